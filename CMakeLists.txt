@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+project(tilesim VERSION 0.1.0 LANGUAGES CXX)
+
+option(TILESIM_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(TILESIM_BUILD_PROBE "Build validate/cuda: the probe where nvcc exists, and its tests" ON)
+option(TILESIM_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_library(tilesim_warnings INTERFACE)
+target_compile_options(tilesim_warnings INTERFACE
+  -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers $<$<BOOL:${TILESIM_WERROR}>:-Werror>)
+
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(TBB REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(NLopt REQUIRED IMPORTED_TARGET nlopt)
+find_library(CSV_LIBRARY csv REQUIRED)
+
+include(cmake/Layers.cmake)
+foreach(layer support sim hw_models workloads validate frontend)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+
+if(TILESIM_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TILESIM_BUILD_PROBE)
+  add_subdirectory(validate/cuda)
+endif()

@@ -1,0 +1,34 @@
+# tilesim_layer(NAME [USES targets...] [PRIVATE libraries...])
+#
+# Makes the current folder a library. Its headers are reached through a link in the build tree that only its
+# users see, so an include against the direction of the design does not compile.
+function(tilesim_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/validate/cuda/|/main\\.cpp$")
+  add_library(tilesim_${name} STATIC ${sources})
+
+  set(view ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${name} SYMBOLIC)
+  target_include_directories(tilesim_${name} PUBLIC ${view})
+  target_link_libraries(tilesim_${name} PUBLIC ${arg_USES} PRIVATE tilesim_warnings ${arg_PRIVATE})
+endfunction()
+
+# tilesim_embed(LAYER FUNCTION KIND FOLDER)
+#
+# Compiles the TOML files of FOLDER into the layer, as `Catalog tilesim::FUNCTION()`.
+function(tilesim_embed layer function kind folder)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.toml)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  # The list is a dependency too, so that deleting a preset takes it out of the program.
+  file(CONFIGURE OUTPUT ${function}.list CONTENT "${files}")
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -Dfunction=${function} -Dkind=${kind} -Doutput=${output}
+            -Dfolder=${CMAKE_CURRENT_SOURCE_DIR}/${folder} -P ${script}
+    DEPENDS ${files} ${script} ${CMAKE_CURRENT_BINARY_DIR}/${function}.list
+    VERBATIM)
+  target_sources(tilesim_${layer} PRIVATE ${output})
+endfunction()

@@ -1,0 +1,200 @@
+#include "sim/engine.hpp"
+
+#include <algorithm>
+#include <boost/range/iterator_range_core.hpp>
+#include <queue>
+#include <stdexcept>
+
+#include "sim/fair_share.hpp"
+#include "sim/task_heaps.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+class Engine {
+ public:
+  Engine(const TaskGraph& graph, std::span<Observer* const> observers)
+      : tasks_(graph.tasks()),
+        network_(graph.network()),
+        dependencies_(graph.dependencies()),
+        observers_(observers),
+        fair_share_(network_),
+        unmet_(tasks_.size()),
+        heaps_(tasks_.size()),
+        routes_(network_.routes()) {
+    slots_.reserve(graph.slots().size());
+    for (const std::uint32_t places : graph.slots()) slots_.push_back({places, kNone});
+    flows_.reserve(network_.routes());
+    for (TaskId task = 0; task < tasks_.size(); ++task) {
+      for (const TaskId next : successors(task)) ++unmet_[next];
+    }
+  }
+
+  Ticks run() {
+    for (TaskId task = 0; task < tasks_.size(); ++task) {
+      if (unmet_[task] == 0) make_ready(task);
+    }
+    while (!timers_.empty() || !flows_.empty()) {
+      // Everything that happens at one instant is handled before the rates are solved again.
+      advance_to(next_event());
+      while (!timers_.empty() && timers_.top().time == now_) {
+        const Timer timer = timers_.top();
+        timers_.pop();
+        timer.ends_task ? finish(timer.task, kNone) : arrive(timer.task);
+      }
+    }
+    if (finished_ < tasks_.size()) report_deadlock();
+    return now_;
+  }
+
+ private:
+  struct Timer {
+    Ticks time;
+    TaskId task;
+    bool ends_task;  // otherwise it ends the task's latency
+    bool operator>(const Timer& other) const {
+      return std::pair(time, task) > std::pair(other.time, other.task);
+    }
+  };
+
+  struct Slot {
+    std::uint32_t free;
+    TaskId queue;
+  };
+
+  // Tasks on a route share a virtual clock: each ends when `drained` reaches the mark that it drew on
+  // starting.
+  struct RouteState {
+    double drained = 0;
+    TaskId draining = kNone;
+    std::uint32_t flow = kNone;
+    Ticks next_end = 0;
+  };
+
+  boost::iterator_range<TaskGraph::Dependencies::adjacency_iterator> successors(TaskId task) const {
+    return boost::make_iterator_range(adjacent_vertices(task, dependencies_));
+  }
+
+  Ticks after(Ticks delay) const {
+    check_time(static_cast<double>(now_ + delay));
+    return now_ + delay;
+  }
+
+  void make_ready(TaskId task) { timers_.push({after(tasks_[task].latency), task, false}); }
+
+  void arrive(TaskId task) {
+    if (tasks_[task].slot != kNone) {
+      Slot& slot = slots_[tasks_[task].slot];
+      if (slot.free == 0) return heaps_.push(slot.queue, task, static_cast<double>(now_));
+      --slot.free;
+    }
+    start(task);
+  }
+
+  void start(TaskId id) {
+    for (Observer* observer : observers_) observer->started(id, now_);
+    const Task& task = tasks_[id];
+    if (task.route == kNone || task.work == 0 || network_.usages(task.route).empty()) {
+      const double duration = task.route == kNone ? task.work : task.work / network_.cap(task.route);
+      return timers_.push({after(to_ticks({duration})), id, true});
+    }
+    RouteState& route = routes_[task.route];
+    if (route.flow == kNone) {
+      route = {.flow = static_cast<std::uint32_t>(flows_.size())};
+      flows_.push_back({.route = task.route});
+    }
+    heaps_.push(route.draining, id, route.drained + task.work);
+    ++flows_[route.flow].tasks;
+    rates_stale_ = true;
+  }
+
+  void finish(TaskId task, ResourceId limit) {
+    ++finished_;
+    for (Observer* observer : observers_) observer->finished(task, now_, limit);
+    if (tasks_[task].slot != kNone) {
+      Slot& slot = slots_[tasks_[task].slot];
+      slot.queue == kNone ? void(++slot.free) : start(heaps_.pop(slot.queue));
+    }
+    for (const TaskId next : successors(task)) {
+      if (--unmet_[next] == 0) make_ready(next);
+    }
+  }
+
+  Ticks next_event() {
+    if (std::exchange(rates_stale_, false)) {
+      fair_share_.solve(flows_);
+      next_drain_ = kEndOfTime;
+      for (const Flow& flow : flows_) {
+        RouteState& route = routes_[flow.route];
+        route.next_end = after(to_ticks({(heaps_.key(route.draining) - route.drained) / flow.rate}));
+        next_drain_ = std::min(next_drain_, route.next_end);
+      }
+    }
+    return timers_.empty() ? next_drain_ : std::min(next_drain_, timers_.top().time);
+  }
+
+  void advance_to(Ticks time) {
+    const double elapsed = to_seconds(time - std::exchange(now_, time)).value;
+    for (const Flow& flow : flows_) routes_[flow.route].drained += flow.rate * elapsed;
+    if (time < next_drain_) return;
+
+    ended_.clear();
+    for (std::size_t i = flows_.size(); i-- > 0;) {
+      Flow& flow = flows_[i];
+      RouteState& route = routes_[flow.route];
+      if (route.next_end > time) continue;
+      const double mark = std::max(route.drained, heaps_.key(route.draining));
+      for (; route.draining != kNone && heaps_.key(route.draining) <= mark; --flow.tasks) {
+        ended_.emplace_back(heaps_.pop(route.draining), flow.limit);
+      }
+      if (flow.tasks > 0) continue;
+      routes_[flows_.back().route].flow = static_cast<std::uint32_t>(i);
+      route.flow = kNone;
+      flow = flows_.back();
+      flows_.pop_back();
+    }
+    rates_stale_ = true;
+    for (const auto& [task, limit] : ended_) finish(task, limit);
+  }
+
+  [[noreturn]] void report_deadlock() const {
+    constexpr std::size_t kNamed = 8;
+    std::vector<TaskId> stuck;
+    for (TaskId task = 0; task < tasks_.size(); ++task) {
+      const SlotId slot = tasks_[task].slot;
+      if (unmet_[task] > 0 || (slot != kNone && slots_[slot].queue != kNone)) stuck.push_back(task);
+    }
+    std::string message = fmt::format("deadlock: {} tasks can never run:", tasks_.size() - finished_);
+    for (const TaskId task : std::span(stuck).first(std::min(kNamed, stuck.size()))) {
+      message += fmt::format(" {}#{}", tasks_[task].name, task);
+    }
+    throw std::runtime_error(message);
+  }
+
+  std::span<const Task> tasks_;
+  const Network& network_;
+  TaskGraph::Dependencies dependencies_;
+  std::span<Observer* const> observers_;
+  FairShare fair_share_;
+
+  std::vector<std::uint32_t> unmet_;  // dependencies of each task that have not ended
+  TaskHeaps heaps_;
+  std::vector<Slot> slots_;
+  std::vector<RouteState> routes_;
+  std::vector<Flow> flows_;
+  std::vector<std::pair<TaskId, ResourceId>> ended_;
+  std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
+
+  Ticks now_ = 0;
+  Ticks next_drain_ = kEndOfTime;
+  bool rates_stale_ = false;
+  std::size_t finished_ = 0;
+};
+
+}  // namespace
+
+Ticks run(const TaskGraph& graph, std::span<Observer* const> observers) {
+  return Engine(graph, observers).run();
+}
+
+}  // namespace tilesim::sim

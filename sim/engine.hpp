@@ -1,0 +1,23 @@
+// The discrete-event engine. It keeps no state between runs, and one graph always gives one result.
+#pragma once
+
+#include <span>
+
+#include "sim/task_graph.hpp"
+
+namespace tilesim::sim {
+
+// Watches a run, and cannot change it.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  // The task is past its latency and has its slot.
+  virtual void started(TaskId /*task*/, Ticks /*now*/) {}
+  // `limit` is the resource that held it back at the end, or kNone if only its own cap or duration did.
+  virtual void finished(TaskId /*task*/, Ticks /*now*/, ResourceId /*limit*/) {}
+};
+
+// Returns when the last task ends. Throws std::runtime_error, naming them, if some tasks can never run.
+Ticks run(const TaskGraph& graph, std::span<Observer* const> observers = {});
+
+}  // namespace tilesim::sim

@@ -1,0 +1,97 @@
+// What the engine runs: tasks, what they drain through, and the order among them.
+#pragma once
+
+#include <boost/graph/compressed_sparse_row_graph.hpp>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "sim/time.hpp"
+
+namespace tilesim::sim {
+
+using TaskId = std::uint32_t;
+using ResourceId = std::uint32_t;
+using RouteId = std::uint32_t;
+using SlotId = std::uint32_t;
+
+inline constexpr std::uint32_t kNone = std::numeric_limits<std::uint32_t>::max();
+inline constexpr double kUncapped = std::numeric_limits<double>::infinity();
+
+// One unit of a task's work takes `amount` of the resource.
+struct Usage {
+  ResourceId resource;
+  double amount;
+};
+
+// A task becomes ready, waits out its latency, queues for its slot, then drains its work along its route.
+// Latency comes first because requests overlap in flight, and only their data arrives one after another.
+struct Task {
+  const char* name = "";
+  std::uint32_t track = 0;  // where a timeline draws it
+  Ticks latency = 0;
+  SlotId slot = kNone;
+  RouteId route = kNone;  // with no route, `work` is a duration in seconds
+  double work = 0;
+};
+
+// Resources and the routes through them. Tasks on one route always drain at one rate, so they are solved as
+// one.
+class Network {
+ public:
+  // `capacity` is in amounts a second, shared max-min fairly.
+  ResourceId add_resource(double capacity);
+  // `cap` bounds each task's work a second: it stands for what the task can keep in flight.
+  RouteId add_route(std::span<const Usage> usages, double cap = kUncapped);
+
+  std::size_t resources() const { return capacities_.size(); }
+  std::size_t routes() const { return routes_.size(); }
+  double capacity(ResourceId resource) const { return capacities_[resource]; }
+  double cap(RouteId route) const { return routes_[route].cap; }
+  std::span<const Usage> usages(RouteId route) const {
+    return {usages_.data() + routes_[route].first, routes_[route].count};
+  }
+
+ private:
+  struct Route {
+    std::uint32_t first;
+    std::uint32_t count;
+    double cap;
+  };
+
+  std::vector<double> capacities_;
+  std::vector<Route> routes_;
+  std::vector<Usage> usages_;
+};
+
+class TaskGraph {
+ public:
+  using Dependencies =
+      boost::compressed_sparse_row_graph<boost::directedS, boost::no_property, boost::no_property,
+                                         boost::no_property, TaskId, std::uint32_t>;
+
+  Network& network() { return network_; }
+  const Network& network() const { return network_; }
+
+  // A slot serves `places` tasks at a time, first come, first served.
+  SlotId add_slot(std::uint32_t places = 1);
+  // Entries of `after` that are kNone are passed over, which spares callers the first step of every chain.
+  TaskId add_task(const Task& task, std::initializer_list<TaskId> after = {});
+  void add_dependency(TaskId before, TaskId after);
+  void reserve(std::size_t tasks);
+
+  std::span<const Task> tasks() const { return tasks_; }
+  std::span<const std::uint32_t> slots() const { return slots_; }
+  // The edges in compressed sparse rows, from each task to those that wait for it.
+  Dependencies dependencies() const;
+
+ private:
+  Network network_;
+  std::vector<std::uint32_t> slots_;
+  std::vector<Task> tasks_;
+  std::vector<std::pair<TaskId, TaskId>> edges_;
+};
+
+}  // namespace tilesim::sim

@@ -1,0 +1,1 @@
+tilesim_layer(support USES fmt::fmt Boost::headers PRIVATE tomlplusplus::tomlplusplus ${CSV_LIBRARY})

@@ -1,0 +1,133 @@
+#include "support/document.hpp"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <sstream>
+
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace tilesim {
+namespace {
+
+std::string text_of(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
+  if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  const auto* array = node.as_array();
+  if (array == nullptr) throw InputError("expected a string, a number, a boolean or a list of them");
+  std::vector<std::string> elements;
+  for (const toml::node& element : *array) elements.push_back(text_of(element));
+  return join(elements, ",");
+}
+
+void flatten(const toml::table& table, const std::string& prefix, Document& document) {
+  for (const auto& [name, node] : table) {
+    Entry entry{prefix + lower(name.str()), "", node.source().begin.line};
+    if (const auto* inner = node.as_table()) {
+      flatten(*inner, entry.key + '.', document);
+      continue;
+    }
+    const toml::node& value = node;
+    entry.text = at_place(document.place(entry), [&] { return text_of(value); });
+    document.entries.push_back(std::move(entry));
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> Document::take(std::string_view key) {
+  const auto found = std::ranges::find(entries, key, &Entry::key);
+  if (found == entries.end()) return std::nullopt;
+  std::string text = std::move(found->text);
+  entries.erase(found);
+  return text;
+}
+
+Document Document::take_table(std::string_view table) {
+  const std::string prefix = std::string(table) + '.';
+  Document taken{origin, preset, {}};
+  std::erase_if(entries, [&](const Entry& entry) {
+    if (!entry.key.starts_with(prefix)) return false;
+    taken.entries.push_back({entry.key.substr(prefix.size()), entry.text, entry.line});
+    return true;
+  });
+  return taken;
+}
+
+std::string Document::place(const Entry& entry) const { return fmt::format("{}:{}", origin, entry.line); }
+
+Document parse_document(std::string_view text, std::string origin) {
+  Document document{std::move(origin), false, {}};
+  try {
+    flatten(toml::parse(text), "", document);
+  } catch (const toml::parse_error& error) {
+    throw InputError("{}:{}: not valid TOML: {}", document.origin, error.source().begin.line,
+                     error.description());
+  }
+  std::ranges::stable_sort(document.entries, {}, &Entry::line);
+  const auto version = document.take("format_version");
+  if (!version) throw InputError("{}: lacks 'format_version = {}'", document.origin, kFormatVersion);
+  if (*version != std::to_string(kFormatVersion)) {
+    throw InputError("{}: has format_version {}; this tilesim reads {}", document.origin, *version,
+                     kFormatVersion);
+  }
+  return document;
+}
+
+std::string toml_string(std::string_view text) {
+  std::ostringstream out;
+  out << toml::toml_formatter(toml::value<std::string>(std::string(text)),
+                              toml::format_flags::allow_unicode_strings);
+  return out.str();
+}
+
+std::vector<std::string> Catalog::names() const {
+  std::vector<std::string> all;
+  for (const EmbeddedFile& file : files_) all.emplace_back(file.name);
+  return all;
+}
+
+bool Catalog::has(std::string_view name) const {
+  return std::ranges::find(files_, lower(name), &EmbeddedFile::name) != files_.end();
+}
+
+Document Catalog::preset(std::string_view name) const {
+  const auto found = std::ranges::find(files_, lower(name), &EmbeddedFile::name);
+  if (found == files_.end()) throw unknown_name(kind_, name, names());
+  Document document = parse_document(found->text, std::string(found->name));
+  document.preset = true;
+  return document;
+}
+
+Document Catalog::open(std::string_view name_or_path) const {
+  std::error_code ignored;
+  const bool path = name_or_path.find('/') != std::string_view::npos || name_or_path.ends_with(".toml") ||
+                    std::filesystem::is_regular_file(name_or_path, ignored);
+  if (has(name_or_path) || !path) return preset(name_or_path);
+  return parse_document(read_text(name_or_path), std::string(name_or_path));
+}
+
+std::vector<Document> Catalog::open_with_bases(std::string_view name_or_path,
+                                               std::string (*resolve)(std::string_view)) const {
+  const auto open_resolved = [&](std::string_view name) {
+    return resolve != nullptr ? open(resolve(name)) : open(name);
+  };
+  constexpr std::size_t kLongestChain = 16;
+  std::vector<Document> chain{open_resolved(name_or_path)};
+  while (const auto base = chain.back().take("base")) {
+    const std::string origin = chain.back().origin;
+    if (chain.size() == kLongestChain) throw InputError("{}: 'base' goes round in a circle", origin);
+    const bool beside = !has(*base) && base->ends_with(".toml");
+    const std::string name = beside ? (std::filesystem::path(origin).parent_path() / *base).string() : *base;
+    chain.push_back(at_place(origin + ": base", [&] { return open_resolved(name); }));
+  }
+  std::ranges::reverse(chain);
+  return chain;
+}
+
+}  // namespace tilesim

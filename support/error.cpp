@@ -1,0 +1,42 @@
+#include "support/error.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "support/text.hpp"
+
+namespace tilesim {
+namespace {
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+InputError unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& known) {
+  constexpr std::size_t kLongestList = 20;
+  const std::string typed = lower(name.substr(0, 80));
+  const auto distance = [&](const std::string& candidate) {
+    const bool abbreviated = typed.size() > 2 && candidate.find(typed) != std::string::npos;
+    return abbreviated ? std::size_t{1} : edit_distance(typed, candidate);
+  };
+  const auto nearest = std::ranges::min_element(known, {}, distance);
+  if (nearest == known.end()) return InputError("unknown {} '{}'", what, name);
+  if (distance(*nearest) <= std::max<std::size_t>(2, typed.size() / 3) || known.size() > kLongestList) {
+    return InputError("unknown {} '{}'; did you mean '{}'?", what, name, *nearest);
+  }
+  return InputError("unknown {} '{}'; choose from {}", what, name, join(known, ", "));
+}
+
+}  // namespace tilesim

@@ -1,0 +1,128 @@
+#include "support/fields.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tilesim {
+namespace {
+
+std::string plain_text(double number) { return fmt::format("{:.15g}", number); }
+
+template <class Print>
+double checked(double value, Bounds bounds, const Print& print) {
+  // A bound that was printed and read back may be off in its last digit.
+  constexpr double kSlack = 1e-12;
+  if (!(value >= bounds.low * (1 - kSlack))) {
+    throw InputError("must be at least {}, not {}", print(bounds.low), print(value));
+  }
+  if (value > bounds.high * (1 + kSlack)) {
+    throw InputError("must be at most {}, not {}", print(bounds.high), print(value));
+  }
+  return value;
+}
+
+Count checked_count(double value, Bounds bounds) { return std::llround(checked(value, bounds, plain_text)); }
+
+std::string_view table_of(std::string_view key) {
+  const std::size_t dot = key.rfind('.');
+  return key.substr(0, dot == std::string_view::npos ? 0 : dot);
+}
+
+}  // namespace
+
+std::optional<double> parse_scale(std::string_view text) {
+  text = trim(text);
+  if (!text.starts_with('x') && !text.starts_with('X')) return std::nullopt;
+  return parse_number(text.substr(1));
+}
+
+void Fields::add(std::string key, double& value, Bounds bounds, std::string_view meaning) {
+  const auto parse = [&value, bounds](std::string_view text) {
+    const auto scale = parse_scale(text);
+    value = checked(scale ? *scale * value : parse_number(text), bounds, plain_text);
+  };
+  add({std::move(key), meaning, parse, [&value] { return plain_text(value); }, false, &value, bounds});
+}
+
+void Fields::add(std::string key, Count& value, Bounds bounds, std::string_view meaning) {
+  const auto parse = [&value, bounds](std::string_view text) {
+    const auto scale = parse_scale(text);
+    value = checked_count(scale ? std::round(*scale * product(value)) : product(parse_count(text)), bounds);
+  };
+  add({std::move(key), meaning, parse, [&value] { return std::to_string(value); }, false});
+}
+
+void Fields::add(std::string key, std::vector<Count>& values, Bounds bounds, std::string_view meaning) {
+  const auto parse = [&values, bounds](std::string_view text) {
+    text = trim(text);
+    if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+    values.clear();
+    for (const std::string& part : split(text, ','))
+      values.push_back(checked_count(product(parse_count(part)), bounds));
+  };
+  const auto print = [&values] {
+    std::vector<std::string> parts;
+    parts.reserve(values.size());
+    for (const Count value : values) parts.push_back(std::to_string(value));
+    return '[' + join(parts, ", ") + ']';
+  };
+  add({std::move(key), meaning, parse, print, false});
+}
+
+void Fields::add(std::string key, bool& value, std::string_view meaning) {
+  add({std::move(key), meaning, [&value](std::string_view text) { value = parse_flag(text); },
+       [&value] { return std::string(value ? "true" : "false"); }, false});
+}
+
+void Fields::add(std::string key, std::string& value, std::string_view meaning) {
+  add({std::move(key), meaning, [&value](std::string_view text) { value = text; },
+       [&value] { return value; }});
+}
+
+void Fields::add_quantity(std::string key, double& value, Dimension dimension, Bounds bounds,
+                          std::string_view meaning) {
+  const auto print = [dimension](double number) { return exact_text({number, dimension}); };
+  const auto parse = [&value, dimension, bounds, print](std::string_view text) {
+    const auto scale = parse_scale(text);
+    value = checked(scale ? *scale * value : parse_reading(text, {dimension}).value, bounds, print);
+  };
+  add({std::move(key), meaning, parse, [&value, print] { return print(value); }, true, &value, bounds});
+}
+
+const Field* Fields::find(std::string_view key) const {
+  const auto found = std::ranges::find(fields_, key, &Field::key);
+  return found == fields_.end() ? nullptr : &*found;
+}
+
+void Fields::set(std::string_view key, std::string_view text) const {
+  if (const Field* field = find(key)) return at_place(key, [&] { field->parse(text); });
+  std::vector<std::string> keys;
+  keys.reserve(fields_.size());
+  for (const Field& field : fields_) keys.push_back(field.key);
+  throw unknown_name("key", key, keys);
+}
+
+void Fields::set(const Document& document) const {
+  for (const Entry& entry : document.entries) {
+    at_place(document.place(entry), [&] { set(entry.key, entry.text); });
+  }
+}
+
+std::string Fields::toml(const std::function<bool(const Field&)>& chosen) const {
+  std::vector<std::pair<std::string_view, std::string>> tables{{"", ""}};
+  for (const Field& field : fields_) {
+    const std::string text = field.print();
+    if (text.empty() || (chosen && !chosen(field))) continue;
+    const std::string_view name = table_of(field.key);
+    auto table = std::ranges::find_if(tables, [&](const auto& other) { return other.first == name; });
+    if (table == tables.end()) table = tables.emplace(table, name, fmt::format("\n[{}]\n", name));
+    const std::string line = fmt::format("{} = {}", field.key.substr(name.empty() ? 0 : name.size() + 1),
+                                         field.quoted ? toml_string(text) : text);
+    table->second += field.meaning.empty() ? line + '\n' : fmt::format("{:<34} # {}\n", line, field.meaning);
+  }
+  std::string body;
+  for (const auto& table : tables) body += table.second;
+  return body;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,77 @@
+#include "support/files.hpp"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "support/error.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr std::size_t kLargestFile = std::size_t{256} << 20;
+
+std::string to_utf8(std::string bytes, const char* encoding) {
+  std::string text(3 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  text.resize(unread == 0 ? text.size() - room : 0);
+  return text;
+}
+
+std::string decode(const std::string& bytes) {
+  const bool wide = bytes.size() > 1 && (bytes[0] == '\0') != (bytes[1] == '\0');
+  if (bytes.starts_with("\xFF\xFE") || (wide && bytes[1] == '\0')) return to_utf8(bytes, "UTF-16LE");
+  if (bytes.starts_with("\xFE\xFF") || wide) return to_utf8(bytes, "UTF-16BE");
+  const std::string checked = to_utf8(bytes, "UTF-8");
+  return checked.empty() ? to_utf8(bytes, "WINDOWS-1252") : checked;
+}
+
+}  // namespace
+
+std::string read_text(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (is_directory(path, ignored)) throw InputError("{}: is a folder, not a file", path.string());
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError("{}: {}", path.string(), std::strerror(errno));
+  std::string bytes;
+  std::array<char, 1 << 16> chunk{};
+  while (file.read(chunk.data(), chunk.size()) || file.gcount() > 0) {
+    bytes.append(chunk.data(), static_cast<std::size_t>(file.gcount()));
+    if (bytes.size() > kLargestFile) throw InputError("{}: is larger than 256 MiB", path.string());
+  }
+
+  std::string text = decode(bytes);
+  if (text.empty() != bytes.empty() || text.find('\0') != std::string::npos) {
+    throw InputError("{}: is not a text file", path.string());
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  std::erase(text, '\r');
+  return text;
+}
+
+void write_text(const std::filesystem::path& path, std::string_view text) {
+  const std::filesystem::path draft = path.string() + ".part";
+  std::ofstream file(draft, std::ios::binary);
+  file << text;
+  file.close();
+  std::error_code failure(errno, std::generic_category());
+  if (file) rename(draft, path, failure);
+  if (!file || failure) {
+    const std::string reason = failure.message();
+    remove(draft, failure);
+    throw InputError("{}: cannot be written: {}", path.string(), reason);
+  }
+}
+
+}  // namespace tilesim

@@ -1,0 +1,16 @@
+// Whole text files, in and out.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace tilesim {
+
+// UTF-8 with plain line ends, whether it was saved so or with a byte-order mark, CRLF or UTF-16.
+std::string read_text(const std::filesystem::path& path);
+
+// Replaces the file in one move, so that a failed write leaves what was there.
+void write_text(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace tilesim

@@ -1,0 +1,80 @@
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+#include "support/error.hpp"
+
+namespace tilesim {
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return result;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlank = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kBlank);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kBlank) - first + 1);
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  if (trim(text).empty()) return parts;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    parts.emplace_back(trim(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string result;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) result += separator;
+    result += part;
+  }
+  return result;
+}
+
+Setting parse_setting(std::string_view text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string_view::npos || equals == 0) throw InputError("'{}' is not KEY=VALUE", text);
+  return {lower(trim(text.substr(0, equals))), std::string(trim(text.substr(equals + 1)))};
+}
+
+std::pair<double, std::string_view> parse_leading_number(std::string_view text) {
+  text = trim(text);
+  double value = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (status != std::errc{} || !std::isfinite(value)) throw InputError("'{}' is not a number", text);
+  return {value, trim(text.substr(static_cast<std::size_t>(end - text.data())))};
+}
+
+double parse_number(std::string_view text) {
+  const auto [value, rest] = parse_leading_number(text);
+  if (!rest.empty()) throw InputError("'{}' is not a plain number", trim(text));
+  return value;
+}
+
+Count parse_count(std::string_view text) {
+  constexpr double kLargestExact = 0x1p53;
+  const double value = parse_number(text);
+  if (value != std::floor(value)) throw InputError("'{}' is not a whole number", trim(text));
+  if (std::abs(value) > kLargestExact) throw InputError("'{}' is too large", trim(text));
+  return static_cast<Count>(value);
+}
+
+bool parse_flag(std::string_view text) {
+  const std::string word = lower(trim(text));
+  if (word == "1" || word == "1.0" || word == "true" || word == "on" || word == "yes") return true;
+  if (word == "0" || word == "0.0" || word == "false" || word == "off" || word == "no") return false;
+  throw InputError("'{}' is neither on nor off (true or false, 1 or 0)", trim(text));
+}
+
+}  // namespace tilesim

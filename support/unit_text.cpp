@@ -1,0 +1,122 @@
+#include "support/unit_text.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace tilesim {
+namespace {
+
+struct Unit {
+  std::string_view symbol;
+  double scale;
+  Dimension dimension;
+  bool printed = true;  // false for other spellings, which are only read
+};
+
+template <Dimension D>
+constexpr Unit unit(std::string_view symbol, Quantity<D> size, bool printed = true) {
+  return {symbol, size.value, D, printed};
+}
+
+// Ascending within each dimension.
+constexpr Unit kUnits[] = {
+    unit("B", Bytes{1}),
+    unit("kB", Bytes{1e3}),
+    unit("KB", Bytes{1e3}, false),
+    unit("KiB", Bytes{0x1p10}),
+    unit("MB", Bytes{1e6}),
+    unit("MiB", Bytes{0x1p20}),
+    unit("GB", Bytes{1e9}),
+    unit("GiB", Bytes{0x1p30}),
+    unit("TB", Bytes{1e12}),
+    unit("TiB", Bytes{0x1p40}),
+    unit("PB", Bytes{1e15}),
+    unit("B/s", Bandwidth{1}),
+    unit("MB/s", Bandwidth{1e6}),
+    unit("GB/s", Bandwidth{1e9}),
+    unit("GiB/s", Bandwidth{0x1p30}, false),
+    unit("TB/s", Bandwidth{1e12}),
+    unit("TiB/s", Bandwidth{0x1p40}, false),
+    unit("B/clk", BytesPerCycle{1}),
+    unit("ns", Seconds{1e-9}),
+    unit("us", Seconds{1e-6}),
+    unit("µs", Seconds{1e-6}, false),
+    unit("ms", Seconds{1e-3}),
+    unit("s", Seconds{1}),
+    unit("clk", Cycles{1}),
+    unit("MHz", Hertz{1e6}),
+    unit("GHz", Hertz{1e9}, false),
+    unit("FLOP", Flops{1}),
+    unit("kFLOP", Flops{1e3}),
+    unit("MFLOP", Flops{1e6}),
+    unit("GFLOP", Flops{1e9}),
+    unit("TFLOP", Flops{1e12}),
+    unit("PFLOP", Flops{1e15}),
+    unit("GFLOP/s", FlopRate{1e9}),
+    unit("TFLOP/s", FlopRate{1e12}),
+    unit("FLOP/clk", FlopsPerCycle{1}),
+    unit("W", Watts{1}),
+    unit("kW", Watts{1e3}, false),
+    unit("uJ", Joules{1e-6}),
+    unit("mJ", Joules{1e-3}),
+    unit("J", Joules{1}),
+    unit("kJ", Joules{1e3}),
+    unit("pJ/B", JoulesPerByte{1e-12}),
+    unit("pJ/FLOP", JoulesPerFlop{1e-12}),
+};
+
+bool is_binary(const Unit& candidate) { return candidate.symbol.find("iB") != std::string_view::npos; }
+
+// The largest unit of this dimension that `suits`, or else the smallest.
+template <class Predicate>
+const Unit& largest_unit(Dimension dimension, const Predicate& suits) {
+  const Unit* chosen = nullptr;
+  for (const Unit& candidate : kUnits) {
+    if (candidate.dimension != dimension || !candidate.printed) continue;
+    if (chosen == nullptr || suits(candidate)) chosen = &candidate;
+  }
+  if (chosen == nullptr) throw std::logic_error("a quantity has no printable unit");
+  return *chosen;
+}
+
+}  // namespace
+
+Reading parse_reading(std::string_view text, std::initializer_list<Dimension> allowed) {
+  const auto [number, symbol] = parse_leading_number(text);
+  std::vector<std::string> symbols;
+  for (const Unit& candidate : kUnits) {
+    if (std::ranges::find(allowed, candidate.dimension) == allowed.end()) continue;
+    if (candidate.symbol == symbol) return {number * candidate.scale, candidate.dimension};
+    symbols.emplace_back(candidate.symbol);
+  }
+  throw InputError("'{}' has {} unit; use one of {}", trim(text), symbol.empty() ? "no" : "the wrong",
+                   join(symbols, ", "));
+}
+
+std::string exact_text(Reading reading) {
+  const bool size = reading.dimension == Dimension{.byte = 1};
+  const Unit& chosen = largest_unit(reading.dimension, [&](const Unit& candidate) {
+    const double count = reading.value / candidate.scale;
+    return count >= 1 && (!size || count == std::floor(count));
+  });
+  return fmt::format("{:.15g} {}", reading.value / chosen.scale, chosen.symbol);
+}
+
+std::string rounded_text(Reading reading) {
+  const Unit& chosen = largest_unit(reading.dimension, [&](const Unit& candidate) {
+    return !is_binary(candidate) && std::abs(reading.value) >= 0.9995 * candidate.scale;
+  });
+  return fmt::format("{} {}", rounded_text(reading.value / chosen.scale), chosen.symbol);
+}
+
+std::string rounded_text(double number) {
+  if (number == 0) return "0";
+  const int whole_digits = static_cast<int>(std::floor(std::log10(std::abs(number) * 1.0005))) + 1;
+  return fmt::format("{:.{}f}", number, std::clamp(3 - whole_digits, 0, 9));
+}
+
+}  // namespace tilesim
