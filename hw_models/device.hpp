@@ -1,0 +1,14 @@
+// Hardware together with its fitted parameters: all that a simulation knows of a chip.
+#pragma once
+
+#include "hw_models/hardware.hpp"
+#include "hw_models/profile.hpp"
+
+namespace tilesim {
+
+struct Device {
+  Hardware hardware;
+  Profile profile;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,102 @@
+// One accelerator, as its datasheet describes it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "hw_models/dtype.hpp"
+#include "support/units.hpp"
+
+namespace tilesim {
+
+enum class LevelKind { scratchpad, cache, backing };
+constexpr auto names_of(LevelKind /*unused*/) { return names("scratchpad", "cache", "backing"); }
+
+enum class Scope { core, device };
+constexpr auto names_of(Scope /*unused*/) { return names("core", "device"); }
+
+// Levels that the cores share: caches, then main memory.
+inline constexpr std::size_t kMaxSharedLevels = 4;
+template <class T>
+using PerSharedLevel = std::array<T, kMaxSharedLevels>;
+
+// On-chip figures are held per clock and off-chip ones per second; the other of each pair is zero.
+struct MemoryLevel {
+  std::string name;
+  std::string parent;
+  std::string source;
+  LevelKind kind = LevelKind::cache;
+  Scope scope = Scope::device;
+  Bytes capacity;
+  BytesPerCycle width;
+  Bandwidth fixed_bandwidth;
+  Cycles latency_cycles;  // unloaded, and counted from the core, so the levels do not add
+  Seconds fixed_latency;
+  JoulesPerByte energy;
+
+  bool on_chip() const { return kind != LevelKind::backing; }
+  Bandwidth bandwidth(Hertz clock) const { return fixed_bandwidth + width * clock; }
+  Seconds latency(Hertz clock) const { return fixed_latency + latency_cycles / clock; }
+};
+
+// What bounds the blocks on one core, and how the core reaches the shared levels.
+struct Core {
+  Count warp = 32;
+  Count partitions = 4;
+  Count threads = 0;
+  Count blocks = 0;
+  Count thread_registers = 255;
+  Count register_granule = 256;
+  Bytes smem_granule{128};
+  Bytes smem_reserved;
+  BytesPerCycle port;
+  bool async_copy = false;
+  bool copy_engine = false;
+  bool multicast = false;
+};
+
+struct MatrixUnit {
+  FlopsPerCycle rate;              // for 16-bit operands
+  EnumArray<DType, double> speed;  // multiples of `rate`; 0 where the unit lacks the format
+  Count m = 0;
+  Count n = 0;
+  Count k = 0;  // for 16-bit operands
+  bool reads_smem = false;
+  Bytes tensor_memory;
+  bool paired = false;
+};
+
+struct Hardware {
+  std::string name;
+  std::string architecture;
+  std::string profile;
+  std::string source;
+  Count cores = 0;
+  Hertz clock;
+  Core core;
+  MatrixUnit matrix{};
+  FlopsPerCycle vector_rate;
+  FlopsPerCycle sfu_rate;
+  std::vector<MemoryLevel> levels;  // from the registers outwards
+  Bandwidth link_bandwidth;
+  Watts power_limit;
+  std::vector<std::string> changes;  // keys that differ from the preset that this started as
+
+  const MemoryLevel& registers() const { return levels[0]; }
+  const MemoryLevel& smem() const { return levels[1]; }
+  std::span<const MemoryLevel> shared_levels() const { return std::span(levels).subspan(2); }
+  const MemoryLevel& main_memory() const { return levels.back(); }
+
+  bool on_matrix_unit(DType type) const { return matrix.speed[type] > 0; }
+  // A core's rate for matrix products: FP32 falls back on the vector unit. Zero if it has no such arithmetic.
+  FlopsPerCycle product_rate(DType type) const {
+    return type == DType::fp32 && !on_matrix_unit(type) ? vector_rate : matrix.rate * matrix.speed[type];
+  }
+  FlopRate peak(DType type) const { return product_rate(type) * clock * product(cores); }
+  // The intensity, in FLOPs per byte of main memory, above which products are bound by arithmetic.
+  double ridge(DType type) const { return (peak(type) / main_memory().bandwidth(clock)).value; }
+  DType default_dtype() const { return on_matrix_unit(DType::bf16) ? DType::bf16 : DType::fp16; }
+};
+
+}  // namespace tilesim

@@ -1,0 +1,177 @@
+#include "hw_models/hardware_file.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+namespace tilesim {
+namespace {
+
+// Any table with a `kind` is a memory level.
+void declare_levels(Hardware& hardware, const Document& document) {
+  for (const Entry& entry : document.entries) {
+    if (!entry.key.ends_with(".kind")) continue;
+    const std::string name = entry.key.substr(0, entry.key.rfind('.'));
+    if (std::ranges::count(hardware.levels, name, &MemoryLevel::name) == 0)
+      hardware.levels.push_back({.name = name});
+  }
+}
+
+void order_levels(Hardware& hardware) {
+  std::vector<MemoryLevel> unplaced = std::exchange(hardware.levels, {});
+  for (std::string name = "registers"; !name.empty(); name = hardware.levels.back().parent) {
+    const auto level = std::ranges::find(unplaced, name, &MemoryLevel::name);
+    if (level == unplaced.end()) {
+      if (hardware.levels.empty())
+        throw InputError("lacks 'architecture', or else a level named 'registers'");
+      const bool cycle = std::ranges::count(hardware.levels, name, &MemoryLevel::name) > 0;
+      throw InputError("{}.parent: '{}' {}", hardware.levels.back().name, name,
+                       cycle ? "closes a cycle" : "is not a memory level");
+    }
+    hardware.levels.push_back(*level);
+    unplaced.erase(level);
+  }
+  if (!unplaced.empty()) throw InputError("level '{}' is no other level's parent", unplaced.front().name);
+}
+
+void check_hierarchy(const Hardware& hardware) {
+  const auto& levels = hardware.levels;
+  if (levels.size() < 3 || levels[1].name != "smem" || levels.back().name != "hbm") {
+    throw InputError("the levels must run from 'registers' through 'smem' and any caches to 'hbm'");
+  }
+  if (hardware.shared_levels().size() > kMaxSharedLevels) {
+    throw InputError("has more than {} caches", kMaxSharedLevels - 1);
+  }
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    const bool last = i + 1 == levels.size();
+    const LevelKind kind = i < 2 ? LevelKind::scratchpad : last ? LevelKind::backing : LevelKind::cache;
+    const Scope scope = i < 2 ? Scope::core : Scope::device;
+    if (levels[i].kind != kind || levels[i].scope != scope) {
+      throw InputError("{}: a level in this place must have kind '{}' and scope '{}'", levels[i].name,
+                       name_of(kind), name_of(scope));
+    }
+    if (!levels[i].capacity) throw InputError("lacks '{}.capacity'", levels[i].name);
+    if (!levels[i].bandwidth(hardware.clock))
+      throw InputError("{}.bandwidth: must be above 0", levels[i].name);
+  }
+}
+
+void check_required(const Hardware& hardware) {
+  const std::pair<const char*, bool> required[] = {
+      {"cores", hardware.cores > 0},
+      {"clock", bool(hardware.clock)},
+      {"profile", !hardware.profile.empty()},
+      {"core.threads", hardware.core.threads > 0},
+      {"core.blocks", hardware.core.blocks > 0},
+      {"core.port", bool(hardware.core.port)},
+      {"matrix.rate", bool(hardware.matrix.rate)},
+      {"matrix.m", hardware.matrix.m > 0},
+      {"matrix.n", hardware.matrix.n > 0},
+      {"matrix.k", hardware.matrix.k > 0},
+      {"vector.rate", bool(hardware.vector_rate)},
+      {"sfu.rate", bool(hardware.sfu_rate)},
+      {"power.limit", bool(hardware.power_limit)},
+  };
+  for (const auto& [key, present] : required) {
+    if (!present) throw InputError("lacks '{}'", key);
+  }
+}
+
+// On-chip figures follow the clock and off-chip ones do not, however they were typed.
+void attach_to_clock(MemoryLevel& level, Hertz clock) {
+  if (level.on_chip()) {
+    level.width += std::exchange(level.fixed_bandwidth, {}) / clock;
+    level.latency_cycles += std::exchange(level.fixed_latency, {}) * clock;
+  } else {
+    level.fixed_bandwidth += std::exchange(level.width, {}) * clock;
+    level.fixed_latency += std::exchange(level.latency_cycles, {}) / clock;
+  }
+}
+
+void settle(Hardware& hardware) {
+  order_levels(hardware);
+  check_required(hardware);
+  check_hierarchy(hardware);
+  for (MemoryLevel& level : hardware.levels) attach_to_clock(level, hardware.clock);
+}
+
+void note_changes(Hardware& hardware, Hardware original) {
+  const Fields before = fields_of(original);
+  const Fields after = fields_of(hardware);
+  for (const Field& field : after.all()) {
+    if (field.key == "name" || field.key.ends_with("source")) continue;
+    const Field* old = before.find(field.key);
+    if (old == nullptr || old->print() != field.print()) hardware.changes.push_back(field.key);
+  }
+}
+
+std::string resolve_alias(std::string_view name) {
+  const std::pair<std::string_view, std::string_view> aliases[] = {
+      {"a100", "a100-sxm-80gb"}, {"h100", "h100-sxm"}, {"h200", "h200-sxm"}, {"v100", "v100-pcie"}};
+  for (const auto& [alias, preset] : aliases) {
+    if (lower(name) == alias) return std::string(preset);
+  }
+  return std::string(name);
+}
+
+// The architecture's files, then the device's: later ones override earlier ones.
+std::vector<Document> documents_of(std::string_view preset_or_path) {
+  std::vector<Document> device = device_catalog().open_with_bases(preset_or_path, resolve_alias);
+  std::vector<Document> all;
+  for (const Document& document : device) {
+    const auto entry = std::ranges::find(document.entries, "architecture", &Entry::key);
+    if (entry == document.entries.end()) continue;
+    all =
+        at_place(document.place(*entry), [&] { return architecture_catalog().open_with_bases(entry->text); });
+  }
+  all.insert(all.end(), device.begin(), device.end());
+  return all;
+}
+
+}  // namespace
+
+Hardware load_hardware(std::string_view preset_or_path) {
+  const std::vector<Document> documents = documents_of(preset_or_path);
+  Hardware hardware;
+  for (const Document& document : documents) declare_levels(hardware, document);
+  const Fields fields = fields_of(hardware);
+  std::string started_as;
+  for (const Document& document : documents) {
+    hardware.name =
+        document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    fields.set(document);
+    if (device_catalog().has(hardware.name)) started_as = hardware.name;
+  }
+  at_place(documents.back().origin, [&] { settle(hardware); });
+  if (!documents.back().preset && !started_as.empty()) note_changes(hardware, load_hardware(started_as));
+  return hardware;
+}
+
+void change_hardware(Hardware& hardware, const Settings& settings) {
+  if (settings.empty()) return;
+  at_place("--set", [&] {
+    const Fields fields = fields_of(hardware);
+    for (const auto& [key, text] : settings) {
+      if (key == "architecture") throw InputError("architecture: can only be chosen in a hardware file");
+      fields.set(key, text);
+      if (std::ranges::count(hardware.changes, key) == 0) hardware.changes.push_back(key);
+    }
+    settle(hardware);
+  });
+}
+
+std::string hardware_toml(Hardware hardware) {
+  return fmt::format("format_version = {}\n{}", kFormatVersion, fields_of(hardware).toml());
+}
+
+void require_arithmetic(const Hardware& hardware, DType type) {
+  if (hardware.product_rate(type)) return;
+  std::vector<std::string> known;
+  for (const DType other : kArithmeticTypes) {
+    if (hardware.product_rate(other)) known.emplace_back(name_of(other));
+  }
+  throw InputError("dtype: {} has no {} arithmetic; it has {}", hardware.name, name_of(type),
+                   join(known, ", "));
+}
+
+}  // namespace tilesim

@@ -1,0 +1,92 @@
+#include "hw_models/profile.hpp"
+
+namespace tilesim {
+namespace {
+
+void add_family(Fields& fields, const std::string& table, FamilyProfile& family) {
+  fields.add(table + "matrix_share", family.matrix_share, {0.3, 1}, "of the product rate, in the inner loop");
+  fields.add(table + "vector_share", family.vector_share, {0.1, 1},
+             "of vector issue slots that do useful work");
+  fields.add(table + "vector_exposed", family.vector_exposed, {0.01, 1},
+             "of overlapping vector and matrix work that contends for issue");
+  fields.add(table + "memory_share", family.memory_share, {0.6, 1},
+             "of sustained DRAM bandwidth that its access pattern keeps");
+  fields.add(table + "activity", family.activity, {0.4, 2},
+             "switching in its arithmetic, against a random GEMM's");
+  fields.add(table + "step_latency", family.step_latency, {1, 1500},
+             "barriers and dependent issue in each step");
+  fields.add(table + "load_latency", family.load_latency, {5, 3000},
+             "address generation and signalling of a load");
+  fields.add(table + "block_latency", family.block_latency, {10, 12000},
+             "index arithmetic and drain of each block");
+  fields.add(table + "kernel_latency", family.kernel_latency, {10, 16000},
+             "cold instruction cache, descriptors and barrier set-up");
+}
+
+void add_power(Fields& fields, PowerProfile& power) {
+  fields.add("power.idle_per_core", power.idle_per_core, {0.1, 2}, "leakage and clock trees, with no work");
+  fields.add("power.reference_clock", power.reference_clock, {5e8, 4e9},
+             "the clock at which the energies hold");
+  fields.add("power.voltage_slope", power.voltage_slope, {0.2, 1.6}, "relative change of voltage with clock");
+  fields.add("power.voltage_floor", power.voltage_floor, {0.55, 0.95}, "lowest voltage, over the reference");
+  fields.add("power.matrix_energy", power.matrix_energy, {0.05e-12, 2e-12}, "of 16-bit matrix work");
+  fields.add("power.vector_energy", power.vector_energy, {0.5e-12, 20e-12}, "of FP32 vector work");
+  fields.add("power.memory_energy", power.memory_energy, {0.4, 2}, "multiple of the levels' energies a byte");
+  fields.add("power.burst", power.burst, {0.01, 1.5},
+             "share over the limit allowed before the governor acts");
+  fields.add("power.burst_time", power.burst_time, {2e-3, 1}, "time that the governor takes to act");
+}
+
+}  // namespace
+
+Fields parameters_of(Profile& profile) {
+  Fields fields;
+  fields.add("memory.sustained", profile.memory_sustained, {0.6, 0.99},
+             "of nominal DRAM bandwidth, after refresh");
+  fields.add("memory.write_cost", profile.memory_write_cost, {1, 2},
+             "DRAM time of a written byte, over a read one");
+  fields.add("memory.queueing", profile.memory_queueing, {0.005, 2}, "q in latency x (1 + q u / (1 - u))");
+  fields.add("cache.sustained", profile.cache_sustained, {0.45, 1}, "of a cache's nominal bandwidth");
+  fields.add("cache.write_cost", profile.cache_write_cost, {1, 3},
+             "cache time of a written byte, over a read one");
+  fields.add("cache.usable", profile.cache_usable, {0.4, 1.1},
+             "reuse distance that hits half the time, over the size");
+  fields.add("cache.spread", profile.cache_spread, {0.02, 0.9},
+             "relative width of the fall from all hits to none");
+  fields.add("port.sustained", profile.port_sustained, {0.35, 1}, "of a core's nominal port");
+  fields.add("launch.ramp", profile.launch_ramp, {0.1e-6, 3e-6},
+             "dispatch and final flush, inside a kernel's time");
+  fields.add("launch.graph_gap", profile.graph_gap, {0.05e-6, 3e-6}, "idle time between kernels of a graph");
+  fields.add("launch.stream_gap", profile.stream_gap, {0.2e-6, 5e-6},
+             "idle time between kernels of a stream");
+  add_power(fields, profile.power);
+  for (const Family family : all_values<Family>()) {
+    add_family(fields, fmt::format("{}.", name_of(family)), profile.families[family]);
+  }
+  return fields;
+}
+
+Fields fields_of(Profile& profile) {
+  Fields fields = parameters_of(profile);
+  fields.add("origin", profile.origin, "");
+  for (const Family family : all_values<Family>()) {
+    const std::string table = fmt::format("evidence.{}.", name_of(family));
+    Evidence& evidence = profile.evidence[family];
+    fields.add(table + "device", evidence.device, "");
+    fields.add(table + "fitted_pct", evidence.fitted_pct, {}, "");
+    fields.add(table + "cross_validated_pct", evidence.cross_validated_pct, {}, "");
+  }
+  return fields;
+}
+
+Profile load_profile(std::string_view preset_or_path) {
+  Profile profile;
+  const Fields fields = fields_of(profile);
+  for (const Document& document : profile_catalog().open_with_bases(preset_or_path)) {
+    fields.set(document);
+    profile.lineage.push_back(document.origin);
+  }
+  return profile;
+}
+
+}  // namespace tilesim

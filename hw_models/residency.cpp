@@ -1,0 +1,63 @@
+#include "hw_models/residency.hpp"
+
+#include <algorithm>
+
+namespace tilesim {
+
+Residency::Residency(const Device& device) : caches_(device.hardware.shared_levels().size() - 1) {
+  for (std::size_t level = 0; level < caches_; ++level) {
+    const Bytes usable = device.hardware.shared_levels()[level].capacity * device.profile.cache_usable;
+    fades_[level] = {usable * (1 - device.profile.cache_spread), usable * (1 + device.profile.cache_spread)};
+  }
+}
+
+double Residency::Fade::miss_share(Bytes nearest, Bytes furthest) const {
+  const double from = (nearest - start) / (end - start);
+  const double to = (furthest - start) / (end - start);
+  if (to <= 0 || from >= 1 || to - from < 1e-6) return std::clamp(from, 0.0, 1.0);
+  const auto integral = [](double x) { return x <= 0 ? 0 : x < 1 ? x * x / 2 : x - 0.5; };
+  return (integral(to) - integral(from)) / (to - from);
+}
+
+Reach Residency::reach(Bytes nearest, Bytes furthest) const {
+  Reach shares{1};
+  for (std::size_t level = 0; level < caches_; ++level) {
+    shares[level + 1] = std::min(shares[level], fades_[level].miss_share(nearest, furthest));
+  }
+  return shares;
+}
+
+Reach Residency::reach(const Touch& first_pass) const {
+  Reach shares{};
+  std::fill_n(shares.begin(), caches_ + 1, 1.0);
+  const auto entry =
+      std::ranges::find(entries_, first_pass.tensor, [](const Entry& e) { return e.touch.tensor; });
+  if (entry == entries_.end()) return shares;
+
+  // Both passes run front to back: the first byte waited out the rest of that pass, the last waits out this
+  // one.
+  const auto [nearest, furthest] = std::minmax(entry->touch.span, first_pass.span);
+  const Reach again = reach(entry->age + nearest, entry->age + furthest);
+  const double seen = std::min(1.0, entry->touch.bytes / first_pass.bytes);
+  for (std::size_t level = 1; level <= caches_; ++level) shares[level] = 1 - seen * (1 - again[level]);
+  return shares;
+}
+
+void Residency::age(Bytes touched) {
+  const Bytes gone = std::ranges::max(fades_, {}, &Fade::end).end;
+  for (Entry& entry : entries_) entry.age += touched;
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.age >= gone; });
+}
+
+void Residency::record(const Touch& last_pass) {
+  const auto entry =
+      std::ranges::find(entries_, last_pass.tensor, [](const Entry& e) { return e.touch.tensor; });
+  if (entry == entries_.end()) {
+    entries_.push_back({last_pass, {}});
+  } else if (last_pass.bytes >=
+             entry->touch.bytes) {  // appending a token leaves the rest of a KV cache as it was
+    *entry = {last_pass, {}};
+  }
+}
+
+}  // namespace tilesim

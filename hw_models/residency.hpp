@@ -1,0 +1,54 @@
+// What the caches hold. An access hits if the bytes touched since its last use, its reuse distance, fit.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "hw_models/device.hpp"
+
+namespace tilesim {
+
+using TensorId = std::uint32_t;
+
+// For each shared level, the share of some accesses that gets that far. The first level sees them all.
+using Reach = PerSharedLevel<double>;
+
+// One kernel's or operator's last pass over a tensor.
+struct Touch {
+  TensorId tensor = 0;
+  Bytes bytes;
+  Bytes span;  // all the bytes that it touched during that pass, of any tensor
+};
+
+class Residency {
+ public:
+  explicit Residency(const Device& device);
+
+  // Of accesses whose reuse distances are spread evenly between the two.
+  Reach reach(Bytes nearest, Bytes furthest) const;
+  // Of a kernel's first pass over a tensor, given what earlier kernels left.
+  Reach reach(const Touch& first_pass) const;
+
+  // A kernel has run: what was there ages by all that it touched, and its own tensors are the newest.
+  void age(Bytes touched);
+  void record(const Touch& last_pass);
+
+ private:
+  struct Entry {
+    Touch touch;
+    Bytes age;
+  };
+
+  // Real caches hash addresses and only approximate LRU, so hits fade over a range of distances.
+  struct Fade {
+    Bytes start;
+    Bytes end;
+    double miss_share(Bytes nearest, Bytes furthest) const;
+  };
+
+  std::size_t caches_;
+  PerSharedLevel<Fade> fades_{};
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tilesim
