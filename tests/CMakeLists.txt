@@ -1,0 +1,30 @@
+find_package(Catch2 REQUIRED)
+
+add_library(tilesim_test_main STATIC main.cpp)
+target_link_libraries(tilesim_test_main PUBLIC Catch2::Catch2 tilesim_support tilesim_warnings)
+target_include_directories(tilesim_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(tilesim_test_main PUBLIC TILESIM_SHARED="${PROJECT_SOURCE_DIR}/../shared")
+
+# One program for each folder. Cases tagged [shared] need the data folder beside the checkout.
+function(tilesim_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE tilesim_test_main ${ARGN})
+  add_test(NAME ${folder} COMMAND test_${folder} "~[shared]")
+endfunction()
+
+function(tilesim_shared_tests folder)
+  add_test(NAME ${folder}.shared COMMAND test_${folder} "[shared]")
+  if(NOT EXISTS ${PROJECT_SOURCE_DIR}/../shared/models)
+    set_tests_properties(${folder}.shared PROPERTIES DISABLED TRUE)
+  endif()
+endfunction()
+
+tilesim_tests(support)
+tilesim_tests(sim tilesim_sim)
+tilesim_tests(hw_models tilesim_hw_models)
+tilesim_tests(models tilesim_workloads)
+tilesim_tests(workloads tilesim_workloads)

@@ -1,0 +1,5 @@
+tilesim_layer(workloads USES tilesim_hw_models PRIVATE nlohmann_json::nlohmann_json)
+tilesim_embed(workloads model_catalog model model/presets)
+tilesim_embed(workloads family_catalog "model family" model/families)
+tilesim_embed(workloads stack_catalog stack stack/presets)
+tilesim_embed(workloads fitted_stack_catalog "fitted stack" stack/fitted)

@@ -1,0 +1,17 @@
+// Merging neighbouring operators into one kernel, which saves a launch and a trip through memory.
+#pragma once
+
+#include "workloads/graph/op_graph.hpp"
+
+namespace tilesim {
+
+// What a stack can merge.
+struct Fusion {
+  bool projections = true;        // Q, K and V in one GEMM; gate and up in another
+  bool residual_norm = true;      // a residual add into the norm that follows
+  bool rope_kv_write = true;      // the KV write into the rotary embedding
+  bool activation = true;         // an ungated activation into its GEMM's epilogue
+  bool gated_activation = false;  // a gated one too
+};
+
+}  // namespace tilesim

@@ -1,0 +1,45 @@
+#include "workloads/graph/operators.hpp"
+
+#include <algorithm>
+
+namespace tilesim {
+
+std::string_view kind_of(const Shape& shape) {
+  if (const auto* row_op = std::get_if<RowOp>(&shape)) return name_of(row_op->kind);
+  if (const auto* attention = std::get_if<Attention>(&shape)) return attention->latent ? "mla" : "attention";
+  return std::holds_alternative<Gemm>(shape) ? "gemm" : "moe";
+}
+
+double visible_pairs(const Attention& attention, const Sequences& sequences) {
+  const Count span = attention.window > 0 ? std::min(attention.window, sequences.kv_len) : sequences.kv_len;
+  if (!attention.causal) return product(sequences.q_len, span);
+  // The token at position p sees min(p, span) keys: a triangle, then a band.
+  const auto up_to = [&](Count position) {
+    const Count side = std::min(position, span);
+    return product(side, side + 1) / 2 + product(position - side, span);
+  };
+  return up_to(sequences.kv_len) - up_to(sequences.kv_len - sequences.q_len);
+}
+
+Count visible_keys(const Attention& attention, const Sequences& sequences) {
+  if (attention.window == 0) return sequences.kv_len;
+  return std::min(sequences.kv_len, sequences.q_len + attention.window - 1);
+}
+
+Flops useful_flops(const Shape& shape) {
+  if (const auto* gemm = std::get_if<Gemm>(&shape))
+    return {product(2, gemm->batch, gemm->m, gemm->n, gemm->k)};
+  if (const auto* moe = std::get_if<Moe>(&shape)) {
+    return {product(2, 3, moe->tokens, moe->top_k, moe->hidden, moe->intermediate) / product(moe->ep)};
+  }
+  Flops total;
+  if (const auto* attention = std::get_if<Attention>(&shape)) {
+    for (const Sequences& sequences : attention->sequences) {
+      total.value += product(2, sequences.count, attention->heads, attention->head_dim + attention->v_dim) *
+                     visible_pairs(*attention, sequences);
+    }
+  }
+  return total;
+}
+
+}  // namespace tilesim

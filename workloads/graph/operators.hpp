@@ -1,0 +1,114 @@
+// The shapes of the operators that a transformer is made of. They say what is computed, not how.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "hw_models/dtype.hpp"
+
+namespace tilesim {
+
+// Operators that stream over rows, with little arithmetic.
+enum class RowKind {
+  rmsnorm,
+  layernorm,
+  softmax,
+  gelu,
+  relu,
+  silu_mul,
+  add,
+  rope,
+  kv_write,
+  quantize,
+  top_k,
+  copy,
+  read
+};
+constexpr auto names_of(RowKind /*unused*/) {
+  return names("rmsnorm", "layernorm", "softmax", "gelu", "relu", "silu_mul", "add", "rope", "kv_write",
+               "quantize", "top_k", "copy", "read");
+}
+
+// What it moves is in the operator's reads and writes. `cols` is the width of a row of its output.
+struct RowOp {
+  RowKind kind = RowKind::copy;
+  Count rows = 0;
+  Count cols = 0;
+  DType dtype = DType::bf16;
+  std::vector<RowKind> fused = {};  // further work on each element, merged in by fusion
+  bool spelled_out = false;  // the model's reference code writes it as a formula of elementwise kernels
+};
+
+// `batch` products of m x k by k x n. Reads its input, its weights, then anything that its epilogue needs.
+struct Gemm {
+  Count batch = 1;
+  Count m = 0;
+  Count n = 0;
+  Count k = 0;
+  DType dtype = DType::bf16;
+  DType weight_dtype = DType::bf16;
+  std::vector<RowKind> fused = {};  // work on each output element, merged in by fusion
+};
+
+// `count` equal sequences. `kv_len` includes the `q_len` new tokens.
+struct Sequences {
+  Count count = 1;
+  Count q_len = 0;
+  Count kv_len = 0;
+};
+
+enum class AttentionAlgorithm { flash, standard };
+constexpr auto names_of(AttentionAlgorithm /*unused*/) { return names("flash", "standard"); }
+
+// Reads the queries, then the keys and values as one tensor.
+struct Attention {
+  std::vector<Sequences> sequences;
+  Count heads = 0;
+  Count kv_heads = 0;
+  Count head_dim = 0;  // of queries and keys
+  Count v_dim = 0;
+  bool causal = true;
+  Count window = 0;  // counts the token itself; 0 for none
+  DType dtype = DType::bf16;
+  DType kv_dtype = DType::bf16;
+  AttentionAlgorithm algorithm = AttentionAlgorithm::flash;
+  bool latent = false;          // the core of latent attention, expanded or absorbed
+  bool absorbed = false;        // the values are the first v_dim of each key, so they are read once
+  bool queries_scaled = false;  // standard attention then needs no pass to scale the scores
+};
+
+enum class Routing { uniform, balanced, skewed };
+constexpr auto names_of(Routing /*unused*/) { return names("uniform", "balanced", "skewed"); }
+
+// The routed experts, from the router's scores to the weighted sum. Reads its input, the gate-and-up weights
+// and the down weights. The device holds experts / ep of them, and gets that share of the token-expert pairs.
+struct Moe {
+  Count tokens = 0;
+  Count hidden = 0;
+  Count intermediate = 0;  // of one expert, on this device
+  Count experts = 0;
+  Count top_k = 0;
+  Count ep = 1;
+  Routing routing = Routing::uniform;
+  DType dtype = DType::bf16;
+  DType weight_dtype = DType::bf16;
+};
+
+using Shape = std::variant<Gemm, Attention, RowOp, Moe>;
+
+// The measurement op: "gemm", "attention", "mla", "moe", or a row kind.
+std::string_view kind_of(const Shape& shape);
+
+// Query-key pairs that the mask leaves, for one head of one sequence.
+double visible_pairs(const Attention& attention, const Sequences& sequences);
+// Keys that some query sees, for one sequence.
+Count visible_keys(const Attention& attention, const Sequences& sequences);
+// One token's key and value for one KV head, in elements.
+constexpr Count kv_width(const Attention& attention) {
+  return attention.head_dim + (attention.absorbed ? 0 : attention.v_dim);
+}
+
+// Useful matrix work: 2 for each multiply-add, with no padding and no masked scores.
+Flops useful_flops(const Shape& shape);
+
+}  // namespace tilesim

@@ -1,0 +1,23 @@
+// How many tokens each expert gets.
+#pragma once
+
+#include <vector>
+
+#include "workloads/graph/operators.hpp"
+
+namespace tilesim {
+
+// In expectation, `experts` of this device's experts get `tokens` tokens each.
+struct ExpertLoad {
+  double experts = 0;
+  double tokens = 0;
+};
+
+// A few dozen classes at most, whatever the size. They conserve the token-expert pairs, and leave out idle
+// experts.
+std::vector<ExpertLoad> expert_loads(const Moe& moe);
+
+// Those with a token, whose weights are therefore read.
+double active_experts(const Moe& moe);
+
+}  // namespace tilesim
