@@ -14,4 +14,7 @@ struct Fusion {
   bool gated_activation = false;  // a gated one too
 };
 
+// All but `projections`, which changes the weights' layout and so is the builder's to apply.
+void fuse(OpGraph& graph, const Fusion& fusion);
+
 }  // namespace tilesim

@@ -29,6 +29,7 @@ struct Tensor {
 struct Use {
   TensorId tensor = 0;
   Bytes bytes;
+  Bytes offset = {};  // tells apart the parts of one tensor, such as Q, K and V
 };
 
 struct Operator {

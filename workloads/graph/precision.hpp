@@ -1,0 +1,44 @@
+// The number formats of one run, settled from the user's choices, the checkpoint and the device.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hw_models/hardware.hpp"
+#include "workloads/graph/step.hpp"
+#include "workloads/model/model.hpp"
+
+namespace tilesim {
+
+// The operands of one linear layer.
+struct LinearFormat {
+  DType dtype = DType::bf16;
+  DType weight_dtype = DType::bf16;
+  Bytes weight_size{2};  // of one weight, with its share of the scales and zero points
+};
+
+// As constructed, everything is bf16.
+struct Precision {
+  DType dtype = DType::bf16;
+  DType weight_dtype = DType::bf16;
+  DType kv_dtype = DType::bf16;
+  DType attention_dtype = DType::bf16;
+  Bytes weight_size{2};
+  EnumArray<Module, bool> converted{{true, true, true, true}};
+  LinearFormat plain;  // of what is never quantised: embedding, router, head, norms, biases and row operators
+  std::vector<std::string> notes;
+
+  LinearFormat format_of(Module module) const {
+    return converted[module] ? LinearFormat{dtype, weight_dtype, weight_size} : plain;
+  }
+};
+
+Precision resolve_precision(const Model& model, const Step& step, const Hardware& hardware);
+
+// Throws InputError unless some kernel multiplies activations of the one format by weights of the other.
+void check_formats(DType dtype, DType weight_dtype);
+
+// One weight with its scales, where no checkpoint says otherwise: int4 has a scale and a zero for each 128.
+Bytes default_weight_size(DType weight_dtype);
+
+}  // namespace tilesim
