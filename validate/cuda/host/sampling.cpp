@@ -1,0 +1,79 @@
+#include "host/sampling.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+#include <thread>
+
+namespace tilesim::probe {
+namespace {
+
+// The spread has settled when a quarter more samples move it by less than this share.
+constexpr double kSettled = 0.05;
+// Even a kernel that outlasts the time limit is run this often.
+constexpr size_t kFewestSamples = 3;
+
+double trimmed_mean(std::vector<double> values) {
+  if (values.empty()) return 0;
+  std::sort(values.begin(), values.end());
+  const auto count = static_cast<long>(values.size()), cut = count / 10;
+  return std::accumulate(values.begin() + cut, values.end() - cut, 0.0) /
+         static_cast<double>(count - 2 * cut);
+}
+
+double spread_pct(const std::vector<double>& values) {
+  if (values.size() < 2) return 0;
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return 100 * std::sqrt(squares / (count - 1)) / std::abs(mean);
+}
+
+}  // namespace
+
+Measurement summarise(const std::vector<Sample>& samples) {
+  std::vector<double> times, clocks;
+  for (const Sample& sample : samples) {
+    times.push_back(sample.microseconds);
+    if (sample.clock_mhz > 0) clocks.push_back(sample.clock_mhz);
+  }
+  return {trimmed_mean(times), spread_pct(times), static_cast<int>(samples.size()), trimmed_mean(clocks)};
+}
+
+HostClock real_clock() {
+  using namespace std::chrono;
+  return {[] { return duration<double>(steady_clock::now().time_since_epoch()).count(); },
+          [] { std::this_thread::sleep_for(milliseconds(10)); }};
+}
+
+Measurement sample_until_stable(const std::function<Sample()>& take, const StoppingRule& rule,
+                                const HostClock& clock) {
+  const double start = clock.seconds();
+  std::vector<Sample> all, kept;
+  size_t next_check = rule.min_samples;
+  double last_spread = 0;
+  while (true) {
+    const Sample sample = all.emplace_back(take());
+    if (sample.clock_mhz > 0 && sample.clock_mhz < rule.throttled_below_mhz) {
+      clock.pause();
+    } else {
+      kept.push_back(sample);
+    }
+    const double elapsed = clock.seconds() - start;
+    if (elapsed >= rule.max_seconds && all.size() >= kFewestSamples) {
+      return summarise(static_cast<int>(kept.size()) >= rule.min_samples ? kept : all);
+    }
+    if (elapsed < rule.min_seconds || kept.size() < next_check) continue;
+    const Measurement result = summarise(kept);
+    if (result.spread_pct < rule.quiet_pct ||
+        std::abs(result.spread_pct - last_spread) < kSettled * last_spread) {
+      return result;
+    }
+    last_spread = result.spread_pct;
+    next_check = kept.size() + std::max<size_t>(kept.size() / 4, rule.min_samples);
+  }
+}
+
+}  // namespace tilesim::probe

@@ -1,0 +1,44 @@
+find_package(Catch2 REQUIRED)
+if(TARGET Catch2::Catch2WithMain)
+  set(catch_main Catch2::Catch2WithMain)
+else()
+  file(CONFIGURE OUTPUT catch_main.cpp CONTENT "#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n")
+  add_library(probe_catch_main STATIC ${CMAKE_CURRENT_BINARY_DIR}/catch_main.cpp)
+  target_link_libraries(probe_catch_main PUBLIC Catch2::Catch2)
+  set(catch_main probe_catch_main)
+endif()
+
+# Catch's macros take far longer to optimise than to run.
+function(add_catch_program target)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE ${catch_main})
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+add_catch_program(probe_host_tests input_test.cpp output_test.cpp)
+target_link_libraries(probe_host_tests PRIVATE probe_host)
+add_test(NAME probe.host COMMAND probe_host_tests)
+
+# The kernels' own source, as C++, on the emulator.
+set(kernels ${tensor_core_kernels} ${plain_kernels})
+list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/)
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+add_library(probe_emulated OBJECT ${kernels} emulator.cpp fibers.cpp)
+target_include_directories(probe_emulated PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(probe_emulated PUBLIC
+  -fsanitize=address,alignment -fno-sanitize-recover=all -fno-strict-aliasing -g1)
+target_link_options(probe_emulated PUBLIC -fsanitize=address,alignment)
+add_catch_program(probe_kernel_tests emulator_test.cpp kernels_test.cpp)
+target_link_libraries(probe_kernel_tests PRIVATE probe_emulated probe_operators)
+foreach(group emulator gemm attention rows layer microbenchmarks checking)
+  add_test(NAME probe.kernels.${group} COMMAND probe_kernel_tests [${group}] --warn NoAssertions)
+endforeach()
+
+if(TARGET tilesim-probe)
+  add_test(NAME probe.command_line
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/command_line.sh $<TARGET_FILE:tilesim-probe>)
+  add_test(NAME probe.instructions
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/instructions.sh $<TARGET_FILE:tilesim-probe>
+      ${CUDAToolkit_BIN_DIR} ${CMAKE_SOURCE_DIR}/.venv ${probe_architectures})
+  set_tests_properties(probe.instructions PROPERTIES SKIP_RETURN_CODE 77)
+endif()
