@@ -75,15 +75,17 @@ void write_memories(Writer& out, const Device& device, const Findings& findings)
   out.figure("latency", std::round(findings.smem_latency_clk), "clk", "measured");
   out.remark("bandwidth per core", findings.smem_bytes_per_clk, 1, "B/clk");
 
+  // A split L2 keeps shared data in both halves. In a smaller set, cores would ask for the same lines at
+  // once.
   double l2_bytes_per_clk = 0;
   for (const ReadRate& read : findings.reads) {
-    if (read.working_set > device.l2_bytes || read.clock_mhz <= 0) continue;
-    l2_bytes_per_clk = std::max(l2_bytes_per_clk, read.bytes_per_us / read.clock_mhz);
+    if (2 * read.working_set > device.l2_bytes || read.clock_mhz <= 0) continue;
+    l2_bytes_per_clk = read.bytes_per_us / read.clock_mhz;
   }
   out.line("\n[l2]");
   out.figure("capacity", device.l2_bytes / kMiB, "MiB", "device property");
   out.figure("bandwidth", std::round(l2_bytes_per_clk), "B/clk",
-             "measured: the best read that fits, whole device");
+             "measured, reading up to half of it; whole device");
   out.figure("latency", std::round(findings.l2_latency_clk), "clk", "measured");
 
   out.line("\n[hbm]");

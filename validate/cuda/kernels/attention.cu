@@ -217,7 +217,8 @@ void attention_kernel(AttentionArgs args, KvSplits splits, float scale) {
     return Rows{queries.base + (Tile::kM + 2 * stage * Tile::kN) * Tile::kDim};
   };
   const auto values = [=](int stage) { return Rows{keys(stage).base + Tile::kN * Tile::kDim}; };
-  load_tile<Tile::kM, Tile::kThreads>(queries, share.rows, Tile::kDim, [&](int row) {
+  load_tile<Tile::kM, Tile::kThreads>(queries, share.rows, Tile::kDim, [&](int first, int offset) {
+    const int row = first + offset;
     return element(args.q, int64_t{share.batch} * args.q_len + share.token(row),
                    share.head(row) * Tile::kDim);
   });

@@ -18,29 +18,35 @@ struct SharedTile {
 
   PROBE_DEVICE uint16_t* at(int row, int col) const {
     const int twist = kCols == 32 ? (row >> 1) & 3 : row & 7;
-    return base + row * kCols + (col ^ (twist * kChunk));
+    return base + row * kCols + (col & ~63) + ((col & 63) ^ (twist * kChunk));
   }
+
+  // The pattern repeats every eight rows. Stepping by such blocks lets addresses differ by constants, which
+  // spares the registers that the accumulators need.
+  PROBE_DEVICE SharedTile from_row(int multiple_of_eight) const { return {base + multiple_of_eight * kCols}; }
 };
 
-// Starts copying `rows` x `cols` elements to a tile, and zeros to the rest of it.
+// Starts copying `rows` x `cols` elements to a tile, and zeros to the rest of it. A thread's rows lie
+// `offset` below its first one, and start at row_start(first, offset).
 template <int kRows, int kThreads, int kCols, class RowStart>
 PROBE_DEVICE void load_tile(SharedTile<kCols> tile, int rows, int cols, RowStart row_start) {
   constexpr int kChunksPerRow = kCols / kChunk, kRowsPerPass = kThreads / kChunksPerRow;
   static_assert(kThreads % kChunksPerRow == 0 && kRows % kRowsPerPass == 0);
-  const int col = thread_index() % kChunksPerRow * kChunk;
-  const int col_bytes = 2 * larger(0, smaller(kChunk, cols - col));
+  const int first = thread_index() / kChunksPerRow, col = thread_index() % kChunksPerRow * kChunk;
+  const int bytes = 2 * larger(0, smaller(kChunk, cols - col)), rows_left = rows - first;
   PROBE_UNROLL
-  for (int pass = 0; pass < kRows / kRowsPerPass; ++pass) {
-    const int row = pass * kRowsPerPass + thread_index() / kChunksPerRow;
-    const int bytes = row < rows ? col_bytes : 0;
-    copy_async(tile.at(row, col), bytes > 0 ? row_start(row) + col : row_start(0), bytes);
+  for (int offset = 0; offset < kRows; offset += kRowsPerPass) {
+    // A copy of no bytes reads nothing, so its address may lie outside the matrix.
+    copy_async(tile.from_row(offset / 8 * 8).at(first + offset % 8, col), row_start(first, offset) + col,
+               offset < rows_left ? bytes : 0);
   }
 }
 
 template <int kRows, int kThreads, int kCols>
 PROBE_DEVICE void load_tile(SharedTile<kCols> tile, int rows, int cols, const uint16_t* origin,
                             int64_t pitch) {
-  load_tile<kRows, kThreads>(tile, rows, cols, [=](int row) { return origin + row * pitch; });
+  load_tile<kRows, kThreads>(tile, rows, cols,
+                             [=](int first, int offset) { return origin + first * pitch + offset * pitch; });
 }
 
 // Runs compute(step, stage) with the loads of the next kStages - 1 steps in flight. Copies started before
@@ -74,9 +80,11 @@ PROBE_DEVICE void multiply_fragments(float (&acc)[kM][kN][4], const uint32_t (&a
   PROBE_UNROLL
   for (int j = 0; j < kN; j += 2) {
     // The four matrices are the low and high k of one accumulator's columns, then of the next one's.
-    const int n = first_n + j * kMmaN + lane / 16 * 8, k = first_k + lane / 8 % 2 * 8;
+    const int n = first_n + j * kMmaN;
     uint32_t fragments[4];
-    load_matrices<kRowsAreK>(fragments, kRowsAreK ? b.at(k + lane % 8, n) : b.at(n + lane % 8, k));
+    load_matrices<kRowsAreK>(
+        fragments, kRowsAreK ? b.from_row(first_k).at(lane % 16, n + lane / 16 * 8)
+                             : b.from_row(n).at(lane / 16 * 8 + lane % 8, first_k + lane / 8 % 2 * 8));
     PROBE_UNROLL
     for (int i = 0; i < kM; ++i) {
       mma<kDtype>(acc[i][j], a[i], fragments[0], fragments[1]);
@@ -95,7 +103,7 @@ PROBE_DEVICE void multiply_tiles(float (&acc)[kM][kN][4], SharedTile<kDepth> a, 
     uint32_t fragments[kM][4];
     PROBE_UNROLL
     for (int i = 0; i < kM; ++i) {
-      load_matrices<false>(fragments[i], a.at(first_m + i * kMmaM + lane % 16, k + lane / 16 * 8));
+      load_matrices<false>(fragments[i], a.from_row(first_m + i * kMmaM).at(lane % 16, k + lane / 16 * 8));
     }
     multiply_fragments<kDtype, kRowsAreK>(acc, fragments, b, first_n, k);
   }

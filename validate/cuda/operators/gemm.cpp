@@ -25,6 +25,8 @@ Step gemm_step(const std::string& name, const Backend& backend, int batch, const
   args.c = batched(c, batch);
 
   const auto expect = [=](Coverage coverage) {
+    // A library that splits K may round each partial sum to the output's type.
+    const double tolerance = 2 * tolerance_of(c.dtype());
     std::vector<Expected> rows;
     for (const int64_t product : pick(coverage, batch, 3)) {
       const Indices cols = pick(coverage, args.n, 32);
@@ -35,7 +37,7 @@ Step gemm_step(const std::string& name, const Backend& backend, int batch, const
         Numbers sums;
         for (const Numbers& w : weight_rows)
           sums.push_back(std::inner_product(x.begin(), x.end(), w.begin(), 0.0));
-        rows.push_back({c, product * args.m + row, cols, sums, tolerance_of(c.dtype())});
+        rows.push_back({c, product * args.m + row, cols, sums, tolerance});
       }
     }
     return rows;

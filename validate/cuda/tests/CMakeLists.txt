@@ -32,9 +32,24 @@ add_catch_program(probe_kernel_tests emulator_test.cpp kernels_test.cpp)
 target_link_libraries(probe_kernel_tests PRIVATE probe_emulated probe_operators)
 foreach(group emulator gemm attention rows layer microbenchmarks checking)
   add_test(NAME probe.kernels.${group} COMMAND probe_kernel_tests [${group}] --warn NoAssertions)
+  set_tests_properties(probe.kernels.${group} PROPERTIES FAIL_REGULAR_EXPRESSION "No tests ran")
 endforeach()
 
 if(TARGET tilesim-probe)
+  # CUDA is not linked, so the timer's calls reach the pretend runtime.
+  add_catch_program(probe_timer_tests fake_runtime.cpp timer_test.cpp
+    ../gpu/runtime.cpp ../gpu/stopwatch.cpp ../gpu/timer.cpp ../operators/tensor.cpp)
+  target_include_directories(probe_timer_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(probe_timer_tests PRIVATE probe_host)
+  add_test(NAME probe.timer COMMAND probe_timer_tests)
+
+  get_target_property(definitions probe_gpu INTERFACE_COMPILE_DEFINITIONS)
+  if(TILESIM_HAS_CUDNN IN_LIST definitions)
+    add_catch_program(probe_cudnn_tests cudnn_test.cpp)
+    target_link_libraries(probe_cudnn_tests PRIVATE probe_gpu)
+    add_test(NAME probe.cudnn COMMAND probe_cudnn_tests)
+  endif()
+
   add_test(NAME probe.command_line
     COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/command_line.sh $<TARGET_FILE:tilesim-probe>)
   add_test(NAME probe.instructions

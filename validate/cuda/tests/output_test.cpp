@@ -162,7 +162,7 @@ TEST_CASE("the hardware file takes nominal figures, and says where each came fro
   findings.mma_flops_per_clk = 1000;
   findings.gemm_flops_per_clk = 3000;
   findings.l2_latency_clk = 200;
-  findings.reads = {{1 << 20, 2e6, 1000}, {4 << 20, 3e6, 1000}, {64 << 20, 4e6, 1000}};
+  findings.reads = {{1 << 20, 5e6, 1000}, {2 << 20, 3e6, 1000}, {4 << 20, 2e6, 1000}, {64 << 20, 4e6, 1000}};
   const std::string text = hardware_file(device, findings);
   for (const char* part :
        {"format_version = 1\nname = \"imaginary-gpu\"\narchitecture = \"sm120\"", "cores = 100  # device",
