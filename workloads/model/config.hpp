@@ -1,0 +1,42 @@
+// A Hugging Face config.json, flattened to dotted keys.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/text.hpp"
+
+namespace tilesim {
+
+// A list's elements are joined by commas; null and an empty list are empty text. Complaints start with the
+// key.
+class Config {
+ public:
+  // Takes the bare Infinity and NaN that Python writes.
+  static Config parse(std::string_view json);
+
+  // Even as null.
+  bool mentions(std::string_view key) const { return values_.contains(key); }
+  bool has(std::string_view key) const { return !text(key).empty(); }
+  std::string text(std::string_view key) const;
+  std::vector<std::string> list(std::string_view key) const { return split(text(key), ','); }
+  Count count(std::string_view key, Count otherwise = 0) const;
+  bool flag(std::string_view key, bool otherwise = false) const;
+
+  // The object under `key`; empty if there is none.
+  Config table(std::string_view key) const;
+  // The keys at the top level.
+  std::vector<std::string> members() const;
+  bool empty() const { return values_.empty(); }
+
+  void set(const std::string& key, std::string value) { values_[key] = std::move(value); }
+  // Unless the key is mentioned.
+  void fill(const std::string& key, const std::string& value) { values_.try_emplace(key, value); }
+
+ private:
+  std::map<std::string, std::string, std::less<>> values_;
+};
+
+}  // namespace tilesim
