@@ -81,7 +81,7 @@ Count largest_fitting(const std::function<Bytes(Count)>& needed, Bytes available
 }
 
 // The memory of a step as its batch is varied.
-struct Footprint {
+struct StepMemory {
   const Model& model;
   const Precision& precision;
   const Fusion& fusion;
@@ -127,10 +127,10 @@ Capacity capacity_of(const Model& model, const Step& step, const Precision& prec
                      Bytes available, const Workspace& workspace) {
   const std::vector<Sequences> asked = sequences_of(step);
   const Count generated = step.phase == Phase::generate ? step.out_len - 1 : 0;
-  Footprint footprint{model, precision, fusion, workspace, step, generated};
+  StepMemory memory{model, precision, fusion, workspace, step, generated};
   // The head's weights are loaded whether or not this step uses them.
-  if (step.logits == Logits::none) footprint.step.logits = Logits::last;
-  Capacity capacity{footprint.of(asked)};
+  if (step.logits == Logits::none) memory.step.logits = Logits::last;
+  Capacity capacity{memory.of(asked)};
   capacity.fits = capacity.use.total() <= available;
   if (capacity.use.weights > available) return capacity;
 
@@ -144,7 +144,7 @@ Capacity capacity_of(const Model& model, const Step& step, const Precision& prec
   const auto with_batch = [&](Count size) {
     std::vector<Sequences> sequences = asked;
     for (Sequences& equal : sequences) equal.count = mixed ? equal.count * size : size;
-    return footprint.of(std::move(sequences)).total();
+    return memory.of(std::move(sequences)).total();
   };
   const Count unit = mixed ? batch : 1;
   const Count most = kMaxTokens / (mixed ? tokens : tokens / batch);
@@ -161,7 +161,7 @@ Capacity capacity_of(const Model& model, const Step& step, const Precision& prec
       if (prompt_grows) equal.q_len += length - equal.kv_len;
       equal.kv_len = length;
     }
-    return footprint.of(std::move(sequences)).total();
+    return memory.of(std::move(sequences)).total();
   };
   const Count longest = std::min(kMaxLength, kMaxTokens / batch) - generated;
   if (shortest > longest) return capacity;

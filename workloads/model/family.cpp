@@ -16,16 +16,16 @@ void overlay(Settings& settings, const Document& table) {
 
 }  // namespace
 
-std::string Family::rule(std::string_view key) const {
+std::string ModelFamily::rule(std::string_view key) const {
   const auto found = std::ranges::find(rules, key, &Setting::first);
   return found == rules.end() ? "" : found->second;
 }
 
 bool has_family(std::string_view name) { return family_catalog().has(name); }
 
-Family load_family(std::string_view name) {
+ModelFamily load_family(std::string_view name) {
   if (!has_family(name)) throw unknown_name("family", name, family_catalog().names());
-  Family family{lower(name)};
+  ModelFamily family{lower(name)};
   for (Document& document : family_catalog().open_with_bases(name)) {
     overlay(family.model, document.take_table("model"));
     overlay(family.aliases, document.take_table("aliases"));

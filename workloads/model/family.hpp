@@ -9,7 +9,7 @@
 namespace tilesim {
 
 // The tables of a file in families/, over those of its `base`.
-struct Family {
+struct ModelFamily {
   std::string name;
   Settings model;     // features that the family's code fixes, by the model's keys
   Settings aliases;   // a usual config key, and this family's other names for it
@@ -22,6 +22,6 @@ struct Family {
 };
 
 bool has_family(std::string_view name);
-Family load_family(std::string_view name);
+ModelFamily load_family(std::string_view name);
 
 }  // namespace tilesim

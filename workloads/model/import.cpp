@@ -225,7 +225,7 @@ class Importer {
 
   const TextConfig& text_;
   const Config& config_;
-  const Family& family_;
+  const ModelFamily& family_;
   Model model_;
   Fields fields_ = fields_of(model_);
   Settings sources_;  // the config's key for each of the model's

@@ -8,7 +8,7 @@ namespace tilesim {
 
 struct TextConfig {
   Config config;  // under the usual keys
-  Family family;
+  ModelFamily family;
   std::string table;   // of the file that it is nested in, or empty
   Settings spellings;  // usual keys that the file names otherwise
   std::vector<std::string> notes;

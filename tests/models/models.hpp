@@ -1,0 +1,71 @@
+// Shorthand for the tests of models and their graphs.
+#pragma once
+
+#include <algorithm>
+
+#include "catch.hpp"
+#include "hw_models/hardware_file.hpp"
+#include "scratch.hpp"
+#include "workloads/graph/capacity.hpp"
+#include "workloads/graph/model_size.hpp"
+#include "workloads/model/model_file.hpp"
+
+namespace tilesim {
+
+inline Model from_json(std::string_view json) { return load_model(Scratch().write("config.json", json)); }
+
+// A small config of the given type. Keys in `more` take the place of its own.
+inline Model small_model(std::string_view type, std::string_view more = "") {
+  return from_json(fmt::format(R"({{"model_type": "{}", "num_hidden_layers": 12, "hidden_size": 1024,
+      "num_attention_heads": 32, "intermediate_size": 4096, "vocab_size": 1000{}{}}})",
+                               type, more.empty() ? "" : ",", more));
+}
+
+inline Model changed(std::string_view source, const Settings& settings) {
+  Model model = load_model(source);
+  change_model(model, settings);
+  return model;
+}
+
+inline OpGraph graph_of(const Model& model, const Step& step, const Fusion& fusion = {}) {
+  static const Hardware kHardware = load_hardware("b200");
+  return build_graph(model, step, resolve_precision(model, step, kHardware), fusion);
+}
+
+inline MemoryUse memory_of(const Model& model, const Step& step) {
+  return memory_use(graph_of(model, step), nullptr);
+}
+
+inline std::string names_in(const Segment& segment) {
+  std::vector<std::string> all;
+  all.reserve(segment.ops.size());
+  for (const Operator& op : segment.ops) all.push_back(op.name);
+  return join(all, " ");
+}
+
+// The first of that name.
+inline Operator op_named(const OpGraph& graph, std::string_view name) {
+  for (const Segment& segment : graph.segments) {
+    const auto found = std::ranges::find(segment.ops, name, &Operator::name);
+    if (found != segment.ops.end()) return *found;
+  }
+  throw std::logic_error("no operator " + std::string(name));
+}
+
+template <class Kind>
+Kind shape_of(const OpGraph& graph, std::string_view name) {
+  return std::get<Kind>(op_named(graph, name).shape);
+}
+
+// Of every operator of one measurement op, or of all.
+inline double flops_in(const OpGraph& graph, std::string_view kind = "") {
+  double total = 0;
+  for (const Segment& segment : graph.segments) {
+    for (const Operator& op : segment.ops) {
+      if (kind.empty() || kind_of(op.shape) == kind) total += useful_flops(op.shape).value * segment.repeats;
+    }
+  }
+  return total;
+}
+
+}  // namespace tilesim
