@@ -61,17 +61,19 @@ std::string read_text(const std::filesystem::path& path) {
 }
 
 void write_text(const std::filesystem::path& path, std::string_view text) {
-  const std::filesystem::path draft = path.string() + ".part";
-  std::ofstream file(draft, std::ios::binary);
+  // Moving a draft over a link, pipe or device would replace it rather than write to it.
+  std::error_code ignored;
+  const std::filesystem::file_status status = symlink_status(path, ignored);
+  const bool drafted = !exists(status) || is_regular_file(status);
+  const std::filesystem::path written = drafted ? path.string() + ".part" : path.string();
+  std::ofstream file(written, std::ios::binary);
   file << text;
   file.close();
-  std::error_code failure(errno, std::generic_category());
-  if (file) rename(draft, path, failure);
-  if (!file || failure) {
-    const std::string reason = failure.message();
-    remove(draft, failure);
-    throw InputError("{}: cannot be written: {}", path.string(), reason);
-  }
+  std::error_code failure(file ? 0 : errno, std::generic_category());
+  if (file && drafted) rename(written, path, failure);
+  if (file && !failure) return;
+  if (drafted) remove(written, ignored);
+  throw InputError("{}: cannot be written: {}", path.string(), failure.message());
 }
 
 }  // namespace tilesim

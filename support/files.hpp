@@ -10,7 +10,8 @@ namespace tilesim {
 // UTF-8 with plain line ends, whether it was saved so or with a byte-order mark, CRLF or UTF-16.
 std::string read_text(const std::filesystem::path& path);
 
-// Replaces the file in one move, so that a failed write leaves what was there.
+// Replaces the file in one move, so that a failed write leaves what was there. A link, pipe or device is
+// written through.
 void write_text(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace tilesim
