@@ -23,8 +23,32 @@ function(tilesim_shared_tests folder)
   endif()
 endfunction()
 
+# Lists a test that cannot be built here, so that CTest reports it as not run.
+function(tilesim_disabled_tests folder reason)
+  message(STATUS "The ${folder} tests are disabled: ${reason}")
+  add_test(NAME ${folder} COMMAND ${CMAKE_COMMAND} -E false)
+  set_tests_properties(${folder} PROPERTIES DISABLED TRUE)
+endfunction()
+
 tilesim_tests(support)
 tilesim_tests(sim tilesim_sim)
 tilesim_tests(hw_models tilesim_hw_models)
 tilesim_tests(models tilesim_workloads)
+tilesim_shared_tests(models)
 tilesim_tests(workloads tilesim_workloads)
+
+pkg_check_modules(SimGrid QUIET IMPORTED_TARGET simgrid)
+if(SimGrid_FOUND)
+  tilesim_tests(simgrid tilesim_sim PkgConfig::SimGrid)
+else()
+  tilesim_disabled_tests(simgrid "pkg-config did not find SimGrid")
+endif()
+
+find_path(CUDA_OCCUPANCY_DIR cuda_occupancy.h
+  HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
+if(CUDA_OCCUPANCY_DIR)
+  tilesim_tests(occupancy tilesim_hw_models)
+  target_include_directories(test_occupancy SYSTEM PRIVATE ${CUDA_OCCUPANCY_DIR})
+else()
+  tilesim_disabled_tests(occupancy "the CUDA Toolkit's cuda_occupancy.h was not found")
+endif()

@@ -1,0 +1,116 @@
+// Occupancy, cache residency and power against closed forms.
+#include <cmath>
+#include <limits>
+
+#include "catch.hpp"
+#include "hw_models/hardware_file.hpp"
+#include "hw_models/occupancy.hpp"
+#include "hw_models/power.hpp"
+#include "hw_models/residency.hpp"
+
+using namespace tilesim;
+
+namespace {
+
+constexpr double kForever = std::numeric_limits<double>::infinity();
+
+constexpr Bytes megabytes(double count) { return {count * 1e6}; }
+
+// Hits fade between reuse distances of 80 and 120 MB. Of 400 W, 100 are idle power; voltage follows the clock
+// down to half.
+Device round_device() {
+  Device device{load_hardware("a100"), {}};
+  change_hardware(device.hardware, {{"l2.capacity", "100 MB"}, {"cores", "100"}, {"clock", "1 GHz"}});
+  device.profile.cache_usable = 1;
+  device.profile.cache_spread = 0.2;
+  device.profile.power = {
+      .idle_per_core = {1}, .reference_clock = {1e9}, .voltage_slope = 1, .voltage_floor = 0.5};
+  return device;
+}
+
+}  // namespace
+
+TEST_CASE("occupancy names its limit") {
+  const Hardware a100 = load_hardware("a100");
+  const auto limited = [](const Hardware& hardware, const Footprint& footprint) {
+    const Occupancy found = occupancy(hardware, footprint);
+    return fmt::format("{} by {}", found.blocks, name_of(found.limit));
+  };
+  CHECK(limited(a100, {32, 16}) == "32 by blocks");
+  CHECK(limited(a100, {512, 16}) == "4 by threads");
+  CHECK(limited(a100, {128, 168}) == "3 by registers");
+  CHECK(limited(a100, {128, 32, Bytes{82 * 1024}}) == "1 by smem");
+  CHECK(limited(load_hardware("b200"), {128, 32, {}, Bytes{128 * 1024}}) == "2 by tensor_memory");
+  CHECK_THAT(explain_misfit(a100, {128, 32, Bytes{200 * 1024}}),
+             Says("needs 201 KiB of SMEM") && Says("164 KiB"));
+  for (Count blocks = 1; blocks <= 8; ++blocks) {
+    CHECK(occupancy(a100, {32, 16, smem_budget(a100, blocks)}).blocks == blocks);
+    CHECK(occupancy(a100, {32, 16, smem_budget(a100, blocks) + Bytes{1}}).blocks == blocks - 1);
+  }
+}
+
+TEST_CASE("misses rise with the reuse distance") {
+  const Residency residency(round_device());
+  const auto misses = [&](double nearest, double furthest) {
+    return residency.reach(megabytes(nearest), megabytes(furthest))[1];
+  };
+  CHECK(misses(0, 80) == 0);
+  CHECK(misses(90, 90) == Approx(0.25));
+  CHECK(misses(120, 500) == 1);
+  CHECK(misses(0, 400) == Approx(0.75));
+}
+
+TEST_CASE("a tensor that fits waits for its consumer until streamed weights evict it") {
+  Residency residency(round_device());
+  const Touch tensor{1, megabytes(10), megabytes(20)};
+  CHECK(residency.reach(tensor)[1] == 1);
+  residency.record(tensor, {});
+  CHECK(residency.reach(tensor)[1] == 0);
+  CHECK(residency.reach(Touch{1, megabytes(40), megabytes(40)})[1] == Approx(0.75));
+  residency.age(megabytes(80));
+  CHECK(residency.reach(tensor)[1] == Approx(0.5));
+  residency.age(megabytes(40));
+  CHECK(residency.reach(tensor)[1] == 1);
+}
+
+TEST_CASE("a tensor larger than the cache misses on every pass") {
+  Residency residency(round_device());
+  const Touch tensor{1, megabytes(130), megabytes(130)};
+  residency.record(tensor, {});
+  CHECK(residency.reach(tensor)[1] == 1);
+}
+
+TEST_CASE("the sustained clock is the highest within the power limit") {
+  const Device device = round_device();
+  const PowerModel power(device);
+  const auto clock_for = [&](Switching energy) {
+    return power.governed_clock(energy, kForever, [](Hertz clock) { return Cycles{1e9} / clock; }).value /
+           1e9;
+  };
+  CHECK(clock_for({Joules{299}, {}}) == 1);
+  // Power goes as the cube of the clock above the voltage floor, and as the clock itself below it.
+  CHECK(clock_for({Joules{600}, {}}) == Approx(std::cbrt(0.5)).epsilon(0.005));
+  CHECK(clock_for({Joules{4800}, {}}) == Approx(0.25).epsilon(0.005));
+  CHECK(clock_for({{}, Joules{600}}) == Approx(0.5).epsilon(0.005));
+}
+
+TEST_CASE("a short run is throttled less than a long one") {
+  const Device device = round_device();
+  const PowerModel power(device);
+  const auto clock_for = [&](double repeats) {
+    return power.governed_clock({Joules{0.035}, {}}, repeats,
+                                [](Hertz clock) { return Cycles{1e5} / clock; });
+  };
+  CHECK(clock_for(1) == device.hardware.clock);
+  CHECK(clock_for(1000) < clock_for(1));
+  CHECK(clock_for(kForever) < clock_for(1000));
+}
+
+TEST_CASE("narrower products cost less energy, and a limit below idle power is refused") {
+  Device device = round_device();
+  const PowerModel power(device);
+  CHECK(power.products(Flops{1}, DType::int8) / power.products(Flops{1}, DType::bf16) == 0.5);
+  CHECK(power.products(Flops{1}, DType::fp32) == power.vector(Flops{1}));
+  change_hardware(device.hardware, {{"power.limit", "90 W"}});
+  CHECK_THROWS_WITH(PowerModel(device), Says("power.limit: 90.0 W is below the 100 W"));
+}

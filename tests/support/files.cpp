@@ -1,0 +1,82 @@
+// Text files and CSV, as editors and spreadsheets save them.
+#include "support/files.hpp"
+
+#include "catch.hpp"
+#include "scratch.hpp"
+#include "support/csv.hpp"
+#include "support/error.hpp"
+
+using namespace tilesim;
+using namespace std::string_view_literals;
+
+namespace {
+
+std::string read_back(std::string_view bytes) { return read_text(Scratch().write("file.txt", bytes)); }
+
+CsvTable table_of(std::string_view text) { return read_csv(Scratch().write("table.csv", text), "op"); }
+
+}  // namespace
+
+TEST_CASE("any common encoding is read as UTF-8 with plain line ends") {
+  for (const std::string_view bytes : {"µ\nb"sv, "\xEF\xBB\xBFµ\r\nb"sv, "µ\rb"sv, "\xB5\nb"sv,
+                                       "\xFF\xFE\xB5\0\n\0b\0"sv, "\xFE\xFF\0\xB5\0\n\0b"sv}) {
+    CHECK(read_back(bytes) == "µ\nb");
+  }
+  CHECK(read_back("").empty());
+}
+
+TEST_CASE("what is not a text file is refused by its path") {
+  const Scratch scratch;
+  CHECK_THROWS_WITH(read_text(scratch.path("absent")), Says("absent: No such file"));
+  CHECK_THROWS_WITH(read_text(scratch.path()), Says("is a folder"));
+  CHECK_THROWS_WITH(read_back("PK\3\4\0\0"sv), Says("file.txt: is not a text file"));
+}
+
+TEST_CASE("a write replaces the file, and a failed one leaves nothing behind") {
+  const Scratch scratch;
+  const std::string path = scratch.write("folder/out.txt", "old");
+  write_text(path, "new");
+  CHECK(read_text(path) == "new");
+  CHECK_THROWS_WITH(write_text(scratch.path("absent/out.txt"), "new"), Says("cannot be written"));
+  CHECK_THROWS_WITH(write_text(scratch.path("folder"), "new"), Says("cannot be written"));
+  CHECK_FALSE(std::filesystem::exists(scratch.path("folder.part")));
+}
+
+TEST_CASE("a write goes through a link") {
+  const Scratch scratch;
+  std::filesystem::create_symlink(scratch.write("target.txt", "old"), scratch.path("link.txt"));
+  write_text(scratch.path("link.txt"), "new");
+  CHECK(std::filesystem::is_symlink(scratch.path("link.txt")));
+  CHECK(read_text(scratch.path("target.txt")) == "new");
+}
+
+TEST_CASE("a table is found under titles, and rows keep their line numbers") {
+  const CsvTable table = table_of("My timings\n\nOp,Latency us,note,\ngemm,1.5,\"two\nlines\"\n,,\nadd\n");
+  CHECK(table.columns == std::vector<std::string>{"op", "latency_us", "note"});
+  CHECK(table.header[1] == "Latency us");
+  REQUIRE(table.rows.size() == 2);
+  CHECK(table.cell(table.rows[0], "note") == "two\nlines");
+  CHECK(table.cell(table.rows[0], "absent").empty());
+  CHECK_THAT(table.place(table.rows[1]), Says("table.csv:7"));
+  CHECK(table.settings(table.rows[1]) == Settings{{"op", "add"}});
+}
+
+TEST_CASE("semicolons and tabs divide cells too, with decimal commas") {
+  for (const auto* text : {"op;time\ngemm;1,5\n", "op\ttime\ngemm\t1,5", "op,time\r\ngemm, 1.5 \r\n"}) {
+    const CsvTable table = table_of(text);
+    CHECK(table.cell(table.rows.at(0), "time") == "1.5");
+  }
+  CHECK_THROWS_WITH(table_of("op;m;time\ngemm;4,096;1.5\n"), Says("'4,096' is ambiguous"));
+}
+
+TEST_CASE("a malformed table is refused with its place") {
+  CHECK_THROWS_WITH(table_of(""), Says("no header with a column named 'op'"));
+  CHECK_THROWS_WITH(table_of("op,m,M\n"), Says("two columns named 'm'"));
+  CHECK_THROWS_WITH(table_of("op,m\ngemm,1,2\n"), Says("table.csv:2: has 3 cells under 2 columns"));
+  CHECK_THROWS_WITH(table_of("op,m\n\"gemm,1\n"), Says("never ends"));
+}
+
+TEST_CASE("a written line reads back") {
+  const std::vector<std::string> cells{"a,b", "say \"so\"", "", "x\ny"};
+  CHECK(table_of(csv_line({"op", "b", "c", "d"}) + csv_line(cells)).rows.at(0).cells == cells);
+}
