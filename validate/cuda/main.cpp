@@ -33,6 +33,10 @@ struct Request {
     if (!quick) {
       shapes = parse_csv(read_file(options.shapes), options.shapes);
       check_shapes(shapes);
+      for (const std::string& stack : other_stacks(shapes)) {
+        std::cerr << "rows of stack `" << stack
+                  << "` run as cuda-libraries where a library exists, else as probe\n";
+      }
     }
     device = open_device(options.device);
     if (quick) shapes = quick_suite(device.devices_visible);

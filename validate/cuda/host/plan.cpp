@@ -120,6 +120,13 @@ std::vector<Job> plan_runnable_jobs(const Table& shapes, const Device& device, c
   return jobs;
 }
 
+std::set<std::string> other_stacks(const Table& shapes) {
+  std::set<std::string> stacks;
+  for (const Row& row : shapes.rows) stacks.insert(lower_case(cell(row.cells, "stack")));
+  for (const char* known : {"", "probe", "cuda-libraries"}) stacks.erase(known);
+  return stacks;
+}
+
 std::vector<std::string> output_columns(const Table& shapes) {
   std::vector<std::string> columns{"hardware", "stack", "launch", "cache", "op"};
   const auto add = [&](const std::string& column) {

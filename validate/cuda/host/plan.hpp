@@ -1,6 +1,8 @@
 // Decides how each row will run before any does, so that a resumed run can recognise its own rows.
 #pragma once
 
+#include <set>
+
 #include "host/device.hpp"
 #include "host/shape.hpp"
 
@@ -22,6 +24,9 @@ struct Overrides {
 std::vector<Job> plan_jobs(const Table& shapes, const Device& device, const Overrides& overrides);
 // The same, less the rows that this device or build cannot run, and renumbered.
 std::vector<Job> plan_runnable_jobs(const Table& shapes, const Device& device, const Overrides& overrides);
+
+// The values of `stack` that name neither of ours, and so leave the choice to the probe.
+std::set<std::string> other_stacks(const Table& shapes);
 
 std::vector<std::string> output_columns(const Table& shapes);
 // The columns that a measurement fills in.

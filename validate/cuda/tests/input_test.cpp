@@ -80,6 +80,7 @@ TEST_CASE("the stack column picks the implementation, and the row says which") {
   CHECK(stack("op=rmsnorm rows=1 cols=1 stack=cuda-libraries") == Mentions{"no library"});
   CHECK(stack(attention) == "cuda-libraries");
   CHECK(stack(attention + " attention=standard") == "probe");
+  CHECK(other_stacks(table_of({"stack=Probe", "stack=prob", "op=add"})) == std::set<std::string>{"prob"});
   Device bare = imaginary_device();
   bare.has_cudnn = bare.has_nccl = false;
   CHECK(stack(attention, bare) == "probe");

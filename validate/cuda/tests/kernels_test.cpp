@@ -196,7 +196,7 @@ TEST_CASE("number formats", "[checking]") {
   CHECK(encode(Dtype::kFp8, 448) == 0x7e);
   CHECK(encode(Dtype::kFp32, 0.1) == 0x3dcccccd);
   for (const Dtype dtype : {Dtype::kFp16, Dtype::kBf16, Dtype::kFp8}) {
-    const uint32_t codes = 1U << 8 * bytes_of(dtype);
+    const uint32_t codes = dtype == Dtype::kFp8 ? 0x100 : 0x10000;
     int changed = 0;
     for (uint32_t code = 0; code < codes; ++code) {
       if (!std::isnan(decode(dtype, code)) && encode(dtype, decode(dtype, code)) != code) ++changed;
