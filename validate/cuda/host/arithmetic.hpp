@@ -1,4 +1,4 @@
-// Integer helpers for host and device code alike.
+// Integer rounding, for host and device code alike.
 #pragma once
 
 #include <cstdint>

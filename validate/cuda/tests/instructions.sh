@@ -10,10 +10,17 @@ for tool in cuobjdump nvdisasm; do
   command -v $tool >/dev/null || { echo "skipped: $tool was not found; see requirements.txt"; exit 77; }
 done
 
+folder=$(mktemp -d)
+trap 'rm -r "$folder"' EXIT
+cd "$folder"
+cuobjdump --extract-elf all "$probe" >/dev/null
+
 for architecture in "$@"; do
-  cuobjdump --dump-sass --gpu-architecture "sm_$architecture" "$probe" | awk -v sm="sm_$architecture" '
-    /Function :/ {
-      name = $3
+  for cubin in ./*".sm_$architecture.cubin"; do
+    if grep -qE 'gemm_kernel|attention_kernel' "$cubin"; then nvdisasm --print-code "$cubin"; fi
+  done | awk -v sm="sm_$architecture" '
+    /^\.text\./ {
+      name = $1
       if (name ~ /gemm_kernel/) { gemms++; matrix[name] = 1 }
       if (name ~ /attention_kernel/) { attentions++; matrix[name] = 1 }
     }
@@ -22,7 +29,10 @@ for architecture in "$@"; do
     / LDGSTS/ { copies[name] = 1 }
     END {
       for (name in matrix) {
-        if (!(name in mma && name in fragments && name in copies)) { print sm ": no HMMA, LDSM or LDGSTS in " name; bad = 1 }
+        if (!(name in mma && name in fragments && name in copies)) {
+          print sm ": no HMMA, LDSM or LDGSTS in " name
+          bad = 1
+        }
       }
       print sm ": " gemms + 0 " GEMM and " attentions + 0 " attention kernels"
       exit bad || !gemms || !attentions
