@@ -17,6 +17,11 @@ add_library(tilesim_warnings INTERFACE)
 target_compile_options(tilesim_warnings INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers $<$<BOOL:${TILESIM_WERROR}>:-Werror>)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC misreads the inline buffer of Boost's small_vector.
+  target_compile_options(tilesim_warnings INTERFACE -Wno-stringop-overflow -Wno-stringop-overread)
+endif()
+
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
@@ -29,9 +34,7 @@ find_library(CSV_LIBRARY csv REQUIRED)
 
 include(cmake/Layers.cmake)
 foreach(layer support sim hw_models workloads validate frontend)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
 
 if(TILESIM_BUILD_TESTS)

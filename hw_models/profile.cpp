@@ -7,7 +7,7 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
   fields.add(table + "matrix_share", family.matrix_share, {0.3, 1}, "of the product rate, in the inner loop");
   fields.add(table + "vector_share", family.vector_share, {0.1, 1},
              "of vector issue slots that do useful work");
-  fields.add(table + "vector_exposed", family.vector_exposed, {0.01, 1},
+  fields.add(table + "vector_exposed", family.vector_exposed, {0.01, 0.99},
              "of overlapping vector and matrix work that contends for issue");
   fields.add(table + "memory_share", family.memory_share, {0.6, 1},
              "of sustained DRAM bandwidth that its access pattern keeps");
@@ -24,9 +24,6 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
 }
 
 void add_power(Fields& fields, PowerProfile& power) {
-  fields.add("power.idle_per_core", power.idle_per_core, {0.1, 2}, "leakage and clock trees, with no work");
-  fields.add("power.reference_clock", power.reference_clock, {5e8, 4e9},
-             "the clock at which the energies hold");
   fields.add("power.voltage_slope", power.voltage_slope, {0.2, 1.6}, "relative change of voltage with clock");
   fields.add("power.voltage_floor", power.voltage_floor, {0.55, 0.95}, "lowest voltage, over the reference");
   fields.add("power.matrix_energy", power.matrix_energy, {0.05e-12, 2e-12}, "of 16-bit matrix work");
@@ -68,6 +65,10 @@ Fields parameters_of(Profile& profile) {
 
 Fields fields_of(Profile& profile) {
   Fields fields = parameters_of(profile);
+  // Times alone cannot tell these two from the energies, so they are not fitted.
+  fields.add("power.idle_per_core", profile.power.idle_per_core, {0.1, 2}, "leakage and clock trees, with no work");
+  fields.add("power.reference_clock", profile.power.reference_clock, {5e8, 4e9},
+             "the clock at which the energies hold");
   fields.add("origin", profile.origin, "");
   for (const Family family : all_values<Family>()) {
     const std::string table = fmt::format("evidence.{}.", name_of(family));

@@ -49,14 +49,14 @@ void Residency::age(Bytes touched) {
   std::erase_if(entries_, [&](const Entry& entry) { return entry.age >= gone; });
 }
 
-void Residency::record(const Touch& last_pass) {
+void Residency::record(const Touch& last_pass, Bytes since) {
   const auto entry =
       std::ranges::find(entries_, last_pass.tensor, [](const Entry& e) { return e.touch.tensor; });
   if (entry == entries_.end()) {
-    entries_.push_back({last_pass, {}});
+    entries_.push_back({last_pass, since});
   } else if (last_pass.bytes >=
              entry->touch.bytes) {  // appending a token leaves the rest of a KV cache as it was
-    *entry = {last_pass, {}};
+    *entry = {last_pass, since};
   }
 }
 

@@ -31,7 +31,7 @@ class Residency {
 
   // A kernel has run: what was there ages by all that it touched, and its own tensors are the newest.
   void age(Bytes touched);
-  void record(const Touch& last_pass);
+  void record(const Touch& last_pass, Bytes since = {});
 
  private:
   struct Entry {

@@ -1,0 +1,44 @@
+// From one device's measurements to its profile, its stacks' costs, and an account of how good they are.
+#pragma once
+
+#include <functional>
+
+#include "validate/score.hpp"
+#include "validate/suite.hpp"
+
+namespace tilesim {
+
+struct CalibrationOptions {
+  Count folds = 3;     // 0 skips cross-validation
+  Count sample = 800;  // most rows of a suite that a fit uses
+  // Start from what the device would inherit, not from what was fitted on it before.
+  bool fresh = false;
+  std::function<void(double)> progress = [](double /*share*/) {};
+  // Told the names of the files to come, so that it can refuse them before the long part.
+  std::function<void(const std::vector<std::string>&)> before_fitting = [](const auto& /*files*/) {};
+};
+
+struct SuiteFit {
+  std::string name;
+  Score fitted;
+  Score cross_validated;
+  Score roofline;
+};
+
+struct CalibrationFile {
+  std::string name;
+  std::string text;
+};
+
+struct Calibration {
+  std::string device;
+  std::vector<SuiteFit> suites;
+  std::vector<std::string> warnings;
+  std::vector<std::string> wild_rows;
+  std::vector<CalibrationFile> files;  // the profile, then the stacks
+};
+
+// Throws InputError if the rows are of several devices, too few or too uniform.
+Calibration calibrate(std::span<Suite> suites, const SetupChoice& overrides, const CalibrationOptions& options);
+
+}  // namespace tilesim

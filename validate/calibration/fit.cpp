@@ -1,0 +1,171 @@
+// A trust-region method. Each round measures the slope of every residual along every parameter with the
+// mappings held, lets NLopt minimise the loss of that linear model, and checks the step with mappings chosen anew.
+#include "validate/calibration/fit.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <cmath>
+
+#include "validate/calibration/minimise.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr int kMostRounds = 24;
+constexpr double kSmoothing = 0.01;  // rounds the corner of |r|, well inside the noise of measurement
+constexpr double kPull = 0.004;      // crossing half an axis must gain a tenth of a point of error
+
+// A sample's slopes, by parameter; most are zero and left out.
+using Slopes = std::vector<std::pair<std::size_t, double>>;
+
+using Matrix = std::vector<std::vector<double>>;
+
+// Of a positive definite matrix, which needs no pivoting.
+Matrix inverse(Matrix matrix) {
+  for (std::size_t k = 0; k < matrix.size(); ++k) {
+    const double pivot = std::exchange(matrix[k][k], 1);
+    for (double& entry : matrix[k]) entry /= pivot;
+    for (std::size_t i = 0; i < matrix.size(); ++i) {
+      if (i == k) continue;
+      const double factor = std::exchange(matrix[i][k], 0);
+      for (std::size_t j = 0; j < matrix.size(); ++j) matrix[i][j] -= factor * matrix[k][j];
+    }
+  }
+  return matrix;
+}
+
+double residual(const Tunables& tunables, const Sample& sample, bool hold_mappings) {
+  const Outcome outcome = sample.workload->run(tunables.device, tunables.stacks[sample.stack], hold_mappings);
+  return std::log(outcome.result.total.time / sample.measured);
+}
+
+class Fitter {
+ public:
+  Fitter(const ParameterSpace& space, std::span<const Sample> samples)
+      : space_(space), samples_(samples), point_(space.start()), residuals_(residuals(space.at(point_), samples)) {}
+
+  // Returns whether another round is worth its time.
+  bool round(int number) {
+    constexpr double kSmallestRadius = 0.004;
+    constexpr double kSmallestGain = 3e-4;
+    // The model has corners, so slopes are taken over a step like the one to come, and on alternate sides.
+    measure_slopes(std::clamp(radius_ / 3, 0.008, 0.04) * (number % 2 == 0 ? 1 : -1));
+    const double before = loss(point_, residuals_);
+    for (; radius_ > kSmallestRadius; radius_ /= 2.5) {
+      const auto [next, promised] = best_step();
+      std::vector<double> next_residuals = residuals(space_.at(next), samples_);
+      const double gain = before - loss(next, next_residuals);
+      if (gain <= 0) continue;
+      point_ = next;
+      residuals_ = std::move(next_residuals);
+      radius_ = std::min(0.25, radius_ * (gain > 0.5 * (before - promised) ? 1.6 : gain > 0.2 * (before - promised) ? 1 : 0.6));
+      stalls_ = gain < kSmallestGain * before ? stalls_ + 1 : 0;
+      return stalls_ < 3;
+    }
+    residuals_ = residuals(space_.at(point_), samples_);  // brings this point's mappings back
+    radius_ = 5 * kSmallestRadius;
+    return ++stalls_ < 3;
+  }
+
+  Fit result() const {
+    // Standard errors, if each sample were off by a typical 10%. Parameters that trade off against each other
+    // come out as uncertain as those that nothing depends on.
+    constexpr double kNoise = 0.1;
+    const std::size_t size = point_.size();
+    Fit found{point_, std::vector<double>(size), std::vector<bool>(size)};
+    Matrix information(size, std::vector<double>(size));
+ for (std::size_t i = 0; i < size; ++i) information[i][i] = 1;
+    for (const Slopes& slopes : slopes_) {
+      for (const auto& [i, along_i] : slopes) {
+        found.reached[i] = true;
+        for (const auto& [j, along_j] : slopes) information[i][j] += along_i * along_j / (kNoise * kNoise);
+      }
+    }
+    const Matrix covariance = inverse(information);
+    for (std::size_t i = 0; i < size; ++i) {
+      found.uncertainty[i] = std::sqrt(covariance[i][i]);
+      found.reached[i] = found.reached[i] || point_[i] != space_.start()[i];
+    }
+    return found;
+  }
+
+ private:
+  void measure_slopes(double step) {
+    const std::vector<Parameter>& parameters = space_.parameters();
+    std::vector<Tunables> moved;
+    std::vector<double> steps;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      std::vector<double> point = point_;
+      steps.push_back(point[i] + step > 1 || point[i] + step < 0 ? -step : step);
+      point[i] += steps.back();
+      moved.push_back(space_.at(point));
+    }
+    slopes_.assign(samples_.size(), {});
+    tbb::parallel_for(std::size_t{0}, samples_.size(), [&](std::size_t row) {
+      const Sample& sample = samples_[row];
+      for (std::size_t i = 0; i < parameters.size(); ++i) {
+        if (parameters[i].stack.value_or(sample.stack) != sample.stack) continue;
+        if (parameters[i].family && !sample.families[index_of(*parameters[i].family)]) continue;
+        const double change = residual(moved[i], sample, true) - residuals_[row];
+        if (std::abs(change) > 1e-7) slopes_[row].emplace_back(i, change / steps[i]);
+      }
+    });
+  }
+
+  double loss(std::span<const double> point, std::span<const double> errors) const {
+    double total = 0;
+    for (std::size_t row = 0; row < errors.size(); ++row) total += samples_[row].weight * std::hypot(errors[row], kSmoothing);
+    for (std::size_t i = 0; i < point.size(); ++i) total += kPull * std::pow(point[i] - space_.start()[i], 2);
+    return total;
+  }
+
+  std::pair<std::vector<double>, double> best_step() const {
+    std::vector<Bounds> box;
+    for (const double position : point_) box.push_back({std::max(0.0, position - radius_), std::min(1.0, position + radius_)});
+    std::vector<double> errors(samples_.size());
+    std::vector<double> next = point_;
+    // Damping keeps a step out of directions that the linear model barely tells apart.
+    const double damping = 2e-5 / (radius_ * radius_);
+    const double promised = minimise(next, box, Derivatives::given, [&](std::span<const double> point, std::span<double> gradient) {
+      double penalty = 0;
+      for (std::size_t i = 0; i < point.size(); ++i) {
+        penalty += damping * std::pow(point[i] - point_[i], 2);
+        if (!gradient.empty()) gradient[i] = 2 * kPull * (point[i] - space_.start()[i]) + 2 * damping * (point[i] - point_[i]);
+      }
+      for (std::size_t row = 0; row < errors.size(); ++row) {
+        errors[row] = residuals_[row];
+        for (const auto& [i, slope] : slopes_[row]) errors[row] += slope * (point[i] - point_[i]);
+        if (gradient.empty()) continue;
+        const double push = samples_[row].weight * errors[row] / std::hypot(errors[row], kSmoothing);
+        for (const auto& [i, slope] : slopes_[row]) gradient[i] += push * slope;
+      }
+      return loss(point, errors) + penalty;
+    });
+    return {next, promised};
+  }
+
+  const ParameterSpace& space_;
+  std::span<const Sample> samples_;
+  std::vector<double> point_;
+  std::vector<double> residuals_;
+  std::vector<Slopes> slopes_;
+  double radius_ = 0.12;
+  int stalls_ = 0;
+};
+
+}  // namespace
+
+std::vector<double> residuals(const Tunables& tunables, std::span<const Sample> samples) {
+  std::vector<double> all(samples.size());
+  tbb::parallel_for(std::size_t{0}, samples.size(), [&](std::size_t row) { all[row] = residual(tunables, samples[row], false); });
+  return all;
+}
+
+Fit fit(const ParameterSpace& space, std::span<const Sample> samples, const std::function<void(double)>& after_round) {
+  Fitter fitter(space, samples);
+  for (int round = 1; fitter.round(round) && round < kMostRounds; ++round) after_round(product(round) / kMostRounds);
+  after_round(1);
+  return fitter.result();
+}
+
+}  // namespace tilesim

@@ -1,0 +1,34 @@
+// Fitting parameters to measured times, through the real engine.
+#pragma once
+
+#include <bitset>
+#include <functional>
+
+#include "validate/calibration/parameters.hpp"
+#include "workloads/jobs/workload.hpp"
+
+namespace tilesim {
+
+struct Sample {
+  Workload* workload = nullptr;
+  std::size_t stack = 0;
+  Seconds measured;
+  double weight = 1;
+  std::bitset<kValuesOf<Family>> families;  // of the kernels that it runs
+};
+
+struct Fit {
+  std::vector<double> point;
+  // How closely the samples pin each parameter down, as a share of its axis; 1 or more if they say nothing.
+  std::vector<double> uncertainty;
+  std::vector<bool> reached;  // whether it moves any sample's time at all
+};
+
+// Minimises the weighted mean of |log(predicted / measured)|, which a few wild rows cannot bend, with a weak
+// pull towards the start. `after_round` is told the share of the work that is done.
+Fit fit(const ParameterSpace& space, std::span<const Sample> samples, const std::function<void(double)>& after_round);
+
+// log(predicted / measured) of each sample, on all cores.
+std::vector<double> residuals(const Tunables& tunables, std::span<const Sample> samples);
+
+}  // namespace tilesim

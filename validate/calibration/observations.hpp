@@ -1,0 +1,32 @@
+// The rows that a calibration rests on, and how they are divided for cross-validation.
+#pragma once
+
+#include "validate/calibration/fit.hpp"
+#include "validate/calibration/roofline.hpp"
+#include "validate/suite.hpp"
+
+namespace tilesim {
+
+struct Observation {
+  std::size_t suite;
+  std::size_t row;
+  Sample sample;
+  RooflinePoint roofline;
+  Family family;      // that takes most of its time
+  std::size_t group;  // rows of one weight shape or head layout are held out together
+};
+
+struct Observations {
+  std::vector<Observation> all;  // each suite's in a fixed shuffled order
+  std::shared_ptr<const Setup> setup;
+  std::vector<std::string> stacks;  // as the rows or the user named them
+  std::vector<std::string> warnings;
+
+  // At most `most` rows a suite of those that `chosen` takes, weighted so that suites count alike.
+  std::vector<Sample> samples(Count most, const std::function<bool(const Observation&)>& chosen) const;
+};
+
+// Throws InputError if the rows are of several devices, too few or too uniform.
+Observations observe(std::span<Suite> suites, const SetupChoice& overrides);
+
+}  // namespace tilesim

@@ -1,0 +1,64 @@
+#include "validate/calibration/parameters.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tilesim {
+namespace {
+
+// Visits every fitted field, always in the same order.
+template <class Action>
+void for_each_field(Tunables& tunables, const Action& action) {
+  const Fields physical = parameters_of(tunables.device.profile);
+  for (const Field& field : physical.all()) action(field, std::nullopt);
+  for (std::size_t index = 0; index < tunables.stacks.size(); ++index) {
+    Stack& stack = tunables.stacks[index];
+    const Fields fields = fields_of(stack);
+    for (const std::string& key : split(stack.fit, ',')) {
+      const Field* field = fields.find(key);
+      if (field == nullptr || field->number == nullptr) throw InputError("{}: fit: '{}' is not a cost that can be fitted", stack.name, key);
+      action(*field, index);
+    }
+  }
+}
+
+// A bound of zero has no logarithm, so such an axis is shifted a little.
+struct Axis {
+  double shift;
+  double low;
+  double span;
+
+  explicit Axis(Bounds bounds)
+      : shift(bounds.low > 0 ? 0 : bounds.high / 500), low(std::log(bounds.low + shift)), span(std::log(bounds.high + shift) - low) {}
+  double position(double value) const { return std::clamp((std::log(value + shift) - low) / span, 0.0, 1.0); }
+  double value(double position) const { return std::exp(low + position * span) - shift; }
+};
+
+// Four digits say more than any measurement here does, and read well in a file.
+double four_digits(double value) { return parse_number(fmt::format("{:.4g}", value)); }
+
+}  // namespace
+
+ParameterSpace::ParameterSpace(Tunables start) : start_(std::move(start)) {
+  for_each_field(start_, [&](const Field& field, std::optional<std::size_t> stack) {
+    Parameter parameter{field.key, stack, std::nullopt, field.bounds};
+    for (const Family family : all_values<Family>()) {
+      if (!stack && field.key.starts_with(fmt::format("{}.", name_of(family)))) parameter.family = family;
+    }
+    parameters_.push_back(parameter);
+    start_point_.push_back(Axis(field.bounds).position(*field.number));
+  });
+}
+
+Tunables ParameterSpace::at(std::span<const double> point) const {
+  Tunables tunables = start_;
+  std::size_t index = 0;
+  for_each_field(tunables, [&](const Field& field, std::optional<std::size_t> /*stack*/) {
+    const double position = point[index];
+    if (position == start_point_[index++]) return;
+    *field.number = std::clamp(four_digits(Axis(field.bounds).value(position)), field.bounds.low, field.bounds.high);
+  });
+  return tunables;
+}
+
+}  // namespace tilesim

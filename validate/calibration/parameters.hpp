@@ -1,0 +1,39 @@
+// The parameters that calibration moves, as one point in the unit cube.
+#pragma once
+
+#include <span>
+
+#include "workloads/simulation/result.hpp"
+#include "workloads/stack/stack.hpp"
+
+namespace tilesim {
+
+// One device, and every stack that was measured on it.
+struct Tunables {
+  Device device;
+  std::vector<Stack> stacks;
+};
+
+struct Parameter {
+  std::string key;
+  std::optional<std::size_t> stack;  // whose it is, if not the device's
+  std::optional<Family> family;      // the only kernels that it can affect
+  Bounds bounds;
+};
+
+// Each axis runs between a parameter's bounds on a logarithmic scale, so that equal steps matter about equally.
+class ParameterSpace {
+ public:
+  explicit ParameterSpace(Tunables start);
+
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  const std::vector<double>& start() const { return start_point_; }
+  Tunables at(std::span<const double> point) const;
+
+ private:
+  Tunables start_;
+  std::vector<Parameter> parameters_;
+  std::vector<double> start_point_;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,142 @@
+#include "workloads/jobs/job.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace tilesim {
+namespace {
+
+constexpr Bounds kExtent{1, 0x1p32};
+
+bool is_row_op(std::string_view op) { return std::ranges::count(names_of(RowKind{}), op) > 0; }
+
+void add_conditions(Fields& fields, Conditions& conditions) {
+  fields.add("launch", conditions.launch, "graph, eager, or kernel for device time alone");
+  fields.add("cache", conditions.cache, "cold, or warm from the last repeat");
+  fields.add({"clock_mhz", "the core clock, where it is pinned",
+              [&conditions](std::string_view text) {
+                conditions.clock = Hertz{parse_number(text) * 1e6};
+                if (conditions.clock < Hertz{1e6} || conditions.clock > Hertz{1e12}) throw InputError("must be from 1 to 1000000");
+              },
+              [&conditions] { return conditions.clock ? fmt::format("{}", conditions.clock.value / 1e6) : ""; }, false});
+  fields.add("detail", conditions.detail, "folded, blocks or steps");
+}
+
+void add_model_keys(Fields& fields, Job& job) {
+  Step& step = job.step;
+  fields.add("phase", step.phase, "prefill, decode or generate");
+  fields.add("batch", step.batch, kExtent, "sequences");
+  fields.add("seq", step.seq, kExtent, "prefill: new tokens a sequence; decode: its context, with the new token");
+  fields.add("context", step.context, {0, kExtent.high}, "tokens already cached before a prefill");
+  fields.add("out_len", step.out_len, kExtent, "tokens that generate makes");
+  fields.add("weight_dtype", step.weight_dtype, "format of the weights");
+  fields.add("kv_dtype", step.kv_dtype, "format of the KV cache");
+  fields.add("routing", step.routing, "how tokens choose experts: uniform, balanced or skewed");
+  fields.add("attention", step.attention, "flash or standard");
+  fields.add({"window", "a sliding window on every layer, in place of the model's; 0 for none",
+              [&step](std::string_view text) {
+                step.window = parse_count(text);
+                if (step.window < 0) throw InputError("cannot be negative");
+              },
+              [&step] { return step.window < 0 ? "" : std::to_string(step.window); }, false});
+  fields.add("kv_reserve", step.kv_reserve, "a windowed layer holds its window, or the full context");
+  fields.add({"fusion", "on or off", [&step](std::string_view text) { step.fusion = parse_flag(text); },
+              [&step] { return std::string(step.fusion ? "on" : "off"); }});
+  fields.add("logits", step.logits, "positions that the head runs on: last, all or none");
+  fields.add({"layer_index", "one layer alone, counted from 0",
+              [&step](std::string_view text) {
+                step.layer_index = parse_count(text);
+                if (step.layer_index < 0) throw InputError("cannot be negative");
+              },
+              [&step] { return step.layer_index < 0 ? "" : std::to_string(step.layer_index); }, false});
+  fields.add("tp", job.tp, {1, 1 << 16}, "tensor parallel degree");
+}
+
+void add_attention_keys(Fields& fields, Job& job) {
+  OperatorKeys& keys = job.keys;
+  fields.add("batch", job.step.batch, kExtent, "sequences");
+  fields.add("q_len", keys.q_len, kExtent, "new tokens of each");
+  fields.add("kv_len", keys.kv_len, kExtent, "its context, with the new tokens");
+  fields.add("heads", keys.heads, {1, 1 << 16}, "query heads");
+  fields.add("kv_dtype", job.step.kv_dtype, "format of the KV cache");
+  constexpr Bounds kWidth{1, 1 << 16};
+  if (job.op == "mla") {
+    fields.add("absorbed", keys.absorbed, "all heads share the cached latent");
+    fields.add("kv_lora_rank", keys.kv_lora_rank, kWidth, "width of the latent");
+    fields.add("qk_nope_dim", keys.qk_nope_dim, kWidth, "a head's key without position");
+    fields.add("qk_rope_dim", keys.qk_rope_dim, kWidth, "and with");
+    fields.add("v_dim", keys.v_dim, kWidth, "a head's value");
+    return;
+  }
+  fields.add("kv_heads", keys.kv_heads, {1, 1 << 16}, "key and value heads");
+  fields.add("head_dim", keys.head_dim, kWidth, "width of a head");
+  fields.add("causal", keys.causal, "masks the future");
+  job.step.window = std::max<Count>(job.step.window, 0);
+  fields.add("window", job.step.window, {0, kExtent.high}, "keys that a token sees; 0 for all");
+  fields.add("attention", job.step.attention, "flash or standard");
+}
+
+void add_gemm_keys(Fields& fields, Job& job) {
+  fields.add("batch", job.step.batch, kExtent, "independent products");
+  fields.add("m", job.keys.m, kExtent, "rows of the input");
+  fields.add("n", job.keys.n, kExtent, "columns of the output");
+  fields.add("k", job.keys.k, kExtent, "depth");
+  fields.add("weight_dtype", job.step.weight_dtype, "format of the weights");
+}
+
+void add_moe_keys(Fields& fields, Job& job) {
+  OperatorKeys& keys = job.keys;
+  fields.add("tokens", keys.tokens, kExtent, "that enter the layer");
+  fields.add("hidden", keys.hidden, kExtent, "width of a token");
+  fields.add("intermediate", keys.intermediate, kExtent, "width of an expert");
+  fields.add("experts", keys.experts, {1, 1 << 20}, "in all");
+  fields.add("top_k", keys.top_k, {1, 1 << 20}, "that each token visits");
+  fields.add("tp", job.tp, {1, 1 << 16}, "devices that share each expert");
+  fields.add("ep", job.ep, {1, 1 << 16}, "devices that the experts are spread over");
+  fields.add("routing", job.step.routing, "uniform, balanced or skewed");
+  fields.add("weight_dtype", job.step.weight_dtype, "format of the weights");
+}
+
+}  // namespace
+
+std::vector<std::string> known_ops() {
+  return {"gemm", "attention", "mla", "moe",  "rmsnorm", "layernorm", "softmax", "gelu",
+          "silu_mul", "add", "rope", "read", "copy", "layer", "step", "generate"};
+}
+
+bool runs_model(std::string_view op) { return op == "layer" || op == "step" || op == "generate"; }
+
+Fields fields_of(Job& job) {
+  if (const auto ops = known_ops(); std::ranges::count(ops, job.op) == 0) throw unknown_name("op", job.op, ops);
+  Fields fields;
+  if (runs_model(job.op)) {
+    add_model_keys(fields, job);
+  } else if (job.op == "read" || job.op == "copy") {
+    fields.add("bytes", job.keys.bytes, {1, 0x1p50}, "read and written");
+  } else if (is_row_op(job.op)) {
+    fields.add("rows", job.keys.rows, kExtent, "tokens");
+    fields.add("cols", job.keys.cols, kExtent, "width of an output row");
+  } else {
+    (job.op == "gemm" ? add_gemm_keys : job.op == "moe" ? add_moe_keys : add_attention_keys)(fields, job);
+    const Fields pins = fields_of(job.pins);
+    for (const Field& pin : pins.all()) fields.add(pin);
+  }
+  fields.add("dtype", job.step.dtype, "format of the activations in products");
+  add_conditions(fields, job.conditions);
+  return fields;
+}
+
+bool is_job_key(std::string_view key) {
+  static const std::set<std::string, std::less<>> keys = [] {
+    std::set<std::string, std::less<>> all;
+    for (const std::string& op : known_ops()) {
+      Job job{.op = op};
+      const Fields fields = fields_of(job);
+      for (const Field& field : fields.all()) all.insert(field.key);
+    }
+    return all;
+  }();
+  return keys.contains(key);
+}
+
+}  // namespace tilesim

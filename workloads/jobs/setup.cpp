@@ -1,0 +1,72 @@
+#include "workloads/jobs/setup.hpp"
+
+#include <algorithm>
+
+#include "hw_models/hardware_file.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr std::string_view kModelPrefix = "model.";
+
+// What leaving a device out of the fit has cost; docs/accuracy.md has the trials.
+constexpr double kCarryOverPct = 4;
+constexpr double kUnfittedPct = 25;
+
+}  // namespace
+
+Setup load_setup(const SetupChoice& choice) {
+  Setup setup;
+  Hardware& hardware = setup.device.hardware;
+  hardware = load_hardware(choice.hardware);
+  Settings settings = choice.settings;
+  std::erase_if(settings, [](const Setting& setting) { return setting.first.starts_with(kModelPrefix); });
+  change_hardware(hardware, settings);
+  setup.device.profile = load_profile(choice.profile.empty() ? hardware.profile : choice.profile);
+  setup.stack = load_stack(choice.stack.empty() ? kDefaultStack : choice.stack, setup.device);
+  return setup;
+}
+
+Settings model_settings(const Settings& settings) {
+  Settings own;
+  for (const auto& [key, value] : settings) {
+    if (key.starts_with(kModelPrefix)) own.emplace_back(key.substr(kModelPrefix.size()), value);
+  }
+  return own;
+}
+
+Basis basis_of(const Result& result, const Device& device) {
+  const Hardware& hardware = device.hardware;
+  EnumArray<Family, Seconds> times{};
+  Seconds total;
+  for (const OpResult& op : result.ops) {
+    for (const KernelResult& kernel : op.kernels) {
+      times[kernel.family] += kernel.time * op.count;
+      total += kernel.time * op.count;
+    }
+  }
+
+  // Each family's error counts by its share of the time, and the largest share names the footing.
+  Basis basis;
+  const auto is_own = [&](const Evidence& evidence) { return evidence.device == hardware.name && hardware.changes.empty(); };
+  for (const Family family : all_values<Family>()) {
+    const Evidence& evidence = device.profile.evidence[family];
+    const double measured = std::max(evidence.fitted_pct, evidence.cross_validated_pct);
+    const double error = evidence.device.empty() ? kUnfittedPct : measured + (is_own(evidence) ? 0 : kCarryOverPct);
+    basis.expected_error_pct += error * (times[family] / total);
+  }
+  const Evidence& main = device.profile.evidence[static_cast<Family>(std::ranges::max_element(times) - times.data())];
+  const std::string source = main.device.empty() ? "parameters set by hand" : "parameters fitted on " + main.device;
+  if (!hardware.changes.empty()) {
+    basis.footing = Footing::changed;
+    basis.account = fmt::format("{}, with {} changed", source, join(hardware.changes, ", "));
+  } else if (main.device.empty()) {
+    basis.account = source + ", which no measurement of these kernels backs";
+  } else {
+    basis.footing = is_own(main) ? Footing::fitted : Footing::inherited;
+    basis.account = is_own(main) ? "parameters fitted on this device" : source + ", and inherited from it";
+  }
+  return basis;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,38 @@
+// The device and stack that jobs run on, from the names that a user gave.
+#pragma once
+
+#include "workloads/simulation/result.hpp"
+#include "workloads/stack/stack.hpp"
+
+namespace tilesim {
+
+struct SetupChoice {
+  std::string hardware;
+  std::string profile;  // empty for the hardware's own
+  std::string stack;    // empty for the default
+  Settings settings;    // of --set; those for the model are passed over
+};
+
+struct Setup {
+  Device device;
+  Stack stack;
+};
+
+Setup load_setup(const SetupChoice& choice);
+
+// The settings whose keys begin with "model.", without it.
+Settings model_settings(const Settings& settings);
+
+// What a result rests on.
+enum class Footing { fitted, inherited, changed, unfitted };
+constexpr auto names_of(Footing /*unused*/) { return names("fitted", "inherited", "changed", "unfitted"); }
+
+struct Basis {
+  Footing footing = Footing::unfitted;
+  double expected_error_pct = 0;  // the mean to expect of a kernel's time
+  std::string account;            // the same in a sentence
+};
+
+Basis basis_of(const Result& result, const Device& device);
+
+}  // namespace tilesim

@@ -1,0 +1,45 @@
+// Builds an operator's chain of stages.
+#pragma once
+
+#include "workloads/kernels/expansion.hpp"
+#include "workloads/kernels/kernel.hpp"
+
+namespace tilesim {
+
+class Chain {
+ public:
+  explicit Chain(const Operator& op) : op_(op) {}
+
+  Use temporary(Bytes bytes) { return {++last_temporary_, bytes}; }
+
+  Stage& add(const char* name, Shape shape, std::vector<Use> reads, std::vector<Use> writes) {
+    Bytes live;
+    for (const auto* uses : {&reads, &writes}) {
+      for (const Use& use : *uses) live += use.tensor >= kFirstTemporary ? use.bytes : Bytes{};
+    }
+    result_.workspace = std::max(result_.workspace, live);
+    return result_.stages.emplace_back(Stage{{name, op_.component, std::move(shape), std::move(reads), std::move(writes)}});
+  }
+
+  // A flat elementwise kernel into a new temporary.
+  Use map(const char* name, RowKind kind, double elements, DType type, std::vector<Use> reads) {
+    const Use output = temporary(element_size(type) * elements);
+    add(name, RowOp{kind, 1, to_count(elements), type}, std::move(reads), {output});
+    return output;
+  }
+
+  Expansion take() { return std::move(result_); }
+
+  // Makes the last stage write the operator's own outputs.
+  Expansion finish() {
+    result_.stages.back().op.writes = op_.writes;
+    return take();
+  }
+
+ private:
+  const Operator& op_;
+  Expansion result_;
+  TensorId last_temporary_ = kPartials;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,116 @@
+#include "workloads/kernels/expansion.hpp"
+
+#include "workloads/kernels/chain.hpp"
+
+namespace tilesim {
+namespace {
+
+// Two batched GEMMs with the whole score matrix in memory between them, masked or not.
+void add_standard_attention(Chain& chain, const Operator& op, const Sequences& sequences, const StandardAttention& style,
+                            Caller caller) {
+  const auto& shape = std::get<Attention>(op.shape);
+  const DType type = activation_type(shape.dtype);
+  const Count pairs = to_count(product(sequences.count, shape.kv_heads));
+  const Count rows = sequences.q_len * (shape.heads / shape.kv_heads);
+  const Count keys = visible_keys(shape, sequences);
+  const double scores = product(pairs, rows, keys);
+  const auto operand = [&](TensorId tensor, double elements, DType stored) {
+    const Use use{tensor, element_size(stored) * elements};
+    return style.copies ? chain.map("copy", RowKind::copy, elements, type, {use}) : use;
+  };
+
+  const Use queries = operand(op.reads[0].tensor, product(pairs, rows, shape.head_dim), type);
+  const Use key_rows = operand(op.reads[1].tensor, product(pairs, keys, shape.head_dim), shape.kv_dtype);
+  Use matrix = chain.temporary(element_size(type) * scores);
+  chain.add("scores", Gemm{pairs, rows, keys, shape.head_dim, type, type}, {queries, key_rows}, {matrix});
+
+  if (style.scale && !shape.queries_scaled) matrix = chain.map("scale", RowKind::copy, scores, type, {matrix});
+  if (style.mask && shape.causal) matrix = chain.map("mask", RowKind::add, scores, type, {matrix});
+  const bool widened = style.fp32_softmax && caller == Caller::model && bits_of(type) < 32;
+  if (widened) matrix = chain.map("widen", RowKind::copy, scores, DType::fp32, {matrix});
+  const Use weights = chain.temporary(matrix.bytes);
+  chain.add("softmax", RowOp{RowKind::softmax, to_count(product(pairs, rows)), keys, widened ? DType::fp32 : type}, {matrix}, {weights});
+  matrix = widened ? chain.map("narrow", RowKind::copy, scores, type, {weights}) : weights;
+
+  // The values lie beside the keys, so reading the keys has not brought them in.
+  const TensorId values = shape.absorbed ? op.reads[1].tensor : kUnseen;
+  const Use value_rows = operand(values, product(pairs, keys, shape.v_dim), shape.kv_dtype);
+  chain.add("values", Gemm{pairs, rows, shape.v_dim, keys, type, type}, {matrix, value_rows},
+            {{op.writes[0].tensor, element_size(type) * product(pairs, rows, shape.v_dim)}});
+}
+
+// Engines run the decoding sequences of a mixed batch in one kernel, and the prefilling ones in another.
+Expansion expand_attention(const Operator& op, const Stack& stack, Caller caller) {
+  const auto& shape = std::get<Attention>(op.shape);
+  Chain chain(op);
+  if (shape.algorithm == AttentionAlgorithm::standard) {
+    for (const Sequences& sequences : shape.sequences) add_standard_attention(chain, op, sequences, stack.standard, caller);
+    return chain.take();
+  }
+  const auto sum = [&](const std::vector<Sequences>& some, bool keys) {
+    double total = 0;
+    for (const Sequences& each : some) total += product(each.count, keys ? visible_keys(shape, each) : each.q_len);
+    return total;
+  };
+  for (const bool decoding : {false, true}) {
+    Attention part = shape;
+    std::erase_if(part.sequences, [&](const Sequences& each) { return (each.q_len == 1) != decoding; });
+    if (part.sequences.empty()) continue;
+    const double queries = sum(part.sequences, false) / sum(shape.sequences, false);
+    const double keys = sum(part.sequences, true) / sum(shape.sequences, true);
+    chain.add("attention", std::move(part),
+              {{op.reads[0].tensor, op.reads[0].bytes * queries}, {op.reads[1].tensor, op.reads[1].bytes * keys}},
+              {{op.writes[0].tensor, op.writes[0].bytes * queries}});
+  }
+  return chain.take();
+}
+
+// Hugging Face's reference code, where every term of a formula is a kernel.
+Expansion spell_out(const Operator& op) {
+  const auto& shape = std::get<RowOp>(op.shape);
+  const double elements = product(shape.rows, shape.cols);
+  const Use input = op.reads.front();
+  Chain chain(op);
+  const auto term = [&](std::vector<Use> reads, DType type, double share = 1) {
+    return chain.map("term", RowKind::add, elements * share, type, std::move(reads));
+  };
+  const DType type = shape.dtype;
+  if (shape.kind == RowKind::gelu) {  // x / 2 * (1 + tanh(a * (x + b * x^3)))
+    const Use half = term({input}, type);
+    const Use inner = term({input, term({term({input}, type)}, type)}, type);
+    term({half, term({term({term({inner}, type)}, type)}, type)}, type);
+  } else if (shape.kind == RowKind::rmsnorm) {  // in FP32: x * rsqrt(mean(x^2) + epsilon), then the weight
+    const double per_row = 1 / product(shape.cols);
+    const Use wide = bits_of(type) < 32 ? term({input}, DType::fp32) : input;
+    const Use mean = chain.temporary(element_size(DType::fp32) * product(shape.rows));
+    chain.add("term", RowOp{RowKind::add, shape.rows, shape.cols, DType::fp32}, {term({wide}, DType::fp32)}, {mean});
+    const Use scaled = term({wide, term({term({mean}, DType::fp32, per_row)}, DType::fp32, per_row)}, DType::fp32);
+    term({bits_of(type) < 32 ? term({scaled}, type) : scaled}, type);
+  } else if (shape.kind == RowKind::rope) {  // x * cos + rotate_half(x) * sin, for the queries and for the keys
+    for (int operand = 0; operand < 2; ++operand) {
+      const Use own{input.tensor, input.bytes / 2};
+      const Use upper{input.tensor, input.bytes / 4};
+      const Use rotated = term({term({upper}, type, 0.25), upper}, type, 0.5);
+      term({term({own}, type, 0.5), term({rotated}, type, 0.5)}, type, 0.5);
+    }
+  } else {  // the activation, then the product
+    const Use half{input.tensor, input.bytes / 2};
+    term({term({half}, type), half}, type);
+  }
+  return chain.finish();
+}
+
+}  // namespace
+
+Expansion expand(const Operator& op, const Stack& stack, Caller caller) {
+  if (std::holds_alternative<Attention>(op.shape)) return expand_attention(op, stack, caller);
+  if (std::holds_alternative<Moe>(op.shape)) throw InputError("mixtures of experts are not modelled yet");
+  const auto* row_op = std::get_if<RowOp>(&op.shape);
+  if (row_op != nullptr && stack.spells_out && caller == Caller::model && row_op->fused.empty() &&
+      (row_op->spelled_out || row_op->kind == RowKind::silu_mul)) {
+    return spell_out(op);
+  }
+  return {{{op}}, {}};
+}
+
+}  // namespace tilesim

@@ -1,0 +1,161 @@
+// How attention libraries cut their work: tiles, splits, and the key tiles that each query tile visits.
+#include <cmath>
+
+#include "workloads/kernels/flash.hpp"
+#include "workloads/kernels/matrix_tile.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr Count kMostSplits = 128;
+// Neighbouring query tiles are classed together beyond this many, so that cost does not grow with length.
+constexpr Count kMostClasses = 48;
+
+// FlashAttention's rule: the fewest splits that fill their last wave nearly as well as any would.
+Count split_for_full_waves(double tiles, double slots, Count key_tiles) {
+  if (tiles >= 0.8 * slots) return 1;
+  const Count most = std::min({kMostSplits, to_count(slots), key_tiles});
+  const auto efficiency = [&](Count splits) {
+    const bool shortens = splits == 1 || ceil_div(key_tiles, splits) < ceil_div(key_tiles, splits - 1);
+    const double waves = tiles * product(splits) / slots;
+    return shortens ? waves / std::ceil(waves) : 0;
+  };
+  double best = 0;
+  for (Count splits = 1; splits <= most; ++splits) best = std::max(best, efficiency(splits));
+  Count splits = 1;
+  while (efficiency(splits) < 0.85 * best) ++splits;
+  return splits;
+}
+
+// The keys from the first that a query tile's first token sees to the last that its last token sees.
+struct KeyRange {
+  Count first;
+  Count end;
+};
+
+KeyRange keys_of(const Attention& shape, const Sequences& sequences, Count first_token, Count end_token) {
+  const Count cached = sequences.kv_len - sequences.q_len;
+  const Count end = shape.causal ? cached + end_token : sequences.kv_len;
+  if (shape.window == 0) return {0, end};
+  if (shape.causal) return {std::max<Count>(0, cached + first_token + 1 - shape.window), end};
+  return {0, std::min(end, shape.window + end_token - first_token - 1)};
+}
+
+}  // namespace
+
+FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
+  Visits visited;
+  const Count groups = shape_.heads / packed_;
+  const bool in_grid_order = !library_.longest_first && shape_.sequences.size() == 1;
+  const Count longest = visible_keys(shape_, std::ranges::max(shape_.sequences, {}, &Sequences::kv_len));
+  const Count piece = ceil_div(ceil_div(longest, mapping.tile_n) + (shape_.window > 0 ? 1 : 0), mapping.split);
+
+  for (const Sequences& sequences : shape_.sequences) {
+    const Count tiles = ceil_div(query_rows(sequences), mapping.tile_m);
+    const Count copies = to_count(product(sequences.count, groups));
+    const Count classes = std::min(tiles, kMostClasses);
+    for (Count index = 0; index < classes; ++index) {
+      const Count from = tiles * index / classes;
+      const Count to = tiles * (index + 1) / classes;
+      double key_tiles = 0;
+      double keys = 0;
+      double masked = 0;
+      for (const Count tile : {from, to - 1}) {
+        const Count first_token = tile * mapping.tile_m / packed_;
+        const Count end_token = std::min(sequences.q_len, ceil_div((tile + 1) * mapping.tile_m, packed_));
+        const KeyRange range = keys_of(shape_, sequences, first_token, end_token);
+        key_tiles += product(ceil_div(range.end, mapping.tile_n) - range.first / mapping.tile_n) / 2;
+        keys += product(range.end - range.first) / 2;
+        masked += product(ceil_div(end_token - first_token, mapping.tile_n), range.first > 0 ? 2 : 1) / 2;
+      }
+      // A short sequence of a mixed batch is not cut as often as the longest.
+      const Count splits = shape_.sequences.size() == 1 ? std::min(mapping.split, to_count(key_tiles))
+                                                        : to_count(key_tiles / product(piece));
+      const double members = product(to - from, copies);
+      visited.tiles += members;
+      visited.keys += members * keys;
+      visited.masked += members * masked;
+      if (splits > 1) visited.split_rows += product(splits, copies, query_rows(sequences), to - from) / product(tiles);
+      const double steps = splits > 1 ? std::ceil(key_tiles / product(splits)) : key_tiles;
+      const Count blocks = to_count(product(to - from, splits, in_grid_order ? 1 : copies));
+      if (!visited.grid.classes.empty() && visited.grid.classes.back().steps == steps) {
+        visited.grid.classes.back().blocks += blocks;
+      } else {
+        visited.grid.classes.push_back({blocks, steps});
+      }
+    }
+    if (in_grid_order) visited.grid.repeats = copies;
+  }
+  if (library_.longest_first) std::ranges::stable_sort(visited.grid.classes, std::greater{}, &BlockClass::steps);
+  return visited;
+}
+
+Count FlashKernel::choose_split(const Mapping& mapping) const {
+  if (library_.split == SplitRule::none || (library_.split_needs_packing && packed_ == 1)) return 1;
+  double tiles = 0;
+  double visits_in_all = 0;
+  Count key_tiles = 0;
+  Count keys = 0;
+  for (const Sequences& sequences : shape_.sequences) {
+    const Count span = shape_.window > 0 ? std::min(sequences.kv_len, shape_.window + std::min(mapping.tile_m, sequences.q_len)) : sequences.kv_len;
+    const double own = product(sequences.count, shape_.heads / packed_, ceil_div(query_rows(sequences), mapping.tile_m));
+    tiles += own;
+    visits_in_all += own * product(ceil_div(span, mapping.tile_n));
+    keys = std::max(keys, span);
+    key_tiles = ceil_div(keys, mapping.tile_n);
+  }
+  if (keys <= library_.split_keys) return 1;
+
+  const double slots = product(hardware_.cores, occupancy(hardware_, footprint(mapping)).blocks);
+  const double fair_share = visits_in_all / slots;
+  switch (library_.split) {
+    case SplitRule::full_waves:
+      return split_for_full_waves(visits_in_all / product(key_tiles), slots, key_tiles);
+    case SplitRule::even_pieces: {
+      // FlashAttention-3 bounds the split as if for one sequence, then aims at pieces a tenth over a fair share.
+      const double one_sequence = tiles / product(shape_.sequences.front().count);
+      return std::min(split_for_full_waves(one_sequence, slots, key_tiles), ceil_div(key_tiles, to_count(1.1 * fair_share)));
+    }
+    default: {
+      const auto in_one_wave = static_cast<Count>(product(key_tiles) / fair_share + 1e-9);
+      const Count splits = std::clamp<Count>(in_one_wave, 1, std::min(key_tiles, ceil_div(keys, library_.split_keys)));
+      return ceil_div(key_tiles, ceil_div(key_tiles, splits));
+    }
+  }
+}
+
+Mapping FlashKernel::choose(const Mapping& pins) const {
+  if (pins.tile_k > 0 || pins.cluster > 1 || pins.raster > 0 || pins.stream_k.value_or(false)) {
+    throw InputError("attention's mapping has only tile_m, tile_n, stages and split");
+  }
+  const auto size = std::min<std::size_t>(std::ranges::lower_bound(kHeadSizes, shape_.v_dim) - kHeadSizes.begin(), kHeadSizes.size() - 1);
+  const bool narrow = bits_of(shape_.dtype) <= 8 && !library_.tile_n_fp8.empty();
+  Mapping mapping{.tile_m = library_.tile_m[size],
+                  .tile_n = (narrow ? library_.tile_n_fp8 : library_.tile_n)[size],
+                  .stages = library_.stages};
+  for (const Count tile_m : library_.short_tiles) {
+    if (tile_m >= longest_query_ * packed_) mapping.tile_m = std::min(mapping.tile_m, tile_m);
+  }
+  if (pins.tile_m > 0) mapping.tile_m = pins.tile_m;
+  if (pins.tile_n > 0) mapping.tile_n = pins.tile_n;
+  if (pins.stages > 0) mapping.stages = pins.stages;
+
+  const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
+  const auto halve = [](Count& side, Count least, Count pin) {
+    if (pin > 0 || side <= least) return false;
+    side = round_up(side / 2, least);
+    return true;
+  };
+  while (occupancy(hardware_, footprint(mapping)).blocks == 0) {
+    const bool keys_first = mapping.tile_n * mapping.stages > mapping.tile_m;
+    const bool shrunk = (mapping.stages > 2 && halve(mapping.stages, 1, pins.stages)) ||
+                        (keys_first && halve(mapping.tile_n, smallest.free, pins.tile_n)) ||
+                        halve(mapping.tile_m, smallest.fixed, pins.tile_m) ||
+                        halve(mapping.tile_n, smallest.free, pins.tile_n) || halve(mapping.stages, 1, pins.stages);
+    if (!shrunk) throw InputError("no tile fits: {} {}", describe(mapping), explain_misfit(hardware_, footprint(mapping)));
+  }
+  mapping.split = pins.split > 0 ? pins.split : choose_split(mapping);
+  return mapping;
+}
+
+}  // namespace tilesim

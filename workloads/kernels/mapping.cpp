@@ -1,0 +1,31 @@
+#include "workloads/kernels/mapping.hpp"
+
+namespace tilesim {
+
+Fields fields_of(Mapping& mapping) {
+  Fields fields;
+  fields.add("tile_m", mapping.tile_m, {1, 1 << 16}, "rows of a block's tile; for attention, query rows");
+  fields.add("tile_n", mapping.tile_n, {1, 1 << 16}, "its columns; for attention, keys a step");
+  fields.add("tile_k", mapping.tile_k, {1, 1 << 16}, "depth of one step of a GEMM");
+  fields.add("stages", mapping.stages, {1, 64}, "steps that are buffered in SMEM");
+  fields.add("split", mapping.split, {1, 4096}, "blocks that share one tile's reduction");
+  fields.add("cluster", mapping.cluster, {1, 16}, "blocks that load a shared operand once");
+  fields.add("raster", mapping.raster, {1, 1 << 20}, "rows of tiles in one band of the launch order");
+  fields.add({"stream_k", "deal the last waves out by steps, not by tiles",
+              [&mapping](std::string_view text) { mapping.stream_k = parse_flag(text); },
+              [&mapping] { return std::string(mapping.stream_k.value_or(false) ? "1" : "0"); }, false});
+  return fields;
+}
+
+std::string describe(const Mapping& mapping) {
+  if (mapping.tile_m == 0) return "";
+  std::string text = fmt::format("{}x{}", mapping.tile_m, mapping.tile_n);
+  if (mapping.tile_k > 0) text += fmt::format("x{}", mapping.tile_k);
+  text += fmt::format(", {} stage{}", mapping.stages, mapping.stages == 1 ? "" : "s");
+  if (mapping.split > 1) text += fmt::format(", split {}", mapping.split);
+  if (mapping.cluster > 1) text += fmt::format(", cluster {}", mapping.cluster);
+  if (mapping.stream_k.value_or(false)) text += ", stream-K";
+  return text;
+}
+
+}  // namespace tilesim

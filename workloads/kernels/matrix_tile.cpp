@@ -1,0 +1,31 @@
+#include "workloads/kernels/matrix_tile.hpp"
+
+namespace tilesim {
+
+IssuedTile issue_tile(const Hardware& hardware, DType type, Count rows, Count cols, bool may_swap) {
+  if (!hardware.on_matrix_unit(type)) return {rows, cols};
+  const MatrixUnit& unit = hardware.matrix;
+  const IssuedTile upright{round_up(rows, unit.m), round_up(cols, unit.n)};
+  const IssuedTile swapped{round_up(cols, unit.m), round_up(rows, unit.n), true};
+  // With no padding either way, the longer side goes along n, where one instruction covers it.
+  const bool better = std::pair(swapped.area(), swapped.fixed) < std::pair(upright.area(), upright.fixed);
+  return may_swap && better ? swapped : upright;
+}
+
+Count instruction_depth(const Hardware& hardware, DType type) {
+  return hardware.on_matrix_unit(type) ? std::max<Count>(1, hardware.matrix.k * 16 / bits_of(type)) : 1;
+}
+
+Bytes product_register_bytes(const Hardware& hardware, DType type, Flops products, Bytes operands) {
+  const bool matrix = hardware.on_matrix_unit(type);
+  const double updates = products.value / 2 / product(instruction_depth(hardware, type));
+  const Bytes accumulators = matrix && hardware.matrix.tensor_memory ? Bytes{} : 2 * updates * kAccumulator;
+  return accumulators + (matrix && hardware.matrix.reads_smem ? Bytes{} : 2 * operands);
+}
+
+Count issue_group(const Hardware& hardware, DType type) {
+  const bool whole_core = hardware.on_matrix_unit(type) && hardware.matrix.reads_smem;
+  return hardware.core.warp * (whole_core ? hardware.core.partitions : 1);
+}
+
+}  // namespace tilesim

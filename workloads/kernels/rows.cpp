@@ -1,0 +1,116 @@
+#include "workloads/kernels/rows.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "workloads/kernels/matrix_tile.hpp"
+
+namespace tilesim {
+namespace {
+
+// How a kernel spreads its elements over threads.
+struct Layout {
+  Count blocks;
+  Count threads;
+  Count registers;
+  double steps;
+  double passes;
+  double padding = 1;  // lanes that issue, over elements
+  bool reduces_across_warps = true;
+};
+
+constexpr Count kPlainRegisters = 32;
+
+Layout lay_out(const RowOp& op, const RowLibrary& library, const Core& core) {
+  const Count per_thread = std::max<Count>(1, library.load_bytes * 8 / bits_of(op.dtype));
+  const Count most_threads = std::min(library.threads, core.threads);
+  if (library.flat) {
+    const Count blocks = to_count(product(op.rows, op.cols) / product(most_threads, per_thread));
+    return {blocks, most_threads, kPlainRegisters, 1, 1};
+  }
+  if (op.cols <= library.warp_cols) {
+    // A warp loads a whole row into registers, and its code is unrolled for a power of two.
+    const auto width = static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(std::max(op.cols, core.warp))));
+    const Count registers = std::min(kPlainRegisters + width / core.warp, core.thread_registers);
+    return {ceil_div(op.rows, core.partitions), core.partitions * core.warp, registers, 1, 1,
+            product(width) / product(op.cols), false};
+  }
+  const Count threads = std::min(most_threads, round_up(ceil_div(op.cols, per_thread), core.warp));
+  const double passes = product(library.passes);
+  return {op.rows, threads, kPlainRegisters, passes * product(ceil_div(op.cols, threads * per_thread)), passes};
+}
+
+double exponentials(RowKind kind) {
+  if (kind == RowKind::silu_mul) return 2;  // an exponential and a reciprocal
+  return kind == RowKind::gelu || kind == RowKind::softmax || kind == RowKind::top_k ? 1 : 0;
+}
+
+// Halves a block until one fits a core, as a library would on a smaller one.
+void shrink_to_fit(RowLibrary& library, const RowOp& op, const Hardware& hardware) {
+  for (;; library.threads /= 2, library.warp_cols /= 2) {
+    const Layout layout = lay_out(op, library, hardware.core);
+    const Footprint footprint{layout.threads, std::min(layout.registers, hardware.core.thread_registers)};
+    if (occupancy(hardware, footprint).blocks > 0) return;
+    if (library.threads <= hardware.core.warp) {
+      throw InputError("even the smallest block {}", explain_misfit(hardware, footprint));
+    }
+  }
+}
+
+}  // namespace
+
+void add_row_work(Compute& compute, RowKind kind, double elements, const Stack& stack) {
+  compute.vector += Flops{elements * stack.rows[kind].instructions};
+  compute.sfu += Flops{elements * exponentials(kind)};
+}
+
+double read_passes(Bytes bytes) {
+  constexpr Bytes kSteady{0x1p33};
+  return std::max(8.0, std::ceil(kSteady / bytes));
+}
+
+Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const Use> writes,
+                    const Hardware& hardware, const Stack& stack) {
+  RowLibrary library = stack.rows[op.kind];
+  shrink_to_fit(library, op, hardware);
+  Layout layout = lay_out(op, library, hardware.core);
+
+  Kernel kernel{.name = name_of(op.kind).data()};
+  kernel.footprint = {layout.threads, std::min(layout.registers, hardware.core.thread_registers)};
+  const double lanes = product(hardware.cores, occupancy(hardware, kernel.footprint).blocks);
+  double resident = std::min(1.0, lanes / product(layout.blocks));  // share of the data that running blocks hold
+  if (op.kind == RowKind::read) {
+    layout.passes = read_passes(reads.front().bytes);
+    layout.steps = std::ceil(product(layout.blocks) * layout.passes / lanes);
+    layout.blocks = to_count(lanes);
+    layout.padding = layout.passes;
+    resident = 1;
+  }
+  kernel.grid.classes = {{layout.blocks, layout.steps}};
+  if (layout.reduces_across_warps) kernel.block_sync = library.sync;
+
+  for (const Use& use : reads) kernel.stream(use.tensor, Part::loop, false, use.bytes);
+  for (const Use& use : writes) kernel.stream(use.tensor, Part::loop, true, use.bytes);
+  if (!reads.empty()) {
+    Operand& input = kernel.operands.front();
+    input.rereads[0] = {input.footprint * (layout.passes - 1), kernel.touched() * resident};
+    input.tile *= layout.passes;
+    input.requested *= layout.passes;
+  }
+
+  const double per_step = product(op.rows, op.cols) * layout.padding / kernel.grid.steps();
+  add_row_work(kernel.compute[Part::loop], op.kind, per_step, stack);
+  for (const RowKind kind : op.fused) add_row_work(kernel.compute[Part::loop], kind, per_step, stack);
+  return kernel;
+}
+
+Kernel declare_reduction(const char* name, Use output, double elements, double split, const Hardware& hardware,
+                         const Stack& stack) {
+  const Use partials{kPartials, kAccumulator * elements * split};
+  const RowOp sum{RowKind::add, 1, to_count(elements * split), DType::fp32};
+  Kernel kernel = declare_rows(sum, {&partials, 1}, {&output, 1}, hardware, stack);
+  kernel.name = name;
+  return kernel;
+}
+
+}  // namespace tilesim

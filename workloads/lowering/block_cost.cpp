@@ -1,0 +1,135 @@
+#include "workloads/lowering/block_cost.hpp"
+
+#include "support/roots.hpp"
+
+namespace tilesim {
+namespace {
+
+struct PipeTime {
+  Seconds time;
+  CoreLimit limit;
+};
+
+class Rates {
+ public:
+  Rates(const Kernel& kernel, const Device& device, Hertz clock)
+      : kernel_(kernel),
+        hardware_(device.hardware),
+        profile_(device.profile),
+        family_(profile_.families[kernel.family]),
+        clock_(clock) {}
+
+  // SMEM and registers feed whichever pipe leads the part, and hold it up when they are the slower.
+  PipeTime matrix(const Compute& work) const {
+    if (!work.products) return {{}, CoreLimit::matrix};
+    const CoreLimit unit = hardware_.on_matrix_unit(kernel_.dtype) ? CoreLimit::matrix : CoreLimit::vector;
+    const double share = family_.matrix_share * kernel_.speed;
+    return fed({work.products / hardware_.product_rate(kernel_.dtype) / clock_ / share, unit}, work);
+  }
+
+  PipeTime vector(const Compute& work) const {
+    const Cycles issue = 2 * work.vector / hardware_.vector_rate;
+    const Cycles special = work.sfu / hardware_.sfu_rate;
+    const PipeTime pipe{std::max(issue, special) / clock_ / family_.vector_share,
+                        special > issue ? CoreLimit::sfu : CoreLimit::vector};
+    return work.products ? pipe : fed(pipe, work);
+  }
+
+  Demand demand(Part part, const Traffic& traffic) const {
+    Demand result{.matrix = matrix(kernel_.compute[part]).time, .vector = vector(kernel_.compute[part]).time};
+    // The two pipes share issue slots, so part of the shorter one's work lengthens the longer.
+    auto [shorter, longer] = result.matrix < result.vector ? std::tie(result.matrix, result.vector)
+                                                           : std::tie(result.vector, result.matrix);
+    const Seconds exposed = shorter * family_.vector_exposed;
+    longer += exposed;
+    shorter -= exposed;
+
+    for (const Operand& operand : kernel_.operands) {
+      if (operand.part == part) result.port += operand.tile / hardware_.core.port / clock_ / profile_.port_sustained;
+    }
+    const double runs = kernel_.runs(part);
+    const auto levels = hardware_.shared_levels();
+    for (std::size_t i = 0; i < levels.size(); ++i) {
+      const bool cache = levels[i].on_chip();
+      const double share = cache ? profile_.cache_sustained : profile_.memory_sustained * family_.memory_share;
+      const double write_cost = cache ? profile_.cache_write_cost : profile_.memory_write_cost;
+      result.shared[i] = (traffic.reads[i] + traffic.writes[i] * write_cost) / (levels[i].bandwidth(clock_) * share * runs);
+    }
+    return result;
+  }
+
+ private:
+  PipeTime fed(PipeTime pipe, const Compute& work) const {
+    const Seconds smem = (work.smem_reads + work.smem_writes) / hardware_.smem().bandwidth(clock_);
+    const Seconds registers = (work.registers + kVectorRegisterBytes * work.vector.value) / hardware_.registers().bandwidth(clock_);
+    return std::ranges::max({pipe, PipeTime{smem, CoreLimit::smem}, PipeTime{registers, CoreLimit::registers}}, {}, &PipeTime::time);
+  }
+
+  const Kernel& kernel_;
+  const Hardware& hardware_;
+  const Profile& profile_;
+  const FamilyProfile& family_;
+  Hertz clock_;
+};
+
+// A load waits in main memory's queues for longer as they fill, which in turn slows the kernel that fills
+// them. The two settle where latency = idle x (1 + q u / (1 - u)) at the utilisation u that it allows.
+void add_queueing(BlockCost& cost, const Grid& grid, Lanes lanes, Seconds busy, Seconds wait_scale) {
+  if (!busy || !wait_scale) return;
+  const auto surplus = [&](double queue) {
+    cost.load_latency = cost.idle_latency + wait_scale * queue;
+    const Seconds spare = estimate(cost, grid, lanes) - busy;
+    return queue * (spare / busy) - 1;
+  };
+  // Time only grows with the queue, so the queue at no wait is the longest that there can be.
+  constexpr double kLongestQueue = 1e3;
+  const double longest = 1 / std::max((estimate(cost, grid, lanes) - busy) / busy, 1 / kLongestQueue);
+  const double queue = surplus(longest) < 1e-9 ? longest : find_root(surplus, 0, longest);
+  cost.load_latency = cost.idle_latency + wait_scale * queue;
+}
+
+}  // namespace
+
+Lanes lanes_of(const Kernel& kernel, const Hardware& hardware) {
+  const Count cluster = std::clamp<Count>(kernel.mapping.cluster, 1, hardware.cores);
+  const Count resident = occupancy(hardware, kernel.footprint).blocks;
+  if (resident == 0) throw InputError("{} {}", kernel.name, explain_misfit(hardware, kernel.footprint));
+  return {hardware.cores - hardware.cores % cluster, kernel.persistent ? 1 : resident};
+}
+
+BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Hertz clock) {
+  const FamilyProfile& family = device.profile.families[kernel.family];
+  const Rates rates(kernel, device, clock);
+  const auto levels = device.hardware.shared_levels();
+
+  Seconds memory_latency = levels.front().latency(clock);
+  for (std::size_t i = 1; i < levels.size(); ++i) {
+    memory_latency += std::max(levels[i].latency(clock) - levels[i - 1].latency(clock), Seconds{}) * traffic.wait[i];
+  }
+  const Seconds idle_latency = memory_latency + family.load_latency / clock + device.hardware.smem().latency(clock);
+  const Seconds round_trip = levels.front().latency(clock) + family.load_latency / clock;
+  BlockCost cost{
+      .prologue = rates.demand(Part::prologue, traffic.parts[Part::prologue]),
+      .step = rates.demand(Part::loop, traffic.parts[Part::loop]),
+      .epilogue = rates.demand(Part::epilogue, traffic.parts[Part::epilogue]),
+      .idle_latency = idle_latency,
+      .load_latency = idle_latency,
+      .step_latency = family.step_latency / clock,
+      .epilogue_latency = (family.block_latency + kernel.block_sync) / clock + round_trip * kernel.serial_loads,
+      .kernel_latency = family.kernel_latency / clock,
+      .buffers = product(kernel.buffers),
+      .persistent = kernel.persistent,
+      .overlaps_epilogue = kernel.overlaps_epilogue,
+      .overlaps_vector = kernel.overlaps_vector,
+      .matrix_limit = rates.matrix(kernel.compute[Part::loop]).limit,
+      .vector_limit = rates.vector(kernel.compute[Part::loop]).limit,
+  };
+
+  const std::size_t last = levels.size() - 1;
+  add_queueing(cost, kernel.grid, lanes_of(kernel, device.hardware),
+               cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
+               levels[last].latency(clock) * device.profile.memory_queueing * traffic.wait[last]);
+  return cost;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,50 @@
+#include "workloads/lowering/traffic.hpp"
+
+namespace tilesim {
+
+KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
+  KernelTraffic traffic;
+  const Bytes touched = kernel.touched();
+  PerSharedLevel<Bytes> slowest{};
+  Bytes fetched;
+  for (const Operand& operand : kernel.operands) {
+    // A line that was not already there is written back in the end; a temporary's only if it is pushed out alive.
+    const bool temporary = operand.write && operand.tensor >= kFirstTemporary;
+    const Reach first = temporary || !operand.footprint
+                            ? residency.reach(touched, touched)
+                            : residency.reach({operand.tensor, operand.footprint, touched * operand.first_pass});
+    PerSharedLevel<Bytes> bytes{};
+    for (std::size_t level = 0; level < kMaxSharedLevels; ++level) bytes[level] = operand.footprint * first[level];
+    for (const Reread& reread : operand.rereads) {
+      if (reread.bytes <= Bytes{}) continue;
+      const Reach again = residency.reach(reread.distance, reread.distance);
+      for (std::size_t level = 0; level < kMaxSharedLevels; ++level) bytes[level] += reread.bytes * again[level];
+    }
+    if (!operand.write && operand.part == Part::loop) {
+      fetched += bytes[0];
+      for (std::size_t level = 0; level < kMaxSharedLevels; ++level) slowest[level] += bytes[level];
+    }
+
+    bytes[0] = operand.requested;
+    for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
+      // Write-backs leave a cache whenever new lines need the room, so they are spread over the loop.
+      Traffic& part = traffic.parts[operand.write && level > 0 ? Part::loop : operand.part];
+      (operand.write ? part.writes : part.reads)[level] += bytes[level];
+    }
+  }
+  for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
+    traffic.wait[level] = fetched ? slowest[level] / fetched : 0;
+  }
+  return traffic;
+}
+
+void record_kernel(const Kernel& kernel, Residency& residency) {
+  const Bytes touched = kernel.touched();
+  residency.age(touched);
+  for (const Operand& operand : kernel.operands) {
+    if (operand.tensor == kUnseen) continue;
+    residency.record({operand.tensor, operand.footprint, touched * operand.last_pass});
+  }
+}
+
+}  // namespace tilesim

@@ -1,0 +1,87 @@
+#include "workloads/simulation/accounts.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr std::size_t kRegisters = 0;
+constexpr std::size_t kSmem = 1;
+constexpr std::size_t kFirstShared = 2;
+
+Seconds& wait_for(Figures& figures, CoreLimit limit) {
+  switch (limit) {
+    case CoreLimit::matrix:
+      return figures.waits[Wait::matrix];
+    case CoreLimit::vector:
+      return figures.waits[Wait::vector];
+    case CoreLimit::sfu:
+      return figures.waits[Wait::sfu];
+    default:
+      return figures.level_waits[limit == CoreLimit::smem ? kSmem : kRegisters];
+  }
+}
+
+}  // namespace
+
+Figures count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power) {
+  const Kernel& kernel = planned.kernel;
+  const auto& levels = device.hardware.levels;
+  Figures work{.flops = kernel.useful};
+  for (const Part part : all_values<Part>()) {
+    const Compute& compute = kernel.compute[part];
+    const double runs = kernel.runs(part);
+    work.issued_flops += compute.products * runs;
+    work.vector_flops += compute.vector * runs;
+    const Bytes vector_registers = kVectorRegisterBytes * compute.vector.value * runs;
+    work.reads[kRegisters] += compute.registers * runs / 2 + vector_registers * 2 / 3;
+    work.writes[kRegisters] += compute.registers * runs / 2 + vector_registers / 3;
+    work.reads[kSmem] += compute.smem_reads * runs;
+    work.writes[kSmem] += compute.smem_writes * runs;
+    for (std::size_t level = kFirstShared; level < levels.size(); ++level) {
+      work.reads[level] += planned.traffic.parts[part].reads[level - kFirstShared];
+      work.writes[level] += planned.traffic.parts[part].writes[level - kFirstShared];
+    }
+  }
+  // Padding and masked scores are zeros, which switch next to nothing.
+  const double activity = device.profile.families[kernel.family].activity;
+  work.energy = (power.products(work.flops, kernel.dtype) + power.vector(work.vector_flops)) * activity;
+  for (std::size_t level = 0; level < levels.size(); ++level) {
+    work.level_energy[level] = power.traffic(levels[level], work.traffic(level));
+    work.energy += work.level_energy[level];
+  }
+  return work;
+}
+
+Switching switching_energy(const Figures& work, const Hardware& hardware) {
+  const Joules off_chip = work.level_energy[hardware.levels.size() - 1];
+  return {work.energy - off_chip, off_chip};
+}
+
+void settle_energy(Figures& work, const Hardware& hardware, const PowerModel& power, Hertz clock) {
+  const Switching energy = switching_energy(work, hardware);
+  const double factor = power.voltage_factor(clock);
+  for (std::size_t level = 0; level + 1 < hardware.levels.size(); ++level) work.level_energy[level] *= factor;
+  work.energy = energy.on_chip * factor + energy.off_chip + power.idle() * work.time;
+}
+
+void add_waits(Figures& figures, const PlannedKernel& planned, const BlockCost& cost, Seconds running) {
+  Demand busiest_core;
+  for (const LaneGroup& lane : planned.deal.front().lanes) {
+    busiest_core = busiest_core + cost.demand(lane.blocks, lane.steps) * lane.lanes;
+  }
+  const Demand device = cost.demand(planned.kernel.grid.blocks(), planned.kernel.grid.steps());
+
+  std::pair<Seconds, Seconds*> busiest{busiest_core.matrix, &wait_for(figures, cost.matrix_limit)};
+  const auto consider = [&](Seconds busy, Seconds& account) {
+    if (busy > busiest.first) busiest = {busy, &account};
+  };
+  consider(busiest_core.vector, wait_for(figures, cost.vector_limit));
+  consider(busiest_core.port, figures.level_waits[kFirstShared]);
+  for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
+    consider(device.shared[level], figures.level_waits[kFirstShared + level]);
+  }
+  const Seconds busy = std::min(busiest.first, running);
+  *busiest.second += busy;
+  figures.waits[Wait::latency] += running - busy;
+}
+
+}  // namespace tilesim

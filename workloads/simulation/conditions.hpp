@@ -1,0 +1,27 @@
+// How a graph is run, and how closely it is watched.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "workloads/kernels/expansion.hpp"
+#include "workloads/kernels/mapping.hpp"
+#include "workloads/lowering/detail.hpp"
+
+namespace tilesim {
+
+// Warm: the same work has just run, and what fits is still in the caches.
+enum class CacheState { cold, warm };
+constexpr auto names_of(CacheState /*unused*/) { return names("cold", "warm"); }
+
+struct Conditions {
+  Detail detail = Detail::folded;
+  std::optional<Launch> launch;  // the stack's, unless given
+  CacheState cache = CacheState::cold;
+  Hertz clock;  // where it was pinned
+  Caller caller = Caller::model;
+  std::map<std::string, Mapping, std::less<>> pins;  // by operator name
+};
+
+}  // namespace tilesim

@@ -1,0 +1,70 @@
+#include "workloads/stack/stack.hpp"
+
+#include <filesystem>
+
+#include "hw_models/hardware_file.hpp"
+
+namespace tilesim {
+namespace {
+
+// The architecture and those that it descends from, the oldest first.
+std::vector<std::string> ancestry(const Hardware& hardware) {
+  std::vector<std::string> all;
+  if (hardware.architecture.empty()) return all;
+  for (const Document& file : architecture_catalog().open_with_bases(hardware.architecture)) all.push_back(file.origin);
+  return all;
+}
+
+void apply(Document document, const std::vector<std::string>& architectures, const Fields& fields) {
+  Document variants = document.take_table("on");
+  fields.set(document);
+  for (const std::string& architecture : architectures) fields.set(variants.take_table(architecture));
+
+  // The tables of other architectures are checked all the same, so that a slip shows wherever it is made.
+  if (document.preset) return;
+  Stack unused;
+  for (const std::string& other : architecture_catalog().names()) fields_of(unused).set(variants.take_table(other));
+  if (variants.entries.empty()) return;
+  const Entry& stray = variants.entries.front();
+  at_place(document.place(stray), [&] {
+    throw unknown_name("architecture", stray.key.substr(0, stray.key.find('.')), architecture_catalog().names());
+  });
+}
+
+void check(const Stack& stack) {
+  for (const GemmLibrary* gemm : {&stack.gemm, &stack.vector_gemm}) {
+    if (gemm->tile_m.empty() || gemm->tile_n.empty() || gemm->step_bytes.empty() || gemm->splits.empty()) {
+      throw InputError("a GEMM library needs tile_m, tile_n, step_bytes and splits; 'base' can supply them");
+    }
+  }
+  for (const FlashLibrary* flash : {&stack.prefill, &stack.decode}) {
+    const std::size_t sizes = kHeadSizes.size();
+    if (flash->tile_m.size() != sizes || flash->tile_n.size() != sizes ||
+        (!flash->tile_n_fp8.empty() && flash->tile_n_fp8.size() != sizes)) {
+      throw InputError("attention's tile_m and tile_n need {} entries, one for each head size", sizes);
+    }
+  }
+}
+
+}  // namespace
+
+Stack load_stack(std::string_view preset_or_path, const Device& device) {
+  const std::vector<std::string> architectures = ancestry(device.hardware);
+  Stack stack;
+  const Fields fields = fields_of(stack);
+  for (const Document& document : stack_catalog().open_with_bases(preset_or_path)) {
+    stack.name = document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    apply(document, architectures, fields);
+    for (const std::string& profile : device.profile.lineage) {
+      const std::string name = fmt::format("{}@{}", document.origin, profile);
+      if (!fitted_stack_catalog().has(name)) continue;
+      Document fitted = fitted_stack_catalog().preset(name);
+      fitted.take("base");
+      fields.set(fitted);
+    }
+  }
+  at_place(preset_or_path, [&] { check(stack); });
+  return stack;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,118 @@
+// The software that runs a model: which kernels it has, what it fuses, and what a launch costs.
+// The meaning of every member is in stack_fields.cpp.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hw_models/device.hpp"
+#include "workloads/graph/fusion.hpp"
+
+namespace tilesim {
+
+enum class Launch { graph, eager, kernel };
+constexpr auto names_of(Launch /*unused*/) { return names("graph", "eager", "kernel"); }
+
+struct GemmLibrary {
+  std::vector<Count> tile_m;
+  std::vector<Count> tile_n;
+  std::vector<Count> step_bytes;
+  std::vector<Count> splits;
+  Count stages = 8;
+  Count raster = 16;
+  bool swap = true;
+  bool stream_k = false;
+  bool cluster_reduce = false;
+  double speed = 1;
+};
+
+// When query heads that share a KV head are stacked as rows of one tile.
+enum class Packing { never, single_token, always };
+constexpr auto names_of(Packing /*unused*/) { return names("never", "single_token", "always"); }
+
+// The published rules for cutting the keys among blocks.
+enum class SplitRule { none, full_waves, even_pieces, one_wave };
+constexpr auto names_of(SplitRule /*unused*/) { return names("none", "full_waves", "even_pieces", "one_wave"); }
+
+// `tile_m` and `tile_n` have an entry for each of these head sizes.
+inline constexpr std::array<Count, 5> kHeadSizes = {64, 96, 128, 192, 256};
+
+struct FlashLibrary {
+  std::vector<Count> tile_m;
+  std::vector<Count> tile_n;
+  std::vector<Count> tile_n_fp8;
+  std::vector<Count> short_tiles;
+  Count stages = 1;
+  Packing packing = Packing::never;
+  SplitRule split = SplitRule::none;
+  Count split_keys = 128;
+  bool split_needs_packing = false;
+  bool swap = false;
+  bool specialised = false;
+  bool longest_first = false;
+  bool planner = false;
+  bool fused_combine = false;
+  bool keys_outermost = false;
+  double speed = 1;
+};
+
+struct RowLibrary {
+  Count threads = 1024;
+  Count load_bytes = 16;
+  bool flat = false;
+  Count passes = 1;
+  Count warp_cols = 0;
+  double instructions = 4;
+  Cycles sync;
+};
+
+// What surrounds the two GEMMs and the softmax of standard attention.
+struct StandardAttention {
+  bool scale = false;
+  bool mask = false;
+  bool fp32_softmax = false;
+  bool copies = false;
+};
+
+// How the stack's single operators were timed. None of it applies inside a model.
+struct Benchmark {
+  double repeats = 20;
+  double gemms_per_call = 1;
+  bool queued = false;
+  bool kv_write = false;
+  bool casts_to_fp8 = false;
+  bool rotates_operands = false;
+  Seconds replay;
+  Seconds synchronise;
+};
+
+struct Stack {
+  std::string name;
+  std::string origin;
+  std::string fit;
+  Launch launch = Launch::graph;
+  Seconds host;
+  Seconds gemm_host;
+  Seconds step_host;
+  Fusion fusion;
+  bool spells_out = false;
+  GemmLibrary gemm;
+  GemmLibrary vector_gemm;
+  FlashLibrary prefill;
+  FlashLibrary decode;
+  StandardAttention standard;
+  EnumArray<RowKind, RowLibrary> rows{};
+  Benchmark benchmark;
+};
+
+inline constexpr std::string_view kDefaultStack = "serving";
+
+Catalog stack_catalog();
+Catalog fitted_stack_catalog();
+
+// The stack as it is on this device: its `[on.ARCHITECTURE]` tables applied, then its fitted costs.
+Stack load_stack(std::string_view preset_or_path, const Device& device);
+
+Fields fields_of(Stack& stack);
+
+}  // namespace tilesim

@@ -1,0 +1,96 @@
+// The keys of a stack file.
+#include "workloads/stack/stack.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr Bounds kTile{1, 4096};
+constexpr Bounds kSpeed{0.05, 1};
+constexpr Bounds kHostTime{0, 2e-3};
+
+void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
+  fields.add(table + "tile_m", library.tile_m, kTile, "tile heights on offer: the side of the tokens");
+  fields.add(table + "tile_n", library.tile_n, kTile, "tile widths on offer: the side of the weights");
+  fields.add(table + "step_bytes", library.step_bytes, kTile, "depths of a step on offer, in bytes of a row");
+  fields.add(table + "splits", library.splits, kTile, "degrees of split-K on offer");
+  fields.add(table + "stages", library.stages, {1, 64}, "deepest pipeline");
+  fields.add(table + "raster", library.raster, kTile, "most rows of tiles in a band");
+  fields.add(table + "swap", library.swap, "may put the weights on the instruction's fixed side");
+  fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
+  fields.add(table + "cluster_reduce", library.cluster_reduce, "sums split tiles within a cluster, if the device can");
+  fields.add(table + "speed", library.speed, kSpeed, "share of the architecture's product rate");
+}
+
+void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) {
+  fields.add(table + "tile_m", library.tile_m, kTile, "query rows, for heads of 64, 96, 128, 192 and 256");
+  fields.add(table + "tile_n", library.tile_n, kTile, "keys a step, for the same heads");
+  fields.add(table + "tile_n_fp8", library.tile_n_fp8, kTile, "the same for FP8 products, if they differ");
+  fields.add(table + "short_tiles", library.short_tiles, kTile, "smaller tiles on offer for few query rows");
+  fields.add(table + "stages", library.stages, {1, 16}, "buffers for keys, and as many for values");
+  fields.add(table + "packing", library.packing, "when heads that share a KV head share a tile");
+  fields.add(table + "split", library.split, "the rule that cuts the keys among blocks");
+  fields.add(table + "split_keys", library.split_keys, {1, 1 << 20}, "fewest keys that are worth a block");
+  fields.add(table + "split_needs_packing", library.split_needs_packing, "splits only where it has packed heads");
+  fields.add(table + "swap", library.swap, "may put the keys on the instruction's fixed side");
+  fields.add(table + "specialised", library.specialised, "persistent, with softmax under products, if the device can");
+  fields.add(table + "longest_first", library.longest_first, "dispatches the longest tiles first");
+  fields.add(table + "planner", library.planner, "a small kernel lays out the tiles first");
+  fields.add(table + "fused_combine", library.fused_combine, "the last split block sums the parts");
+  fields.add(table + "keys_outermost", library.keys_outermost, "a block holds keys and streams the queries past them");
+  fields.add(table + "speed", library.speed, kSpeed, "share of the architecture's product rate");
+}
+
+void add_rows(Fields& fields, const std::string& table, RowLibrary& library) {
+  fields.add(table + "threads", library.threads, {32, 1024}, "most threads of a block");
+  fields.add(table + "load_bytes", library.load_bytes, {1, 256}, "of one operand that a thread keeps in flight");
+  fields.add(table + "flat", library.flat, "ignores rows: a block is one load for each thread");
+  fields.add(table + "passes", library.passes, {1, 8}, "times that it reads its input");
+  fields.add(table + "warp_cols", library.warp_cols, {0, 1 << 16}, "widest row that one warp keeps in registers");
+  fields.add(table + "instructions", library.instructions, {0.5, 120}, "for each element");
+  fields.add(table + "sync", library.sync, {0, 12000}, "reductions across a block");
+}
+
+void add_benchmark(Fields& fields, Benchmark& benchmark) {
+  fields.add("benchmark.repeats", benchmark.repeats, {1, 1e6}, "calls in a row, which the power governor sees");
+  fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3}, "GEMMs that share one call's overhead");
+  fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
+  fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
+  fields.add("benchmark.casts_to_fp8", benchmark.casts_to_fp8, "FP8 attention includes casting its inputs");
+  fields.add("benchmark.rotates_operands", benchmark.rotates_operands, "each GEMM of a call has its own operands");
+  fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
+  fields.add("benchmark.synchronise", benchmark.synchronise, kHostTime, "waiting for an eager call to end");
+}
+
+}  // namespace
+
+Fields fields_of(Stack& stack) {
+  Fields fields;
+  fields.add("name", stack.name, "");
+  fields.add("origin", stack.origin, "");
+  fields.add("fit", stack.fit, "the keys that calibration may move");
+  fields.add("launch.mode", stack.launch, "graph, eager, or kernel for device time alone");
+  fields.add("launch.host", stack.host, kHostTime, "the host's time for each eager launch");
+  fields.add("launch.gemm_host", stack.gemm_host, kHostTime, "and more for a GEMM, to choose its kernel");
+  fields.add("launch.step_host", stack.step_host, {0, 0.1}, "scheduling and sampling, once a step");
+  fields.add("fuse.projections", stack.fusion.projections, "Q, K and V in one GEMM; gate and up in another");
+  fields.add("fuse.residual_norm", stack.fusion.residual_norm, "a residual add into the next norm");
+  fields.add("fuse.rope_kv_write", stack.fusion.rope_kv_write, "the KV write into the rotary embedding");
+  fields.add("fuse.activation", stack.fusion.activation, "an ungated activation into its GEMM");
+  fields.add("fuse.gated_activation", stack.fusion.gated_activation, "a gated one too");
+  fields.add("fuse.spells_out", stack.spells_out, "runs a model's formulas one elementwise kernel at a time");
+  add_gemm(fields, "gemm.", stack.gemm);
+  add_gemm(fields, "vector_gemm.", stack.vector_gemm);
+  add_flash(fields, "prefill.", stack.prefill);
+  add_flash(fields, "decode.", stack.decode);
+  fields.add("standard.scale", stack.standard.scale, "scales the scores in a kernel of its own");
+  fields.add("standard.mask", stack.standard.mask, "masks them in another");
+  fields.add("standard.fp32_softmax", stack.standard.fp32_softmax, "in a model, widens them and narrows them again");
+  fields.add("standard.copies", stack.standard.copies, "makes queries, keys and values contiguous first");
+  for (const RowKind kind : all_values<RowKind>()) {
+    add_rows(fields, fmt::format("rows.{}.", name_of(kind)), stack.rows[kind]);
+  }
+  add_benchmark(fields, stack.benchmark);
+  return fields;
+}
+
+}  // namespace tilesim
