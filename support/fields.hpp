@@ -42,8 +42,8 @@ class Fields {
   void add(std::string key, std::string& value, std::string_view meaning);
 
   template <Dimension D>
-  void add(std::string key, Quantity<D>& value, Bounds bounds, std::string_view meaning) {
-    add_quantity(std::move(key), value.value, D, bounds, meaning);
+  void add(std::string_view key, Quantity<D>& value, Bounds bounds, std::string_view meaning) {
+    add_quantity(std::string(key), value.value, D, bounds, meaning);
   }
 
   template <class Enum>

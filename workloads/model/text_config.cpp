@@ -51,7 +51,7 @@ void refuse_unmodelled(const Config& config) {
 std::string family_name(const Config& config, const Config& file) {
   std::string type = config.has("model_type") ? config.text("model_type") : file.text("model_type");
   if (type.empty()) throw InputError("model_type: is needed, to tell what the config leaves unsaid");
-  const std::string stem = type.ends_with("_text") ? type.substr(0, type.rfind('_')) : type;
+  std::string stem = type.ends_with("_text") ? type.substr(0, type.rfind('_')) : type;
   if (has_family(stem)) return stem;
   throw InputError("model_type: the architecture '{}' is not modelled; these are: {}", type,
                    join(family_catalog().names(), ", "));
