@@ -13,12 +13,15 @@ bool is_row_op(std::string_view op) { return std::ranges::count(names_of(RowKind
 void add_conditions(Fields& fields, Conditions& conditions) {
   fields.add("launch", conditions.launch, "graph, eager, or kernel for device time alone");
   fields.add("cache", conditions.cache, "cold, or warm from the last repeat");
-  fields.add({"clock_mhz", "the core clock, where it is pinned",
-              [&conditions](std::string_view text) {
-                conditions.clock = Hertz{parse_number(text) * 1e6};
-                if (conditions.clock < Hertz{1e6} || conditions.clock > Hertz{1e12}) throw InputError("must be from 1 to 1000000");
-              },
-              [&conditions] { return conditions.clock ? fmt::format("{}", conditions.clock.value / 1e6) : ""; }, false});
+  fields.add(
+      {"clock_mhz", "the core clock, where it is pinned",
+       [&conditions](std::string_view text) {
+         conditions.clock = Hertz{parse_number(text) * 1e6};
+         if (conditions.clock < Hertz{1e6} || conditions.clock > Hertz{1e12})
+           throw InputError("must be from 1 to 1000000");
+       },
+       [&conditions] { return conditions.clock ? fmt::format("{}", conditions.clock.value / 1e6) : ""; },
+       false});
   fields.add("detail", conditions.detail, "folded, blocks or steps");
 }
 
@@ -26,7 +29,8 @@ void add_model_keys(Fields& fields, Job& job) {
   Step& step = job.step;
   fields.add("phase", step.phase, "prefill, decode or generate");
   fields.add("batch", step.batch, kExtent, "sequences");
-  fields.add("seq", step.seq, kExtent, "prefill: new tokens a sequence; decode: its context, with the new token");
+  fields.add("seq", step.seq, kExtent,
+             "prefill: new tokens a sequence; decode: its context, with the new token");
   fields.add("context", step.context, {0, kExtent.high}, "tokens already cached before a prefill");
   fields.add("out_len", step.out_len, kExtent, "tokens that generate makes");
   fields.add("weight_dtype", step.weight_dtype, "format of the weights");
@@ -100,14 +104,15 @@ void add_moe_keys(Fields& fields, Job& job) {
 }  // namespace
 
 std::vector<std::string> known_ops() {
-  return {"gemm", "attention", "mla", "moe",  "rmsnorm", "layernorm", "softmax", "gelu",
-          "silu_mul", "add", "rope", "read", "copy", "layer", "step", "generate"};
+  return {"gemm",     "attention", "mla",  "moe",  "rmsnorm", "layernorm", "softmax", "gelu",
+          "silu_mul", "add",       "rope", "read", "copy",    "layer",     "step",    "generate"};
 }
 
 bool runs_model(std::string_view op) { return op == "layer" || op == "step" || op == "generate"; }
 
 Fields fields_of(Job& job) {
-  if (const auto ops = known_ops(); std::ranges::count(ops, job.op) == 0) throw unknown_name("op", job.op, ops);
+  if (const auto ops = known_ops(); std::ranges::count(ops, job.op) == 0)
+    throw unknown_name("op", job.op, ops);
   Fields fields;
   if (runs_model(job.op)) {
     add_model_keys(fields, job);

@@ -48,15 +48,20 @@ Basis basis_of(const Result& result, const Device& device) {
 
   // Each family's error counts by its share of the time, and the largest share names the footing.
   Basis basis;
-  const auto is_own = [&](const Evidence& evidence) { return evidence.device == hardware.name && hardware.changes.empty(); };
+  const auto is_own = [&](const Evidence& evidence) {
+    return evidence.device == hardware.name && hardware.changes.empty();
+  };
   for (const Family family : all_values<Family>()) {
     const Evidence& evidence = device.profile.evidence[family];
     const double measured = std::max(evidence.fitted_pct, evidence.cross_validated_pct);
-    const double error = evidence.device.empty() ? kUnfittedPct : measured + (is_own(evidence) ? 0 : kCarryOverPct);
+    const double error =
+        evidence.device.empty() ? kUnfittedPct : measured + (is_own(evidence) ? 0 : kCarryOverPct);
     basis.expected_error_pct += error * (times[family] / total);
   }
-  const Evidence& main = device.profile.evidence[static_cast<Family>(std::ranges::max_element(times) - times.data())];
-  const std::string source = main.device.empty() ? "parameters set by hand" : "parameters fitted on " + main.device;
+  const Evidence& main =
+      device.profile.evidence[static_cast<Family>(std::ranges::max_element(times) - times.data())];
+  const std::string source =
+      main.device.empty() ? "parameters set by hand" : "parameters fitted on " + main.device;
   if (!hardware.changes.empty()) {
     basis.footing = Footing::changed;
     basis.account = fmt::format("{}, with {} changed", source, join(hardware.changes, ", "));

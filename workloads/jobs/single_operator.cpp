@@ -37,8 +37,10 @@ class Builder {
     return graph_.add_tensor(name, Role::activations, elements, element_size(type));
   }
 
-  void add(std::string name, Component component, Shape shape, std::vector<Use> reads, std::vector<Use> writes) {
-    graph_.segments.back().ops.push_back({std::move(name), component, std::move(shape), std::move(reads), std::move(writes)});
+  void add(std::string name, Component component, Shape shape, std::vector<Use> reads,
+           std::vector<Use> writes) {
+    graph_.segments.back().ops.push_back(
+        {std::move(name), component, std::move(shape), std::move(reads), std::move(writes)});
   }
 
   Precision linear_formats() {
@@ -55,27 +57,42 @@ class Builder {
     const Gemm shape{step_.batch, keys_.m, keys_.n, keys_.k, formats.dtype, formats.weight_dtype};
     const DType between = activation_type(shape.dtype);
     // The measurement format has the input of an int8 product already in int8.
-    const Use input = activations("input", product(shape.batch, shape.m, shape.k), shape.dtype == DType::int8 ? shape.dtype : between);
-    const Use weights = graph_.add_tensor("weights", Role::weights, product(shape.batch, shape.n, shape.k), formats.weight_size);
-    add("gemm", Component::ffn, shape, {input, weights}, {activations("output", product(shape.batch, shape.m, shape.n), between)});
+    const Use input = activations("input", product(shape.batch, shape.m, shape.k),
+                                  shape.dtype == DType::int8 ? shape.dtype : between);
+    const Use weights = graph_.add_tensor("weights", Role::weights, product(shape.batch, shape.n, shape.k),
+                                          formats.weight_size);
+    add("gemm", Component::ffn, shape, {input, weights},
+        {activations("output", product(shape.batch, shape.m, shape.n), between)});
   }
 
   void add_moe() {
-    require({{"tokens", keys_.tokens}, {"hidden", keys_.hidden}, {"intermediate", keys_.intermediate}, {"experts", keys_.experts}, {"top_k", keys_.top_k}});
-    if (keys_.top_k > keys_.experts) throw InputError("top_k: {} is more than the {} experts", keys_.top_k, keys_.experts);
-    if (keys_.experts % job_.ep != 0) throw InputError("ep: {} does not divide {} experts", job_.ep, keys_.experts);
-    if (keys_.intermediate % job_.tp != 0) throw InputError("tp: {} does not divide intermediate {}", job_.tp, keys_.intermediate);
+    require({{"tokens", keys_.tokens},
+             {"hidden", keys_.hidden},
+             {"intermediate", keys_.intermediate},
+             {"experts", keys_.experts},
+             {"top_k", keys_.top_k}});
+    if (keys_.top_k > keys_.experts)
+      throw InputError("top_k: {} is more than the {} experts", keys_.top_k, keys_.experts);
+    if (keys_.experts % job_.ep != 0)
+      throw InputError("ep: {} does not divide {} experts", job_.ep, keys_.experts);
+    if (keys_.intermediate % job_.tp != 0)
+      throw InputError("tp: {} does not divide intermediate {}", job_.tp, keys_.intermediate);
     const Precision formats = linear_formats();
-    const Moe shape{keys_.tokens, keys_.hidden, keys_.intermediate / job_.tp, keys_.experts, keys_.top_k, job_.ep, step_.routing, formats.dtype, formats.weight_dtype};
+    const Moe shape{keys_.tokens,  keys_.hidden,  keys_.intermediate / job_.tp,
+                    keys_.experts, keys_.top_k,   job_.ep,
+                    step_.routing, formats.dtype, formats.weight_dtype};
     const auto weights = [&](const char* name, Count matrices) {
       const double held = product(shape.experts / shape.ep);
-      Use use = graph_.add_tensor(name, Role::weights, held * product(matrices, shape.hidden, shape.intermediate), formats.weight_size);
+      Use use =
+          graph_.add_tensor(name, Role::weights, held * product(matrices, shape.hidden, shape.intermediate),
+                            formats.weight_size);
       use.bytes *= active_experts(shape) / held;
       return use;
     };
     const double elements = product(shape.tokens, shape.hidden);
     const DType between = activation_type(shape.dtype);
-    add("moe", Component::ffn, shape, {activations("input", elements, between), weights("gate_up", 2), weights("down", 1)},
+    add("moe", Component::ffn, shape,
+        {activations("input", elements, between), weights("gate_up", 2), weights("down", 1)},
         {activations("output", elements, between)});
   }
 
@@ -83,7 +100,10 @@ class Builder {
     require({{"q_len", keys_.q_len}, {"kv_len", keys_.kv_len}, {"heads", keys_.heads}});
     Attention shape{.sequences = {{step_.batch, keys_.q_len, keys_.kv_len}}, .heads = keys_.heads};
     if (job_.op == "mla") {
-      require({{"kv_lora_rank", keys_.kv_lora_rank}, {"qk_nope_dim", keys_.qk_nope_dim}, {"qk_rope_dim", keys_.qk_rope_dim}, {"v_dim", keys_.v_dim}});
+      require({{"kv_lora_rank", keys_.kv_lora_rank},
+               {"qk_nope_dim", keys_.qk_nope_dim},
+               {"qk_rope_dim", keys_.qk_rope_dim},
+               {"v_dim", keys_.v_dim}});
       shape.latent = true;
       shape.absorbed = keys_.absorbed;
       shape.kv_heads = keys_.absorbed ? 1 : keys_.heads;
@@ -92,7 +112,8 @@ class Builder {
     } else {
       require({{"head_dim", keys_.head_dim}});
       if (keys_.kv_heads == 0) keys_.kv_heads = keys_.heads;
-      if (keys_.heads % keys_.kv_heads != 0) throw InputError("kv_heads: {} does not divide {} heads", keys_.kv_heads, keys_.heads);
+      if (keys_.heads % keys_.kv_heads != 0)
+        throw InputError("kv_heads: {} does not divide {} heads", keys_.kv_heads, keys_.heads);
       shape.kv_heads = keys_.kv_heads;
       shape.head_dim = shape.v_dim = keys_.head_dim;
       shape.causal = keys_.causal;
@@ -104,7 +125,8 @@ class Builder {
     }
     shape.dtype = step_.dtype.value_or(hardware_.default_dtype());
     require_arithmetic(hardware_, shape.dtype);
-    if (bits_of(shape.dtype) < 16 && shape.dtype != DType::fp8) throw InputError("dtype: attention has no {} kernel", name_of(shape.dtype));
+    if (bits_of(shape.dtype) < 16 && shape.dtype != DType::fp8)
+      throw InputError("dtype: attention has no {} kernel", name_of(shape.dtype));
     Step cache_only;
     cache_only.dtype = shape.dtype;
     cache_only.kv_dtype = step_.kv_dtype;
@@ -122,7 +144,9 @@ class Builder {
     const bool casts = bits_of(shape.dtype) < 16 && stack_.benchmark.casts_to_fp8;
     const double query_elements = product(tokens, shape.heads, shape.head_dim);
     const Use queries = activations("queries", query_elements, shape.dtype);
-    const Use cache = graph_.add_tensor("kv_cache", Role::kv_cache, product(step_.batch, visible_keys(shape, shape.sequences[0]), kv_cols), element_size(shape.kv_dtype));
+    const Use cache = graph_.add_tensor(
+        "kv_cache", Role::kv_cache, product(step_.batch, visible_keys(shape, shape.sequences[0]), kv_cols),
+        element_size(shape.kv_dtype));
     if (casts) {
       add("cast", Component::attention, RowOp{RowKind::copy, tokens, shape.heads * shape.head_dim, between},
           {activations("wide_queries", query_elements, between)}, {queries});
@@ -130,9 +154,11 @@ class Builder {
     if (stack_.benchmark.kv_write) {
       const double elements = product(tokens, kv_cols);
       add("kv_write", Component::attention, RowOp{RowKind::kv_write, tokens, kv_cols, between},
-          {activations("keys_values", elements, between)}, {{cache.tensor, element_size(shape.kv_dtype) * elements}});
+          {activations("keys_values", elements, between)},
+          {{cache.tensor, element_size(shape.kv_dtype) * elements}});
     }
-    add(job_.op, Component::attention, shape, {queries, cache}, {activations("output", product(tokens, shape.heads, shape.v_dim), between)});
+    add(job_.op, Component::attention, shape, {queries, cache},
+        {activations("output", product(tokens, shape.heads, shape.v_dim), between)});
   }
 
   void add_rows(RowKind kind) {
@@ -156,7 +182,8 @@ class Builder {
     } else {
       writes.push_back(kind == RowKind::rope ? reads.front() : activations("output", elements, shape.dtype));
     }
-    add(job_.op, kind == RowKind::rmsnorm || kind == RowKind::layernorm ? Component::norm : Component::ffn, shape, reads, writes);
+    add(job_.op, kind == RowKind::rmsnorm || kind == RowKind::layernorm ? Component::norm : Component::ffn,
+        shape, reads, writes);
   }
 
   Job& job_;
@@ -170,7 +197,8 @@ class Builder {
 
 }  // namespace
 
-OpGraph operator_graph(Job& job, const Hardware& hardware, const Stack& stack, std::vector<std::string>& notes) {
+OpGraph operator_graph(Job& job, const Hardware& hardware, const Stack& stack,
+                       std::vector<std::string>& notes) {
   return Builder(job, hardware, stack, notes).build();
 }
 

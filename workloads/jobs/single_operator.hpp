@@ -6,6 +6,7 @@
 namespace tilesim {
 
 // Fills in the job's defaults. Throws InputError for a missing key or a contradiction.
-OpGraph operator_graph(Job& job, const Hardware& hardware, const Stack& stack, std::vector<std::string>& notes);
+OpGraph operator_graph(Job& job, const Hardware& hardware, const Stack& stack,
+                       std::vector<std::string>& notes);
 
 }  // namespace tilesim

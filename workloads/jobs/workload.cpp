@@ -8,7 +8,8 @@ namespace tilesim {
 namespace {
 
 // Decode steps differ only in their context, and time is piecewise close to linear in that. So the steps are
-// cut into runs, each simulated at its middle; runs are shortest where the context grows by the largest share.
+// cut into runs, each simulated at its middle; runs are shortest where the context grows by the largest
+// share.
 std::vector<std::pair<Count, double>> sample_contexts(Count first, Count last) {
   constexpr double kRuns = 24;
   const double growth = std::pow(product(last + 1) / product(first), 1 / kRuns);
@@ -69,7 +70,9 @@ Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappin
   for (Pass& pass : passes_) {
     // Every decode step has the same GEMMs, so the first one's search serves them all.
     const bool later_decode = &pass - passes_.data() > 1;
-    if (!hold_mappings) pass.choices = later_decode && job_.step.attention == AttentionAlgorithm::flash ? passes_[1].choices : Choices{};
+    if (!hold_mappings)
+      pass.choices =
+          later_decode && job_.step.attention == AttentionAlgorithm::flash ? passes_[1].choices : Choices{};
     Result result = simulate(pass.graph, device, stack, job_.conditions, &pass.choices);
     cycles += result.total.time * result.clock * pass.weight;
     if (&pass == passes_.data()) {
@@ -84,7 +87,9 @@ Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappin
 }
 
 Capacity Workload::capacity(const Hardware& hardware, const Stack& stack) const {
-  const Workspace workspace = [&](const Operator& op) { return expand(op, stack, job_.conditions.caller).workspace; };
+  const Workspace workspace = [&](const Operator& op) {
+    return expand(op, stack, job_.conditions.caller).workspace;
+  };
   const Bytes available = hardware.main_memory().capacity;
   if (job_.model) return capacity_of(*job_.model, job_.step, precision_, stack.fusion, available, workspace);
   const MemoryUse use = memory_use(passes_.front().graph, workspace);

@@ -18,7 +18,8 @@ class Chain {
       for (const Use& use : *uses) live += use.tensor >= kFirstTemporary ? use.bytes : Bytes{};
     }
     result_.workspace = std::max(result_.workspace, live);
-    return result_.stages.emplace_back(Stage{{name, op_.component, std::move(shape), std::move(reads), std::move(writes)}});
+    return result_.stages.emplace_back(
+        Stage{{name, op_.component, std::move(shape), std::move(reads), std::move(writes)}});
   }
 
   // A flat elementwise kernel into a new temporary.

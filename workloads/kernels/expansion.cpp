@@ -6,8 +6,8 @@ namespace tilesim {
 namespace {
 
 // Two batched GEMMs with the whole score matrix in memory between them, masked or not.
-void add_standard_attention(Chain& chain, const Operator& op, const Sequences& sequences, const StandardAttention& style,
-                            Caller caller) {
+void add_standard_attention(Chain& chain, const Operator& op, const Sequences& sequences,
+                            const StandardAttention& style, Caller caller) {
   const auto& shape = std::get<Attention>(op.shape);
   const DType type = activation_type(shape.dtype);
   const Count pairs = to_count(product(sequences.count, shape.kv_heads));
@@ -24,12 +24,15 @@ void add_standard_attention(Chain& chain, const Operator& op, const Sequences& s
   Use matrix = chain.temporary(element_size(type) * scores);
   chain.add("scores", Gemm{pairs, rows, keys, shape.head_dim, type, type}, {queries, key_rows}, {matrix});
 
-  if (style.scale && !shape.queries_scaled) matrix = chain.map("scale", RowKind::copy, scores, type, {matrix});
+  if (style.scale && !shape.queries_scaled)
+    matrix = chain.map("scale", RowKind::copy, scores, type, {matrix});
   if (style.mask && shape.causal) matrix = chain.map("mask", RowKind::add, scores, type, {matrix});
   const bool widened = style.fp32_softmax && caller == Caller::model && bits_of(type) < 32;
   if (widened) matrix = chain.map("widen", RowKind::copy, scores, DType::fp32, {matrix});
   const Use weights = chain.temporary(matrix.bytes);
-  chain.add("softmax", RowOp{RowKind::softmax, to_count(product(pairs, rows)), keys, widened ? DType::fp32 : type}, {matrix}, {weights});
+  chain.add("softmax",
+            RowOp{RowKind::softmax, to_count(product(pairs, rows)), keys, widened ? DType::fp32 : type},
+            {matrix}, {weights});
   matrix = widened ? chain.map("narrow", RowKind::copy, scores, type, {weights}) : weights;
 
   // The values lie beside the keys, so reading the keys has not brought them in.
@@ -44,12 +47,14 @@ Expansion expand_attention(const Operator& op, const Stack& stack, Caller caller
   const auto& shape = std::get<Attention>(op.shape);
   Chain chain(op);
   if (shape.algorithm == AttentionAlgorithm::standard) {
-    for (const Sequences& sequences : shape.sequences) add_standard_attention(chain, op, sequences, stack.standard, caller);
+    for (const Sequences& sequences : shape.sequences)
+      add_standard_attention(chain, op, sequences, stack.standard, caller);
     return chain.take();
   }
   const auto sum = [&](const std::vector<Sequences>& some, bool keys) {
     double total = 0;
-    for (const Sequences& each : some) total += product(each.count, keys ? visible_keys(shape, each) : each.q_len);
+    for (const Sequences& each : some)
+      total += product(each.count, keys ? visible_keys(shape, each) : each.q_len);
     return total;
   };
   for (const bool decoding : {false, true}) {
@@ -58,9 +63,10 @@ Expansion expand_attention(const Operator& op, const Stack& stack, Caller caller
     if (part.sequences.empty()) continue;
     const double queries = sum(part.sequences, false) / sum(shape.sequences, false);
     const double keys = sum(part.sequences, true) / sum(shape.sequences, true);
-    chain.add("attention", std::move(part),
-              {{op.reads[0].tensor, op.reads[0].bytes * queries}, {op.reads[1].tensor, op.reads[1].bytes * keys}},
-              {{op.writes[0].tensor, op.writes[0].bytes * queries}});
+    chain.add(
+        "attention", std::move(part),
+        {{op.reads[0].tensor, op.reads[0].bytes * queries}, {op.reads[1].tensor, op.reads[1].bytes * keys}},
+        {{op.writes[0].tensor, op.writes[0].bytes * queries}});
   }
   return chain.take();
 }
@@ -83,10 +89,13 @@ Expansion spell_out(const Operator& op) {
     const double per_row = 1 / product(shape.cols);
     const Use wide = bits_of(type) < 32 ? term({input}, DType::fp32) : input;
     const Use mean = chain.temporary(element_size(DType::fp32) * product(shape.rows));
-    chain.add("term", RowOp{RowKind::add, shape.rows, shape.cols, DType::fp32}, {term({wide}, DType::fp32)}, {mean});
-    const Use scaled = term({wide, term({term({mean}, DType::fp32, per_row)}, DType::fp32, per_row)}, DType::fp32);
+    chain.add("term", RowOp{RowKind::add, shape.rows, shape.cols, DType::fp32}, {term({wide}, DType::fp32)},
+              {mean});
+    const Use scaled =
+        term({wide, term({term({mean}, DType::fp32, per_row)}, DType::fp32, per_row)}, DType::fp32);
     term({bits_of(type) < 32 ? term({scaled}, type) : scaled}, type);
-  } else if (shape.kind == RowKind::rope) {  // x * cos + rotate_half(x) * sin, for the queries and for the keys
+  } else if (shape.kind ==
+             RowKind::rope) {  // x * cos + rotate_half(x) * sin, for the queries and for the keys
     for (int operand = 0; operand < 2; ++operand) {
       const Use own{input.tensor, input.bytes / 2};
       const Use upper{input.tensor, input.bytes / 4};

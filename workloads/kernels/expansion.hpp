@@ -1,4 +1,5 @@
-// The kernels that a stack runs for an operator: sometimes one, sometimes a chain with temporaries between them.
+// The kernels that a stack runs for an operator: sometimes one, sometimes a chain with temporaries between
+// them.
 #pragma once
 
 #include "workloads/graph/op_graph.hpp"

@@ -13,7 +13,8 @@ namespace {
 // Up to this many new tokens a sequence, engines run their decode kernel.
 constexpr Count kLongestDecode = 4;
 
-// Vector instructions for each score: scale, running maximum, running sum, narrowing, and the exponential's issue.
+// Vector instructions for each score: scale, running maximum, running sum, narrowing, and the exponential's
+// issue.
 constexpr double kSoftmaxWork = 4.5;
 constexpr double kMaskWork = 3;
 // And for each cached element that is wider in the products than in memory.
@@ -45,7 +46,8 @@ double FlashKernel::math_groups(const Mapping& mapping) const {
   const Count unit_rows = hardware_.on_matrix_unit(shape_.dtype) ? hardware_.matrix.m : core.warp;
   const Count strips = ceil_div(mapping.tile_m, unit_rows);
   if (issue_group(hardware_, shape_.dtype) > core.warp) return product(strips);
-  const bool spills = mapping.tile_m * (shape_.v_dim + mapping.tile_n) > core.partitions * core.warp * core.thread_registers * 4 / 5;
+  const bool spills = mapping.tile_m * (shape_.v_dim + mapping.tile_n) >
+                      core.partitions * core.warp * core.thread_registers * 4 / 5;
   return product(std::min(strips, core.partitions * (spills ? 2 : 1)));
 }
 
@@ -54,8 +56,9 @@ Footprint FlashKernel::footprint(const Mapping& mapping) const {
   const Core& core = hardware_.core;
   const Count whole_core = core.partitions * core.warp;
   const Count group = issue_group(hardware_, shape_.dtype);
-  const Bytes smem = element_size(shape_.dtype) * product(mapping.tile_m, shape_.head_dim) +
-                     element_size(shape_.kv_dtype) * product(mapping.stages, mapping.tile_n, kv_width(shape_));
+  const Bytes smem =
+      element_size(shape_.dtype) * product(mapping.tile_m, shape_.head_dim) +
+      element_size(shape_.kv_dtype) * product(mapping.stages, mapping.tile_n, kv_width(shape_));
   const Count accumulators = mapping.tile_m * (shape_.v_dim + mapping.tile_n);
   if (group > core.warp && hardware_.matrix.tensor_memory) {
     return {4 * whole_core, core.thread_registers / 2, smem, kAccumulator * product(accumulators)};
@@ -65,13 +68,15 @@ Footprint FlashKernel::footprint(const Mapping& mapping) const {
   if (ceil_div(accumulators, threads) + kSoftmaxRegisters / 2 > core.thread_registers) threads *= 2;
   const Count registers = ceil_div(accumulators, threads) + kSoftmaxRegisters / (specialised() ? 2 : 1);
   if (!specialised()) return {threads, registers, smem};
-  return {threads + whole_core, (threads * registers + whole_core * kSoftmaxRegisters / 2) / (threads + whole_core), smem};
+  return {threads + whole_core,
+          (threads * registers + whole_core * kSoftmaxRegisters / 2) / (threads + whole_core), smem};
 }
 
 void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
   const Mapping& mapping = kernel.mapping;
   const double steps_a_visit = shape_.absorbed ? 1 : 2;
-  const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m, mapping.tile_n, library_.swap && mapping.tile_m < hardware_.matrix.m);
+  const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m, mapping.tile_n,
+                                     library_.swap && mapping.tile_m < hardware_.matrix.m);
   const Count depth = instruction_depth(hardware_, shape_.dtype);
   const double widths = product(round_up(shape_.head_dim, depth) + round_up(shape_.v_dim, depth));
   const Bytes element = element_size(shape_.dtype);
@@ -83,9 +88,12 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
   step.products = Flops{2 * tile.area() * widths} / steps_a_visit;
   step.vector = Flops{kSoftmaxWork * scores + outputs} / steps_a_visit;
   step.sfu = Flops{scores} / steps_a_visit;
-  step.smem_reads = (element_size(shape_.kv_dtype) * cached + element * product(mapping.tile_m, shape_.head_dim)) / steps_a_visit;
+  step.smem_reads =
+      (element_size(shape_.kv_dtype) * cached + element * product(mapping.tile_m, shape_.head_dim)) /
+      steps_a_visit;
   step.registers = product_register_bytes(hardware_, shape_.dtype, step.products, step.smem_reads);
-  if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype)) step.vector += Flops{kWideningWork * cached} / steps_a_visit;
+  if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype))
+    step.vector += Flops{kWideningWork * cached} / steps_a_visit;
 
   Compute& epilogue = kernel.compute[Part::epilogue];
   epilogue.vector = Flops{2 * outputs + kMaskWork * scores * visited.masked / kernel.grid.blocks()};
@@ -104,8 +112,10 @@ void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
   const double readers = visited.tiles / kv_heads;
 
   const Bytes requested = std::max(key * visited.keys, cache.bytes);
-  const Bytes again = (requested - cache.bytes) * std::min(1.0, (1 - 1 / waves) / std::min(readers, lanes) * std::min(1.0, readers / lanes));
-  const Bytes distance = (op_.reads[0].bytes + op_.writes[0].bytes) / waves + cache.bytes / std::min(kv_heads, waves);
+  const Bytes again = (requested - cache.bytes) * std::min(1.0, (1 - 1 / waves) / std::min(readers, lanes) *
+                                                                    std::min(1.0, readers / lanes));
+  const Bytes distance =
+      (op_.reads[0].bytes + op_.writes[0].bytes) / waves + cache.bytes / std::min(kv_heads, waves);
   kernel.operands.push_back({.tensor = cache.tensor,
                              .tile = requested / kernel.grid.steps(),
                              .requested = requested,
@@ -155,7 +165,8 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
   const bool combines = partials > 0 && !library_.fused_combine;
   if (!combines) kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
   kernels.push_back(std::move(kernel));
-  if (combines) kernels.push_back(declare_reduction("combine", output, elements, partials / elements, hardware_, stack_));
+  if (combines)
+    kernels.push_back(declare_reduction("combine", output, elements, partials / elements, hardware_, stack_));
   return kernels;
 }
 

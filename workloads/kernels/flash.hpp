@@ -19,10 +19,10 @@ class FlashKernel {
  private:
   // Which key tiles the query tiles visit.
   struct Visits {
-    Grid grid;            // in key tiles
-    double tiles = 0;     // query tiles, before any split
-    double keys = 0;      // fetched by all blocks together
-    double masked = 0;    // visits that the mask cuts through
+    Grid grid;              // in key tiles
+    double tiles = 0;       // query tiles, before any split
+    double keys = 0;        // fetched by all blocks together
+    double masked = 0;      // visits that the mask cuts through
     double split_rows = 0;  // partial output rows
   };
 

@@ -48,7 +48,8 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
   const Count groups = shape_.heads / packed_;
   const bool in_grid_order = !library_.longest_first && shape_.sequences.size() == 1;
   const Count longest = visible_keys(shape_, std::ranges::max(shape_.sequences, {}, &Sequences::kv_len));
-  const Count piece = ceil_div(ceil_div(longest, mapping.tile_n) + (shape_.window > 0 ? 1 : 0), mapping.split);
+  const Count piece =
+      ceil_div(ceil_div(longest, mapping.tile_n) + (shape_.window > 0 ? 1 : 0), mapping.split);
 
   for (const Sequences& sequences : shape_.sequences) {
     const Count tiles = ceil_div(query_rows(sequences), mapping.tile_m);
@@ -75,7 +76,8 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
       visited.tiles += members;
       visited.keys += members * keys;
       visited.masked += members * masked;
-      if (splits > 1) visited.split_rows += product(splits, copies, query_rows(sequences), to - from) / product(tiles);
+      if (splits > 1)
+        visited.split_rows += product(splits, copies, query_rows(sequences), to - from) / product(tiles);
       const double steps = splits > 1 ? std::ceil(key_tiles / product(splits)) : key_tiles;
       const Count blocks = to_count(product(to - from, splits, in_grid_order ? 1 : copies));
       if (!visited.grid.classes.empty() && visited.grid.classes.back().steps == steps) {
@@ -86,7 +88,8 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
     }
     if (in_grid_order) visited.grid.repeats = copies;
   }
-  if (library_.longest_first) std::ranges::stable_sort(visited.grid.classes, std::greater{}, &BlockClass::steps);
+  if (library_.longest_first)
+    std::ranges::stable_sort(visited.grid.classes, std::greater{}, &BlockClass::steps);
   return visited;
 }
 
@@ -97,8 +100,11 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
   Count key_tiles = 0;
   Count keys = 0;
   for (const Sequences& sequences : shape_.sequences) {
-    const Count span = shape_.window > 0 ? std::min(sequences.kv_len, shape_.window + std::min(mapping.tile_m, sequences.q_len)) : sequences.kv_len;
-    const double own = product(sequences.count, shape_.heads / packed_, ceil_div(query_rows(sequences), mapping.tile_m));
+    const Count span = shape_.window > 0 ? std::min(sequences.kv_len,
+                                                    shape_.window + std::min(mapping.tile_m, sequences.q_len))
+                                         : sequences.kv_len;
+    const double own =
+        product(sequences.count, shape_.heads / packed_, ceil_div(query_rows(sequences), mapping.tile_m));
     tiles += own;
     visits_in_all += own * product(ceil_div(span, mapping.tile_n));
     keys = std::max(keys, span);
@@ -112,13 +118,16 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
     case SplitRule::full_waves:
       return split_for_full_waves(visits_in_all / product(key_tiles), slots, key_tiles);
     case SplitRule::even_pieces: {
-      // FlashAttention-3 bounds the split as if for one sequence, then aims at pieces a tenth over a fair share.
+      // FlashAttention-3 bounds the split as if for one sequence, then aims at pieces a tenth over a fair
+      // share.
       const double one_sequence = tiles / product(shape_.sequences.front().count);
-      return std::min(split_for_full_waves(one_sequence, slots, key_tiles), ceil_div(key_tiles, to_count(1.1 * fair_share)));
+      return std::min(split_for_full_waves(one_sequence, slots, key_tiles),
+                      ceil_div(key_tiles, to_count(1.1 * fair_share)));
     }
     default: {
       const auto in_one_wave = static_cast<Count>(product(key_tiles) / fair_share + 1e-9);
-      const Count splits = std::clamp<Count>(in_one_wave, 1, std::min(key_tiles, ceil_div(keys, library_.split_keys)));
+      const Count splits =
+          std::clamp<Count>(in_one_wave, 1, std::min(key_tiles, ceil_div(keys, library_.split_keys)));
       return ceil_div(key_tiles, ceil_div(key_tiles, splits));
     }
   }
@@ -128,7 +137,8 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
   if (pins.tile_k > 0 || pins.cluster > 1 || pins.raster > 0 || pins.stream_k.value_or(false)) {
     throw InputError("attention's mapping has only tile_m, tile_n, stages and split");
   }
-  const auto size = std::min<std::size_t>(std::ranges::lower_bound(kHeadSizes, shape_.v_dim) - kHeadSizes.begin(), kHeadSizes.size() - 1);
+  const auto size = std::min<std::size_t>(
+      std::ranges::lower_bound(kHeadSizes, shape_.v_dim) - kHeadSizes.begin(), kHeadSizes.size() - 1);
   const bool narrow = bits_of(shape_.dtype) <= 8 && !library_.tile_n_fp8.empty();
   Mapping mapping{.tile_m = library_.tile_m[size],
                   .tile_n = (narrow ? library_.tile_n_fp8 : library_.tile_n)[size],
@@ -151,8 +161,11 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
     const bool shrunk = (mapping.stages > 2 && halve(mapping.stages, 1, pins.stages)) ||
                         (keys_first && halve(mapping.tile_n, smallest.free, pins.tile_n)) ||
                         halve(mapping.tile_m, smallest.fixed, pins.tile_m) ||
-                        halve(mapping.tile_n, smallest.free, pins.tile_n) || halve(mapping.stages, 1, pins.stages);
-    if (!shrunk) throw InputError("no tile fits: {} {}", describe(mapping), explain_misfit(hardware_, footprint(mapping)));
+                        halve(mapping.tile_n, smallest.free, pins.tile_n) ||
+                        halve(mapping.stages, 1, pins.stages);
+    if (!shrunk)
+      throw InputError("no tile fits: {} {}", describe(mapping),
+                       explain_misfit(hardware_, footprint(mapping)));
   }
   mapping.split = pins.split > 0 ? pins.split : choose_split(mapping);
   return mapping;

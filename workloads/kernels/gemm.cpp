@@ -36,7 +36,9 @@ GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack
 }
 
 // With a copy engine, one warp can feed the others and carry on into the next tile.
-bool GemmKernel::specialised() const { return hardware_.core.copy_engine && hardware_.on_matrix_unit(shape_.dtype); }
+bool GemmKernel::specialised() const {
+  return hardware_.core.copy_engine && hardware_.on_matrix_unit(shape_.dtype);
+}
 
 double GemmKernel::row_tiles(Count tile_m) const {
   double tiles = 0;
@@ -58,7 +60,8 @@ GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
   const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m, mapping.tile_n, library_.swap);
   const Count group = issue_group(hardware_, shape_.dtype);
   const Count area = tile.fixed * tile.free;
-  Organisation block{.issued_area = tile.area(), .most_resident = specialised() ? 1 : 4, .swapped = tile.swapped};
+  Organisation block{
+      .issued_area = tile.area(), .most_resident = specialised() ? 1 : 4, .swapped = tile.swapped};
 
   if (group > core.warp) {
     // Each instruction reads its own rows of one operand and all of the other from SMEM.
@@ -67,7 +70,8 @@ GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
     if (unit.tensor_memory) {
       const Bytes accumulators = kAccumulator * tile.area();
       block.overlaps_epilogue = 2 * accumulators <= unit.tensor_memory;
-      block.footprint = {2 * group, 2 * kAddressRegisters, {}, accumulators * (block.overlaps_epilogue ? 2 : 1)};
+      block.footprint = {
+          2 * group, 2 * kAddressRegisters, {}, accumulators * (block.overlaps_epilogue ? 2 : 1)};
       return block;
     }
     // Two groups of math warps and a loader, which gives up most of its registers. Where one group can hold a
@@ -76,7 +80,8 @@ GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
     block.overlaps_epilogue = area <= room * group;
     const Count math_groups = std::max<Count>(2, ceil_div(area, room * group));
     const Count accumulators = ceil_div(area, group * (block.overlaps_epilogue ? 1 : math_groups));
-    block.footprint = {(math_groups + 1) * group, math_groups * accumulators / (math_groups + 1) + kAddressRegisters * 3 / 4};
+    block.footprint = {(math_groups + 1) * group,
+                       math_groups * accumulators / (math_groups + 1) + kAddressRegisters * 3 / 4};
     return block;
   }
 
@@ -89,7 +94,8 @@ GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
   while (area > warps * core.warp * most_accumulators) warps *= 2;
   for (Count parts = 1; parts < warps; parts *= 2) (rows >= cols ? rows : cols) /= 2;
   block.smem_reads = input_element_ * product(warps, rows + cols);
-  block.footprint = {warps * core.warp, ceil_div(area, warps * core.warp) + (rows + cols) / 3 + kAddressRegisters};
+  block.footprint = {warps * core.warp,
+                     ceil_div(area, warps * core.warp) + (rows + cols) / 3 + kAddressRegisters};
   return block;
 }
 
@@ -110,7 +116,8 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
   const Bytes weights = op_.reads[1].bytes;
   const Bytes output = op_.writes[0].bytes;
   // A wave that ends inside a column, or inside a band, leaves the next wave to fetch it again.
-  const double input_fetches = waves == 1 ? 1 : band_waves + 1 - (band_waves + 1) / std::max(waves, 1.0) / std::max(band_waves, 1.0);
+  const double input_fetches =
+      waves == 1 ? 1 : band_waves + 1 - (band_waves + 1) / std::max(waves, 1.0) / std::max(band_waves, 1.0);
   const double weight_fetches = std::max(1.0, bands / std::max(1.0, 1 / band_waves));
   const double cut_columns = waves == 1 ? 0 : std::max(0.0, band - 1) / wave * (1 - 1 / waves);
   const double input_passes = std::clamp(input_fetches, 1.0, tile_cols);
@@ -123,7 +130,8 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
   const double col_loads = block.swapped ? std::ceil(tile_cols / cluster) : tile_cols;
   const double row_loads = block.swapped ? tile_rows : std::max(1.0, tile_rows / cluster);
   const double depth = product(mapping.tile_k);
-  const double height = std::min(product(mapping.tile_m), std::ranges::max(groups_, {}, &ExpertLoad::tokens).tokens);
+  const double height =
+      std::min(product(mapping.tile_m), std::ranges::max(groups_, {}, &ExpertLoad::tokens).tokens);
   const double width = product(std::min(mapping.tile_n, shape_.n));
   const double one_band = slices > 1 || bands > 1 ? 1 : 1 / waves;
   kernel.operands.push_back({.tensor = op_.reads[0].tensor,
@@ -136,13 +144,14 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
   const double weight_pass = slices > 1 ? 1 : 1 / weight_fetches;
   const double across_bands = std::min(weight_fetches, row_loads) - 1;
   const double across_waves = std::min(weight_fetches * cut_columns, row_loads - 1 - across_bands);
-  kernel.operands.push_back({.tensor = op_.reads[1].tensor,
-                             .tile = weight_element_ * width * depth * (block.swapped ? 1 : held),
-                             .requested = weights * row_loads,
-                             .footprint = weights,
-                             .rereads = {{{weights * across_bands, band_bytes}, {weights * across_waves, wave_bytes}}},
-                             .first_pass = weight_pass,
-                             .last_pass = weight_pass});
+  kernel.operands.push_back(
+      {.tensor = op_.reads[1].tensor,
+       .tile = weight_element_ * width * depth * (block.swapped ? 1 : held),
+       .requested = weights * row_loads,
+       .footprint = weights,
+       .rereads = {{{weights * across_bands, band_bytes}, {weights * across_waves, wave_bytes}}},
+       .first_pass = weight_pass,
+       .last_pass = weight_pass});
 }
 
 void GemmKernel::add_output(Kernels& kernels) const {
@@ -160,11 +169,13 @@ void GemmKernel::add_output(Kernels& kernels) const {
   epilogue.vector = Flops{2 * per_block};
   epilogue.smem_reads = epilogue.smem_writes = output.bytes / elements * per_block;
   for (const RowKind kind : shape_.fused) add_row_work(epilogue, kind, per_block, stack_);
-  for (const Use& use : std::span(op_.reads).subspan(2)) kernel.stream(use.tensor, Part::epilogue, false, use.bytes);
+  for (const Use& use : std::span(op_.reads).subspan(2))
+    kernel.stream(use.tensor, Part::epilogue, false, use.bytes);
 
   if (mapping.split > 1 && !reduces_in_cluster(mapping, library_, hardware_)) {
     kernel.stream(kPartials, Part::epilogue, true, kAccumulator * elements * product(mapping.split));
-    kernels.push_back(declare_reduction("split_k_sum", output, elements, product(mapping.split), hardware_, stack_));
+    kernels.push_back(
+        declare_reduction("split_k_sum", output, elements, product(mapping.split), hardware_, stack_));
     return;
   }
   if (mapping.split > 1) {
@@ -180,7 +191,8 @@ void GemmKernel::add_output(Kernels& kernels) const {
     kernel.serial_loads = 2 * product(hardware_.cores) / blocks;
   }
   Operand& stored = kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
-  stored.first_pass = stored.last_pass = 1 - std::min(1.0, product(hardware_.cores) / blocks) * (1 - output.bytes / kernel.touched());
+  stored.first_pass = stored.last_pass =
+      1 - std::min(1.0, product(hardware_.cores) / blocks) * (1 - output.bytes / kernel.touched());
 }
 
 Kernels GemmKernel::declare(const Mapping& mapping) const {
@@ -213,7 +225,8 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
     const Count blocks = round_up(tiles, hardware_.cores);
     kernel.grid.classes = {{blocks, std::max(1.0, product(tiles, steps) / product(blocks))}};
   } else {
-    kernel.grid.classes = {{to_count(product(tiles, mapping.split)), product(ceil_div(steps, mapping.split))}};
+    kernel.grid.classes = {
+        {to_count(product(tiles, mapping.split)), product(ceil_div(steps, mapping.split))}};
   }
 
   const double depth = product(round_up(mapping.tile_k, instruction_depth(hardware_, shape_.dtype)));

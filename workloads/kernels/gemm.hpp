@@ -11,7 +11,8 @@ namespace tilesim {
 class GemmKernel {
  public:
   // `groups` gives the rows of each product where they differ; `op` has its shape's mean.
-  GemmKernel(const Operator& op, const Hardware& hardware, const Stack& stack, std::span<const ExpertLoad> groups = {});
+  GemmKernel(const Operator& op, const Hardware& hardware, const Stack& stack,
+             std::span<const ExpertLoad> groups = {});
 
   // A mapping that might be worth declaring, with a time that it cannot beat.
   struct Candidate {
@@ -19,7 +20,8 @@ class GemmKernel {
     Seconds at_least;
   };
 
-  // What the library offers that fits this hardware and agrees with the pins. Throws InputError if nothing does.
+  // What the library offers that fits this hardware and agrees with the pins. Throws InputError if nothing
+  // does.
   std::vector<Candidate> candidates(const Mapping& pins) const;
 
   Kernels declare(const Mapping& mapping) const;

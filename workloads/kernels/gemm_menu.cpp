@@ -24,22 +24,24 @@ std::vector<Count> doublings(Count from, Count to) {
 
 }  // namespace
 
-void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Count resident, const Mapping& pins,
-                                 std::vector<Candidate>& found) const {
+void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Count resident,
+                                 const Mapping& pins, std::vector<Candidate>& found) const {
   constexpr Count kFewestStreamedSteps = 8;  // CUTLASS's rule
   const double cores = product(hardware_.cores);
   const double tile_rows = row_tiles(mapping.tile_m);
   const double tile_cols = product(ceil_div(shape_.n, mapping.tile_n));
   const double tiles = tile_rows * tile_cols;
   const Count steps = ceil_div(shape_.k, mapping.tile_k);
-  if (pins.cluster == 0 && mapping.cluster > 1 && (block.swapped ? tile_cols : tile_rows / products_) < 2) return;
+  if (pins.cluster == 0 && mapping.cluster > 1 && (block.swapped ? tile_cols : tile_rows / products_) < 2)
+    return;
 
   // A square wave touches the least of the two operands.
   const double square = std::sqrt(cores * product(resident, mapping.tile_n) / product(mapping.tile_m));
   mapping.raster = pins.raster > 0 ? pins.raster : std::min(library_.raster, to_count(square));
 
-  const Cycles step = std::max({Flops{2 * block.issued_area * product(mapping.tile_k)} / hardware_.product_rate(shape_.dtype),
-                                block.smem_reads * product(mapping.tile_k) / hardware_.smem().width});
+  const Cycles step =
+      std::max({Flops{2 * block.issued_area * product(mapping.tile_k)} / hardware_.product_rate(shape_.dtype),
+                block.smem_reads * product(mapping.tile_k) / hardware_.smem().width});
   const auto add = [&](Count split, bool stream_k, double core_steps) {
     mapping.split = split;
     mapping.stream_k = stream_k;
@@ -49,8 +51,10 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
   if (!pins.stream_k.value_or(false)) {
     for (const Count split : pins.split > 0 ? std::span(&pins.split, 1) : std::span(library_.splits)) {
       // Splitting pays only while cores would otherwise idle, and each part has a loop to speak of.
-      const bool useful = split == 1 || (tiles * product(split) <= 4 * cores * product(resident) && steps >= 4 * split);
-      if (useful || pins.split > 0) add(split, false, std::ceil(tiles * product(split) / cores) * product(ceil_div(steps, split)));
+      const bool useful =
+          split == 1 || (tiles * product(split) <= 4 * cores * product(resident) && steps >= 4 * split);
+      if (useful || pins.split > 0)
+        add(split, false, std::ceil(tiles * product(split) / cores) * product(ceil_div(steps, split)));
     }
   }
   const double last_wave = std::fmod(tiles, cores) / cores;
@@ -65,17 +69,22 @@ void GemmKernel::offer(const Menu& menu, const Mapping& pins, std::vector<Candid
   const Count deepest = hardware_.core.async_copy ? library_.stages : std::min<Count>(library_.stages, 2);
   for (const Count tile_m : menu.tile_m) {
     for (const Count tile_n : menu.tile_n) {
-      for (Count cluster = std::max<Count>(pins.cluster, 1); cluster <= (pins.cluster > 0 ? pins.cluster : largest_cluster); ++cluster) {
+      for (Count cluster = std::max<Count>(pins.cluster, 1);
+           cluster <= (pins.cluster > 0 ? pins.cluster : largest_cluster); ++cluster) {
         Mapping mapping{.tile_m = tile_m, .tile_n = tile_n, .cluster = cluster};
         const Organisation block = organise(mapping);
-        const Count most_resident = std::min(block.most_resident, occupancy(hardware_, block.footprint).blocks);
+        const Count most_resident =
+            std::min(block.most_resident, occupancy(hardware_, block.footprint).blocks);
         for (const Count tile_k : menu.tile_k) {
           mapping.tile_k = tile_k;
           mapping.stages = 0;
           for (Count resident = 1; resident <= most_resident; resident *= 2) {
-            const auto fit = static_cast<Count>(smem_budget(hardware_, resident) / stage_bytes(mapping, block));
+            const auto fit =
+                static_cast<Count>(smem_budget(hardware_, resident) / stage_bytes(mapping, block));
             const Count stages = pins.stages > 0 ? pins.stages : std::min(fit, deepest);
-            if (stages > fit || stages < menu.fewest_stages || std::exchange(mapping.stages, stages) == stages) continue;
+            if (stages > fit || stages < menu.fewest_stages ||
+                std::exchange(mapping.stages, stages) == stages)
+              continue;
             offer_schedules(mapping, block, resident, pins, found);
           }
         }
@@ -88,17 +97,22 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
   if (pins.cluster > 1 && !hardware_.core.multicast) {
     throw InputError("cluster: {} has no multicast, so a cluster can only be 1", hardware_.name);
   }
-  if (pins.split > 1 && pins.stream_k.value_or(false)) throw InputError("split and stream_k exclude each other");
+  if (pins.split > 1 && pins.stream_k.value_or(false))
+    throw InputError("split and stream_k exclude each other");
   const Count tallest = to_count(std::ranges::max(groups_, {}, &ExpertLoad::tokens).tokens);
   std::vector<Count> depths;
-  for (const Count bytes : library_.step_bytes) depths.push_back(std::max<Count>(1, bytes * 8 / bits_of(shape_.dtype)));
-  const auto menu_of = [&](const std::vector<Count>& heights, const std::vector<Count>& widths, Count stages) {
+  for (const Count bytes : library_.step_bytes)
+    depths.push_back(std::max<Count>(1, bytes * 8 / bits_of(shape_.dtype)));
+  const auto menu_of = [&](const std::vector<Count>& heights, const std::vector<Count>& widths,
+                           Count stages) {
     return Menu{sizes_for(heights, tallest, pins.tile_m), sizes_for(widths, shape_.n, pins.tile_n),
                 sizes_for(depths, shape_.k, pins.tile_k), pins.stages > 0 ? 1 : stages};
   };
 
   std::vector<Candidate> found;
-  offer(menu_of(library_.tile_m, library_.tile_n, std::min<Count>(library_.stages, hardware_.core.async_copy ? 3 : 2)), pins, found);
+  offer(menu_of(library_.tile_m, library_.tile_n,
+                std::min<Count>(library_.stages, hardware_.core.async_copy ? 3 : 2)),
+        pins, found);
   if (!found.empty()) return found;
 
   // None of the library's own fits, so it would be rebuilt with smaller ones, down to one instruction.
@@ -108,7 +122,8 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
   offer(small, pins, found);
   if (!found.empty()) return found;
 
-  const Mapping last{small.tile_m.front(), small.tile_n.front(), small.tile_k.front(), std::max<Count>(pins.stages, 1)};
+  const Mapping last{small.tile_m.front(), small.tile_n.front(), small.tile_k.front(),
+                     std::max<Count>(pins.stages, 1)};
   const Organisation block = organise(last);
   Footprint footprint = block.footprint;
   footprint.smem = stage_bytes(last, block) * product(last.stages);

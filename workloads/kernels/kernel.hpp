@@ -88,13 +88,13 @@ struct Kernel {
   EnumArray<Part, Compute> compute{};
   Flops useful;  // products without padding
 
-  Count buffers = 1;                // steps whose loads may be in flight or waiting
-  bool persistent = false;          // the next block's loads start under this block's end
-  bool overlaps_epilogue = false;   // and so do its products
-  bool overlaps_vector = false;     // a step's vector work runs under the next step's products
-  Cycles block_sync;                // reductions across the block, before its epilogue
-  double serial_loads = 0;          // dependent round trips to memory before its epilogue can end
-  double speed = 1;                 // this implementation's share of its family's product rate
+  Count buffers = 1;               // steps whose loads may be in flight or waiting
+  bool persistent = false;         // the next block's loads start under this block's end
+  bool overlaps_epilogue = false;  // and so do its products
+  bool overlaps_vector = false;    // a step's vector work runs under the next step's products
+  Cycles block_sync;               // reductions across the block, before its epilogue
+  double serial_loads = 0;         // dependent round trips to memory before its epilogue can end
+  double speed = 1;                // this implementation's share of its family's product rate
 
   // How often the part runs in the whole grid.
   double runs(Part part) const { return part == Part::loop ? grid.steps() : grid.blocks(); }

@@ -21,7 +21,8 @@ IssuedTile issue_tile(const Hardware& hardware, DType type, Count rows, Count co
 // The depth of one instruction.
 Count instruction_depth(const Hardware& hardware, DType type);
 
-// Register traffic of some products: accumulators in and out at each instruction, and operands that pass through.
+// Register traffic of some products: accumulators in and out at each instruction, and operands that pass
+// through.
 Bytes product_register_bytes(const Hardware& hardware, DType type, Flops products, Bytes operands);
 
 // Threads that run one matrix instruction together.

@@ -30,14 +30,21 @@ Layout lay_out(const RowOp& op, const RowLibrary& library, const Core& core) {
   }
   if (op.cols <= library.warp_cols) {
     // A warp loads a whole row into registers, and its code is unrolled for a power of two.
-    const auto width = static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(std::max(op.cols, core.warp))));
+    const auto width =
+        static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(std::max(op.cols, core.warp))));
     const Count registers = std::min(kPlainRegisters + width / core.warp, core.thread_registers);
-    return {ceil_div(op.rows, core.partitions), core.partitions * core.warp, registers, 1, 1,
-            product(width) / product(op.cols), false};
+    return {ceil_div(op.rows, core.partitions),
+            core.partitions * core.warp,
+            registers,
+            1,
+            1,
+            product(width) / product(op.cols),
+            false};
   }
   const Count threads = std::min(most_threads, round_up(ceil_div(op.cols, per_thread), core.warp));
   const double passes = product(library.passes);
-  return {op.rows, threads, kPlainRegisters, passes * product(ceil_div(op.cols, threads * per_thread)), passes};
+  return {op.rows, threads, kPlainRegisters, passes * product(ceil_div(op.cols, threads * per_thread)),
+          passes};
 }
 
 double exponentials(RowKind kind) {
@@ -78,7 +85,8 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
   Kernel kernel{.name = name_of(op.kind).data()};
   kernel.footprint = {layout.threads, std::min(layout.registers, hardware.core.thread_registers)};
   const double lanes = product(hardware.cores, occupancy(hardware, kernel.footprint).blocks);
-  double resident = std::min(1.0, lanes / product(layout.blocks));  // share of the data that running blocks hold
+  double resident =
+      std::min(1.0, lanes / product(layout.blocks));  // share of the data that running blocks hold
   if (op.kind == RowKind::read) {
     layout.passes = read_passes(reads.front().bytes);
     layout.steps = std::ceil(product(layout.blocks) * layout.passes / lanes);
@@ -104,8 +112,8 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
   return kernel;
 }
 
-Kernel declare_reduction(const char* name, Use output, double elements, double split, const Hardware& hardware,
-                         const Stack& stack) {
+Kernel declare_reduction(const char* name, Use output, double elements, double split,
+                         const Hardware& hardware, const Stack& stack) {
   const Use partials{kPartials, kAccumulator * elements * split};
   const RowOp sum{RowKind::add, 1, to_count(elements * split), DType::fp32};
   Kernel kernel = declare_rows(sum, {&partials, 1}, {&output, 1}, hardware, stack);

@@ -13,8 +13,8 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
                     const Hardware& hardware, const Stack& stack);
 
 // Sums `split` FP32 partial results into `output`, which has `elements` of them.
-Kernel declare_reduction(const char* name, Use output, double elements, double split, const Hardware& hardware,
-                         const Stack& stack);
+Kernel declare_reduction(const char* name, Use output, double elements, double split,
+                         const Hardware& hardware, const Stack& stack);
 
 // The arithmetic of `elements` elements.
 void add_row_work(Compute& compute, RowKind kind, double elements, const Stack& stack);

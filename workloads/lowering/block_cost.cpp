@@ -45,15 +45,18 @@ class Rates {
     shorter -= exposed;
 
     for (const Operand& operand : kernel_.operands) {
-      if (operand.part == part) result.port += operand.tile / hardware_.core.port / clock_ / profile_.port_sustained;
+      if (operand.part == part)
+        result.port += operand.tile / hardware_.core.port / clock_ / profile_.port_sustained;
     }
     const double runs = kernel_.runs(part);
     const auto levels = hardware_.shared_levels();
     for (std::size_t i = 0; i < levels.size(); ++i) {
       const bool cache = levels[i].on_chip();
-      const double share = cache ? profile_.cache_sustained : profile_.memory_sustained * family_.memory_share;
+      const double share =
+          cache ? profile_.cache_sustained : profile_.memory_sustained * family_.memory_share;
       const double write_cost = cache ? profile_.cache_write_cost : profile_.memory_write_cost;
-      result.shared[i] = (traffic.reads[i] + traffic.writes[i] * write_cost) / (levels[i].bandwidth(clock_) * share * runs);
+      result.shared[i] =
+          (traffic.reads[i] + traffic.writes[i] * write_cost) / (levels[i].bandwidth(clock_) * share * runs);
     }
     return result;
   }
@@ -61,8 +64,11 @@ class Rates {
  private:
   PipeTime fed(PipeTime pipe, const Compute& work) const {
     const Seconds smem = (work.smem_reads + work.smem_writes) / hardware_.smem().bandwidth(clock_);
-    const Seconds registers = (work.registers + kVectorRegisterBytes * work.vector.value) / hardware_.registers().bandwidth(clock_);
-    return std::ranges::max({pipe, PipeTime{smem, CoreLimit::smem}, PipeTime{registers, CoreLimit::registers}}, {}, &PipeTime::time);
+    const Seconds registers =
+        (work.registers + kVectorRegisterBytes * work.vector.value) / hardware_.registers().bandwidth(clock_);
+    return std::ranges::max(
+        {pipe, PipeTime{smem, CoreLimit::smem}, PipeTime{registers, CoreLimit::registers}}, {},
+        &PipeTime::time);
   }
 
   const Kernel& kernel_;
@@ -104,9 +110,11 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
 
   Seconds memory_latency = levels.front().latency(clock);
   for (std::size_t i = 1; i < levels.size(); ++i) {
-    memory_latency += std::max(levels[i].latency(clock) - levels[i - 1].latency(clock), Seconds{}) * traffic.wait[i];
+    memory_latency +=
+        std::max(levels[i].latency(clock) - levels[i - 1].latency(clock), Seconds{}) * traffic.wait[i];
   }
-  const Seconds idle_latency = memory_latency + family.load_latency / clock + device.hardware.smem().latency(clock);
+  const Seconds idle_latency =
+      memory_latency + family.load_latency / clock + device.hardware.smem().latency(clock);
   const Seconds round_trip = levels.front().latency(clock) + family.load_latency / clock;
   BlockCost cost{
       .prologue = rates.demand(Part::prologue, traffic.parts[Part::prologue]),
@@ -115,7 +123,8 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
       .idle_latency = idle_latency,
       .load_latency = idle_latency,
       .step_latency = family.step_latency / clock,
-      .epilogue_latency = (family.block_latency + kernel.block_sync) / clock + round_trip * kernel.serial_loads,
+      .epilogue_latency =
+          (family.block_latency + kernel.block_sync) / clock + round_trip * kernel.serial_loads,
       .kernel_latency = family.kernel_latency / clock,
       .buffers = product(kernel.buffers),
       .persistent = kernel.persistent,

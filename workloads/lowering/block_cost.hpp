@@ -56,8 +56,9 @@ struct BlockCost {
 
   Demand demand(double blocks, double steps) const { return (prologue + epilogue) * blocks + step * steps; }
 
-  // A lane is a place for one block on a core. It runs `blocks` blocks of `steps` steps in all, and takes this
-  // long if no other lane of its core is in the way: its first load, the rest, and its last step and epilogue.
+  // A lane is a place for one block on a core. It runs `blocks` blocks of `steps` steps in all, and takes
+  // this long if no other lane of its core is in the way: its first load, the rest, and its last step and
+  // epilogue.
   Seconds head(double sharers) const;
   Seconds body(double blocks, double steps, double sharers) const;
   Seconds tail(double sharers) const;

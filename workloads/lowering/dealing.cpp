@@ -9,7 +9,8 @@ namespace {
 
 class Dealer {
  public:
-  Dealer(Lanes lanes, double overhead) : overhead_(overhead), free_(static_cast<std::size_t>(lanes.cores * lanes.per_core)) {
+  Dealer(Lanes lanes, double overhead)
+      : overhead_(overhead), free_(static_cast<std::size_t>(lanes.cores * lanes.per_core)) {
     for (std::uint32_t lane = 0; lane < free_.size(); ++lane) free_[lane] = {0, lane};
   }
 
@@ -44,18 +45,22 @@ void for_last_blocks(const Grid& grid, Count count, const Action& action) {
 FoldedDeal fold_even(Count blocks, double steps, Lanes lanes) {
   FoldedDeal deal;
   const Count fuller = blocks % lanes.cores;
-  for (const auto& [cores, on_core] : {std::pair(fuller, blocks / lanes.cores + 1), std::pair(lanes.cores - fuller, blocks / lanes.cores)}) {
+  for (const auto& [cores, on_core] :
+       {std::pair(fuller, blocks / lanes.cores + 1), std::pair(lanes.cores - fuller, blocks / lanes.cores)}) {
     if (cores == 0 || on_core == 0) continue;
     CoreGroup& group = deal.emplace_back(CoreGroup{product(cores)});
     const Count longer = on_core % lanes.per_core;
     const Count rounds = on_core / lanes.per_core;
-    if (longer > 0) group.lanes.push_back({product(longer), product(rounds + 1), product(rounds + 1) * steps});
-    if (rounds > 0) group.lanes.push_back({product(lanes.per_core - longer), product(rounds), product(rounds) * steps});
+    if (longer > 0)
+      group.lanes.push_back({product(longer), product(rounds + 1), product(rounds + 1) * steps});
+    if (rounds > 0)
+      group.lanes.push_back({product(lanes.per_core - longer), product(rounds), product(rounds) * steps});
   }
   return deal;
 }
 
-// Only the last few waves decide how uneven the end is: they are dealt one by one, on top of an even share of the rest.
+// Only the last few waves decide how uneven the end is: they are dealt one by one, on top of an even share of
+// the rest.
 std::vector<LaneGroup> load_lanes(const Grid& grid, Lanes lanes, double overhead) {
   constexpr Count kExactWaves = 5;
   const Count all_lanes = lanes.cores * lanes.per_core;
@@ -89,7 +94,8 @@ CoreGroup mean_core(std::span<const SmallVector<LaneGroup, 4>> cores) {
       group.lanes[i].steps += core[i].steps;
     }
   }
-  for (LaneGroup& lane : group.lanes) lane = {lane.lanes / group.cores, lane.blocks / lane.lanes, lane.steps / lane.lanes};
+  for (LaneGroup& lane : group.lanes)
+    lane = {lane.lanes / group.cores, lane.blocks / lane.lanes, lane.steps / lane.lanes};
   return group;
 }
 
@@ -99,7 +105,9 @@ std::vector<DealtBlock> deal_blocks(const Grid& grid, Lanes lanes, double overhe
   std::vector<DealtBlock> dealt;
   dealt.reserve(static_cast<std::size_t>(grid.blocks()));
   Dealer dealer(lanes, overhead);
-  for_last_blocks(grid, std::llround(grid.blocks()), [&](double steps) { dealt.push_back({dealer.deal(steps), steps}); });
+  for_last_blocks(grid, std::llround(grid.blocks()), [&](double steps) {
+    dealt.push_back({dealer.deal(steps), steps});
+  });
   return dealt;
 }
 
@@ -108,7 +116,8 @@ FoldedDeal fold_deal(const Grid& grid, Lanes lanes, double overhead) {
 
   const std::vector<LaneGroup> loads = load_lanes(grid, lanes, overhead);
   const auto length = [&](const LaneGroup& lane) { return lane.steps + overhead * lane.blocks; };
-  std::vector<SmallVector<LaneGroup, 4>> cores(static_cast<std::size_t>(std::min(product(lanes.cores), grid.blocks())));
+  std::vector<SmallVector<LaneGroup, 4>> cores(
+      static_cast<std::size_t>(std::min(product(lanes.cores), grid.blocks())));
   for (std::size_t lane = 0; lane < loads.size(); ++lane) {
     if (loads[lane].blocks > 0) cores[lane % static_cast<std::size_t>(lanes.cores)].push_back(loads[lane]);
   }
@@ -121,7 +130,8 @@ FoldedDeal fold_deal(const Grid& grid, Lanes lanes, double overhead) {
   // The busiest core sets the end; the others matter as rivals for memory.
   FoldedDeal deal;
   const std::size_t middle = (cores.size() + 1) / 2;
-  for (const auto& [from, to] : {std::pair<std::size_t, std::size_t>(0, 1), {1, middle}, {middle, cores.size()}}) {
+  for (const auto& [from, to] :
+       {std::pair<std::size_t, std::size_t>(0, 1), {1, middle}, {middle, cores.size()}}) {
     if (from < to) deal.push_back(mean_core(std::span(cores).subspan(from, to - from)));
   }
   return deal;

@@ -14,7 +14,8 @@ struct DealtBlock {
   double steps;
 };
 
-// Each block in turn goes to the lane that frees first. `overhead` is what a block costs beyond its steps, in steps.
+// Each block in turn goes to the lane that frees first. `overhead` is what a block costs beyond its steps, in
+// steps.
 std::vector<DealtBlock> deal_blocks(const Grid& grid, Lanes lanes, double overhead);
 
 // Lanes of one core that have the same work.

@@ -24,10 +24,15 @@ class FluidGraph {
   // A core's lanes take turns at its port and pipes, so it waits for one first load and one last step however
   // many lanes it has. Each lane brings its share of those to its head and tail, and the rest to its body.
   sim::TaskId head(const Place& place) {
-    return add("first load", place, first_load(place), cost_.kernel_latency + cost_.idle_latency, {}, sim::kNone);
+    return add("first load", place, first_load(place), cost_.kernel_latency + cost_.idle_latency, {},
+               sim::kNone);
   }
-  Demand first_load(const Place& place) const { return (cost_.prologue + cost_.step).transfer() * (1 / place.busy_lanes); }
-  Demand last_work(const Place& place) const { return cost_.step.compute() * (1 / place.busy_lanes) + cost_.epilogue; }
+  Demand first_load(const Place& place) const {
+    return (cost_.prologue + cost_.step).transfer() * (1 / place.busy_lanes);
+  }
+  Demand last_work(const Place& place) const {
+    return cost_.step.compute() * (1 / place.busy_lanes) + cost_.epilogue;
+  }
 
   sim::TaskId body(const Place& place, const Demand& demand, Seconds at_least, sim::TaskId after) {
     return add("loop", place, demand, {}, at_least, after);
@@ -43,10 +48,11 @@ class FluidGraph {
  private:
   static constexpr std::size_t kPerCore = 3;
 
-  sim::TaskId add(const char* name, const Place& place, const Demand& demand, Seconds latency, Seconds at_least,
-                  sim::TaskId after) {
+  sim::TaskId add(const char* name, const Place& place, const Demand& demand, Seconds latency,
+                  Seconds at_least, sim::TaskId after) {
     const Seconds alone = std::max(at_least, demand.busiest(1));
-    if (alone < Seconds{1 / sim::kTicksPerSecond}) return graph_.add_task({name, place.core, sim::to_ticks(latency)}, {after});
+    if (alone < Seconds{1 / sim::kTicksPerSecond})
+      return graph_.add_task({name, place.core, sim::to_ticks(latency)}, {after});
     const auto share = [&](Seconds time) { return std::max(0.0, time / alone * place.lanes); };
     const auto first = static_cast<sim::ResourceId>(kMaxSharedLevels + kPerCore * place.core);
     std::array<sim::Usage, kPerCore + kMaxSharedLevels> usages{
@@ -55,7 +61,8 @@ class FluidGraph {
       usages[kPerCore + level] = {level, share(demand.shared[level]) * place.cores};
     }
     const sim::RouteId route = graph_.network().add_route(usages, 1);
-    return graph_.add_task({name, place.core, sim::to_ticks(latency), sim::kNone, route, alone.value}, {after});
+    return graph_.add_task({name, place.core, sim::to_ticks(latency), sim::kNone, route, alone.value},
+                           {after});
   }
 
   const BlockCost& cost_;
@@ -71,7 +78,8 @@ sim::TaskGraph lower_folded(const BlockCost& cost, const FoldedDeal& deal) {
     for (const LaneGroup& lane : deal[core].lanes) busy_lanes += lane.lanes;
     for (const LaneGroup& lane : deal[core].lanes) {
       const FluidGraph::Place place{core, deal[core].cores, lane.lanes, busy_lanes};
-      const Demand rest = cost.demand(lane.blocks, lane.steps) - graph.first_load(place) - graph.last_work(place);
+      const Demand rest =
+          cost.demand(lane.blocks, lane.steps) - graph.first_load(place) - graph.last_work(place);
       sim::TaskId last = graph.head(place);
       // The body is cut wherever other cores run out of work and leave it more of the memory.
       for (double done = 0; done < lane.steps;) {
@@ -111,13 +119,16 @@ sim::TaskGraph lower_blocks(const BlockCost& cost, std::span<const DealtBlock> b
     ends[block.lane % cores] = std::max(ends[block.lane % cores], lane.steps);
   }
   std::ranges::sort(ends);
-  const auto sharers_at = [&](double done) { return std::max(1.0, product(ends.end() - std::ranges::upper_bound(ends, done))); };
+  const auto sharers_at = [&](double done) {
+    return std::max(1.0, product(ends.end() - std::ranges::upper_bound(ends, done)));
+  };
 
   FluidGraph graph(cost, cores);
   for (const DealtBlock& block : blocks) {
     Lane& lane = state[block.lane];
     const FluidGraph::Place place{block.lane % cores, 1, 1, busy_lanes[block.lane % cores]};
-    const double sharers = (sharers_at(lane.done + block.steps / 4) + sharers_at(lane.done + block.steps * 3 / 4)) / 2;
+    const double sharers =
+        (sharers_at(lane.done + block.steps / 4) + sharers_at(lane.done + block.steps * 3 / 4)) / 2;
     lane.done += block.steps;
 
     // A task runs from one block's last step to the next one's, so it holds the earlier block's epilogue.

@@ -12,7 +12,8 @@ struct Pipeline {
   Seconds refill;   // from a buffer's release to its next release
   double buffers;
 
-  Pipeline(const BlockCost& cost, double sharers) : transfer(cost.step.transfer_time(sharers)), buffers(cost.buffers) {
+  Pipeline(const BlockCost& cost, double sharers)
+      : transfer(cost.step.transfer_time(sharers)), buffers(cost.buffers) {
     const Seconds holding = cost.step_latency + (cost.step.matrix ? cost.step.matrix : cost.step.vector);
     compute = cost.overlaps_vector ? std::max(holding, cost.step.vector) : cost.last_step();
     refill = cost.load_latency + transfer + holding;
@@ -33,15 +34,18 @@ Seconds epilogue_time(const BlockCost& cost, double sharers) {
 
 }  // namespace
 
-Seconds BlockCost::head(double sharers) const { return idle_latency + (prologue + step).transfer_time(sharers); }
+Seconds BlockCost::head(double sharers) const {
+  return idle_latency + (prologue + step).transfer_time(sharers);
+}
 
 Seconds BlockCost::tail(double sharers) const { return last_step() + epilogue_time(*this, sharers); }
 
 Seconds BlockCost::period(double steps, double sharers) const {
   const Pipeline pipeline(*this, sharers);
   if (!persistent) return load_latency - idle_latency + head(sharers) + pipeline.span(steps) + tail(sharers);
-  const Seconds arithmetic = overlaps_epilogue ? std::max(pipeline.compute * steps, epilogue_time(*this, sharers))
-                                               : pipeline.span(steps, pipeline.compute) + tail(sharers);
+  const Seconds arithmetic = overlaps_epilogue
+                                 ? std::max(pipeline.compute * steps, epilogue_time(*this, sharers))
+                                 : pipeline.span(steps, pipeline.compute) + tail(sharers);
   return std::max({arithmetic, demand(1, steps).transfer_time(sharers), pipeline.refill * (steps / buffers)});
 }
 

@@ -35,14 +35,17 @@ class StepGraph {
     const TaskId admitted = cost_.persistent || lane.store == kNone ? start_ : lane.store;
     TaskId prologue = kNone;
     if (cost_.prologue.port) {
-      prologue = transfer("prologue", prologue_, cost_.prologue, latency(lane), {admitted, lane.next_buffer()});
+      prologue =
+          transfer("prologue", prologue_, cost_.prologue, latency(lane), {admitted, lane.next_buffer()});
     }
     add_step(lane, admitted, prologue, cost_.overlaps_epilogue ? lane.earlier_store : lane.store);
     for (auto step = static_cast<Count>(steps); step > 1; --step) add_step(lane, admitted, kNone, kNone);
 
-    const TaskId finished = compute("epilogue", kVector, cost_.epilogue.vector, cost_.epilogue_latency, {lane.vector, lane.store});
+    const TaskId finished = compute("epilogue", kVector, cost_.epilogue.vector, cost_.epilogue_latency,
+                                    {lane.vector, lane.store});
     lane.earlier_store = lane.store;
-    lane.store = cost_.epilogue.port ? transfer("store", epilogue_, cost_.epilogue, {}, {finished}) : finished;
+    lane.store =
+        cost_.epilogue.port ? transfer("store", epilogue_, cost_.epilogue, {}, {finished}) : finished;
   }
 
   sim::TaskGraph finish() { return std::move(graph_); }
@@ -67,7 +70,8 @@ class StepGraph {
   sim::RouteId route(const Demand& demand) {
     if (!demand.port) return kNone;
     std::array<sim::Usage, kMaxSharedLevels> usages{};
-    for (sim::ResourceId level = 0; level < kMaxSharedLevels; ++level) usages[level] = {level, demand.shared[level] / demand.port};
+    for (sim::ResourceId level = 0; level < kMaxSharedLevels; ++level)
+      usages[level] = {level, demand.shared[level] / demand.port};
     return graph_.network().add_route(usages, 1);
   }
 
@@ -76,12 +80,17 @@ class StepGraph {
     return first_burst ? cost_.idle_latency : cost_.load_latency;
   }
 
-  TaskId transfer(const char* name, sim::RouteId along, const Demand& demand, Seconds latency, std::initializer_list<TaskId> after) {
-    return graph_.add_task({name, core_, sim::to_ticks(latency), kUnits * core_ + kPort, along, demand.port.value}, after);
+  TaskId transfer(const char* name, sim::RouteId along, const Demand& demand, Seconds latency,
+                  std::initializer_list<TaskId> after) {
+    return graph_.add_task(
+        {name, core_, sim::to_ticks(latency), kUnits * core_ + kPort, along, demand.port.value}, after);
   }
 
-  TaskId compute(const char* name, Unit unit, Seconds time, Seconds latency, std::initializer_list<TaskId> after) {
-    return graph_.add_task({name, core_, sim::to_ticks(latency), time ? kUnits * core_ + unit : kNone, kNone, time.value}, after);
+  TaskId compute(const char* name, Unit unit, Seconds time, Seconds latency,
+                 std::initializer_list<TaskId> after) {
+    return graph_.add_task(
+        {name, core_, sim::to_ticks(latency), time ? kUnits * core_ + unit : kNone, kNone, time.value},
+        after);
   }
 
   void add_step(Lane& lane, TaskId admitted, TaskId prologue, TaskId accumulators_free) {
@@ -89,11 +98,13 @@ class StepGraph {
     const TaskId softmax_done = cost_.overlaps_vector ? lane.earlier_vector : lane.vector;
     TaskId last = kNone;
     if (cost_.step.matrix) {
-      last = lane.next_buffer() = lane.matrix = compute("mma", kMatrix, cost_.step.matrix, cost_.step_latency,
-                                   {load, prologue, accumulators_free, lane.matrix, softmax_done});
+      last = lane.next_buffer() = lane.matrix =
+          compute("mma", kMatrix, cost_.step.matrix, cost_.step_latency,
+                  {load, prologue, accumulators_free, lane.matrix, softmax_done});
       if (cost_.step.vector) last = compute("vector", kVector, cost_.step.vector, {}, {last, lane.vector});
     } else {
-      last = lane.next_buffer() = compute("vector", kVector, cost_.step.vector, cost_.step_latency, {load, prologue, accumulators_free, lane.vector});
+      last = lane.next_buffer() = compute("vector", kVector, cost_.step.vector, cost_.step_latency,
+                                          {load, prologue, accumulators_free, lane.vector});
     }
     lane.earlier_vector = std::exchange(lane.vector, last);
     ++lane.steps;

@@ -8,17 +8,21 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
   PerSharedLevel<Bytes> slowest{};
   Bytes fetched;
   for (const Operand& operand : kernel.operands) {
-    // A line that was not already there is written back in the end; a temporary's only if it is pushed out alive.
+    // A line that was not already there is written back in the end; a temporary's only if it is pushed out
+    // alive.
     const bool temporary = operand.write && operand.tensor >= kFirstTemporary;
-    const Reach first = temporary || !operand.footprint
-                            ? residency.reach(touched, touched)
-                            : residency.reach({operand.tensor, operand.footprint, touched * operand.first_pass});
+    const Reach first =
+        temporary || !operand.footprint
+            ? residency.reach(touched, touched)
+            : residency.reach({operand.tensor, operand.footprint, touched * operand.first_pass});
     PerSharedLevel<Bytes> bytes{};
-    for (std::size_t level = 0; level < kMaxSharedLevels; ++level) bytes[level] = operand.footprint * first[level];
+    for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
+      bytes[level] = operand.footprint * first[level];
     for (const Reread& reread : operand.rereads) {
       if (reread.bytes <= Bytes{}) continue;
       const Reach again = residency.reach(reread.distance, reread.distance);
-      for (std::size_t level = 0; level < kMaxSharedLevels; ++level) bytes[level] += reread.bytes * again[level];
+      for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
+        bytes[level] += reread.bytes * again[level];
     }
     if (!operand.write && operand.part == Part::loop) {
       fetched += bytes[0];

@@ -24,12 +24,14 @@ std::vector<Seconds> run_launch_queue(std::span<const QueuedSegment> segments, b
   sim::TaskId device = sim::kNone;
   std::size_t kernels = 0;
   for (const QueuedSegment& segment : segments) {
-    const bool hosted = std::ranges::any_of(segment.kernels, [](const QueuedKernel& kernel) { return bool(kernel.host); });
+    const bool hosted =
+        std::ranges::any_of(segment.kernels, [](const QueuedKernel& kernel) { return bool(kernel.host); });
     const double first = !hosted ? segment.repeats : steady_only ? 0 : std::min(1.0, segment.repeats);
     for (int pass = 0; pass < (first < segment.repeats ? 2 : 1); ++pass) {
       for (std::size_t i = 0; i < segment.kernels.size(); ++i) {
         if (hosted) host = graph.add_task({.name = "launch", .work = segment.kernels[i].host.value}, {host});
-        device = graph.add_task({.name = "kernel", .track = 1, .work = segment.kernels[i].device.value}, {host, device});
+        device = graph.add_task({.name = "kernel", .track = 1, .work = segment.kernels[i].device.value},
+                                {host, device});
         launched.push_back({device, kernels + i, pass == 0 ? first : segment.repeats - first});
       }
     }

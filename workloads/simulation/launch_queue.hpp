@@ -19,9 +19,10 @@ struct QueuedSegment {
   double repeats = 1;
 };
 
-// What each launch adds to the whole, over all its repeats, in order. The host runs ahead where it can, and the
-// device idles where it cannot. A segment is run until steady, which takes two passes, and then multiplied.
-// With `steady_only`, the first pass counts as a later one: the work is one of many calls in a row.
+// What each launch adds to the whole, over all its repeats, in order. The host runs ahead where it can, and
+// the device idles where it cannot. A segment is run until steady, which takes two passes, and then
+// multiplied. With `steady_only`, the first pass counts as a later one: the work is one of many calls in a
+// row.
 std::vector<Seconds> run_launch_queue(std::span<const QueuedSegment> segments, bool steady_only);
 
 }  // namespace tilesim

@@ -13,8 +13,14 @@ namespace {
 
 class Planner {
  public:
-  Planner(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions, Choices& choices)
-      : graph_(graph), device_(device), stack_(stack), conditions_(conditions), choices_(choices), residency_(device) {}
+  Planner(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
+          Choices& choices)
+      : graph_(graph),
+        device_(device),
+        stack_(stack),
+        conditions_(conditions),
+        choices_(choices),
+        residency_(device) {}
 
   Plan plan() {
     Plan segments;
@@ -22,7 +28,8 @@ class Planner {
       prepare_caches(segment);
       PlannedSegment& planned = segments.emplace_back(PlannedSegment{{}, segment.repeats});
       planned.ops.reserve(segment.ops.size());
-      for (const Operator& op : segment.ops) planned.ops.push_back(at_place(op.name, [&] { return plan_op(op); }));
+      for (const Operator& op : segment.ops)
+        planned.ops.push_back(at_place(op.name, [&] { return plan_op(op); }));
     }
     return segments;
   }
@@ -38,7 +45,9 @@ class Planner {
       for (const auto* uses : {&op.reads, &op.writes}) {
         for (const Use& use : *uses) {
           const bool reused = graph_.tensors[use.tensor].role == Role::activations;
-          if (reused || warm) residency_.record({use.tensor, use.bytes, compulsory_bytes(op)}, reused ? Bytes{} : elsewhere(segment));
+          if (reused || warm)
+            residency_.record({use.tensor, use.bytes, compulsory_bytes(op)},
+                              reused ? Bytes{} : elsewhere(segment));
         }
       }
     }
@@ -65,7 +74,8 @@ class Planner {
   PlannedOp plan_op(const Operator& op) {
     const auto pinned = conditions_.pins.find(op.name);
     const Mapping pins = pinned == conditions_.pins.end() ? Mapping{} : pinned->second;
-    if (std::holds_alternative<RowOp>(op.shape) && pins != Mapping{}) throw InputError("has no mapping to pin");
+    if (std::holds_alternative<RowOp>(op.shape) && pins != Mapping{})
+      throw InputError("has no mapping to pin");
     PlannedOp planned{&op, {}};
     for (const Stage& stage : expand(op, stack_, conditions_.caller).stages) {
       for (Kernel& kernel : declare(stage, pins)) {
@@ -107,7 +117,8 @@ class Planner {
   // The time of a mapping's launches, each as `time_of` gives it.
   template <class Timer>
   Seconds time_launches(const Kernels& kernels, const Timer& time_of) const {
-    Seconds total = launch_cost(device_.profile, Launch::graph) * product(kernels.size()) + time_of(kernels.front(), residency_);
+    Seconds total = launch_cost(device_.profile, Launch::graph) * product(kernels.size()) +
+                    time_of(kernels.front(), residency_);
     if (kernels.size() == 1) return total;
     Residency later = residency_;
     for (std::size_t i = 1; i < kernels.size(); ++i) {
@@ -123,7 +134,8 @@ class Planner {
     constexpr double kClose = 1.03;
     const Hertz clock = device_.hardware.clock;
     const auto estimated = [&](const Kernel& kernel, const Residency& residency) {
-      return estimate(cost_block(kernel, trace_traffic(kernel, residency), device_, clock), kernel.grid, lanes_of(kernel, device_.hardware));
+      return estimate(cost_block(kernel, trace_traffic(kernel, residency), device_, clock), kernel.grid,
+                      lanes_of(kernel, device_.hardware));
     };
     const auto simulated = [&](const Kernel& kernel, const Residency& residency) {
       const PlannedKernel planned = place(kernel, residency);
@@ -164,7 +176,8 @@ void check_pins(const OpGraph& graph, const Conditions& conditions) {
     for (const Operator& op : segment.ops) names.push_back(op.name);
   }
   for (const auto& pin : conditions.pins) {
-    if (std::ranges::count(names, pin.first) == 0) at_place("--map", [&] { throw unknown_name("operator", pin.first, names); });
+    if (std::ranges::count(names, pin.first) == 0)
+      at_place("--map", [&] { throw unknown_name("operator", pin.first, names); });
   }
 }
 
@@ -173,9 +186,11 @@ void check_size(const Kernel& kernel, Detail detail) {
   constexpr double kMostSteps = 2e7;
   const double blocks = kernel.grid.blocks();
   if (blocks > kMostBlocks || (detail == Detail::steps && kernel.grid.steps() > kMostSteps)) {
-    throw InputError("--detail {}: {} has {:.3g} blocks and {:.3g} steps, and the limits are {:.0e} and {:.0e}; --detail {} would do",
-                     name_of(detail), kernel.name, blocks, kernel.grid.steps(), kMostBlocks, kMostSteps,
-                     name_of(blocks > kMostBlocks ? Detail::folded : Detail::blocks));
+    throw InputError(
+        "--detail {}: {} has {:.3g} blocks and {:.3g} steps, and the limits are {:.0e} and {:.0e}; --detail "
+        "{} would do",
+        name_of(detail), kernel.name, blocks, kernel.grid.steps(), kMostBlocks, kMostSteps,
+        name_of(blocks > kMostBlocks ? Detail::folded : Detail::blocks));
   }
 }
 

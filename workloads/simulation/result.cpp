@@ -30,7 +30,8 @@ std::string_view Figures::bound(const Hardware& hardware) const {
 
 void Result::add(const OpResult& op, double times) {
   auto same = std::ranges::find(ops, op.name, &OpResult::name);
-  if (same == ops.end()) same = ops.insert(same, {op.name, op.kind, op.component, 0, {}, op.mapping, op.kernels});
+  if (same == ops.end())
+    same = ops.insert(same, {op.name, op.kind, op.component, 0, {}, op.mapping, op.kernels});
   same->count += op.count * times;
   same->figures.add(op.figures, times);
   total.add(op.figures, times);

@@ -11,7 +11,8 @@ namespace {
 
 class Simulation {
  public:
-  Simulation(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions, Choices& choices)
+  Simulation(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
+             Choices& choices)
       : device_(device),
         stack_(stack),
         conditions_(conditions),
@@ -21,7 +22,8 @@ class Simulation {
         plan_(make_plan(graph, device, stack, conditions, choices)) {
     for (const PlannedSegment& segment : plan_) {
       for (const PlannedOp& op : segment.ops) {
-        for (const PlannedKernel& kernel : op.kernels) runs_.push_back({&kernel, count_work(kernel, device, power_)});
+        for (const PlannedKernel& kernel : op.kernels)
+          runs_.push_back({&kernel, count_work(kernel, device, power_)});
       }
     }
   }
@@ -50,7 +52,9 @@ class Simulation {
     Seconds added = {};    // by all its repeats
   };
 
-  bool times_gemms() const { return benchmark_ && std::holds_alternative<Gemm>(plan_.back().ops.back().op->shape); }
+  bool times_gemms() const {
+    return benchmark_ && std::holds_alternative<Gemm>(plan_.back().ops.back().op->shape);
+  }
   double per_call() const { return times_gemms() ? stack_.benchmark.gemms_per_call : 1; }
 
   // What is paid once for the whole of a timed call or a step.
@@ -75,13 +79,15 @@ class Simulation {
         for (const PlannedKernel& planned : op.kernels) {
           run->cost = cost_block(planned.kernel, planned.traffic, device_, clock);
           run->running = run_kernel(planned, run->cost, detail);
-          queue.back().kernels.push_back({host_time(planned.kernel), run->running + launch_cost(device_.profile, launch_)});
+          queue.back().kernels.push_back(
+              {host_time(planned.kernel), run->running + launch_cost(device_.profile, launch_)});
           ++run;
         }
       }
     }
     // A layer alone stands for one among many.
-    std::vector<Seconds> added = run_launch_queue(queue, benchmark_ ? stack_.benchmark.queued : plan_.size() == 1);
+    std::vector<Seconds> added =
+        run_launch_queue(queue, benchmark_ ? stack_.benchmark.queued : plan_.size() == 1);
     added.front() += call_overhead();
     for (std::size_t i = 0; i < runs_.size(); ++i) runs_[i].added = added[i];
     timed_at_ = clock;
@@ -97,7 +103,8 @@ class Simulation {
         for (std::size_t i = 0; i < op.kernels.size(); ++i) work.add(run++->work, segment.repeats);
       }
     }
-    const double repeats = benchmark_ ? stack_.benchmark.repeats * per_call() : std::numeric_limits<double>::infinity();
+    const double repeats =
+        benchmark_ ? stack_.benchmark.repeats * per_call() : std::numeric_limits<double>::infinity();
     return power_.governed_clock(switching_energy(work, device_.hardware), repeats,
                                  [&](Hertz clock) { return time_kernels(clock, Detail::folded); });
   }
@@ -117,8 +124,9 @@ class Simulation {
       figures.waits[Wait::launch] += std::max(run.added - run.running * repeats, Seconds{});
       if (result.mapping == Mapping{}) result.mapping = kernel.mapping;
       const double lanes = product(run.planned->lanes.cores, run.planned->lanes.per_core);
-      result.kernels.push_back({kernel.name, kernel.family, kernel.mapping, kernel.footprint, occupancy(hardware, kernel.footprint),
-                                kernel.grid.blocks(), kernel.grid.blocks() / lanes, busy});
+      result.kernels.push_back({kernel.name, kernel.family, kernel.mapping, kernel.footprint,
+                                occupancy(hardware, kernel.footprint), kernel.grid.blocks(),
+                                kernel.grid.blocks() / lanes, busy});
     }
     figures.flops = useful_flops(op.shape) * repeats;
     figures.compulsory = compulsory_bytes(op) * repeats;

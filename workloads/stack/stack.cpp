@@ -11,7 +11,8 @@ namespace {
 std::vector<std::string> ancestry(const Hardware& hardware) {
   std::vector<std::string> all;
   if (hardware.architecture.empty()) return all;
-  for (const Document& file : architecture_catalog().open_with_bases(hardware.architecture)) all.push_back(file.origin);
+  for (const Document& file : architecture_catalog().open_with_bases(hardware.architecture))
+    all.push_back(file.origin);
   return all;
 }
 
@@ -23,11 +24,13 @@ void apply(Document document, const std::vector<std::string>& architectures, con
   // The tables of other architectures are checked all the same, so that a slip shows wherever it is made.
   if (document.preset) return;
   Stack unused;
-  for (const std::string& other : architecture_catalog().names()) fields_of(unused).set(variants.take_table(other));
+  for (const std::string& other : architecture_catalog().names())
+    fields_of(unused).set(variants.take_table(other));
   if (variants.entries.empty()) return;
   const Entry& stray = variants.entries.front();
   at_place(document.place(stray), [&] {
-    throw unknown_name("architecture", stray.key.substr(0, stray.key.find('.')), architecture_catalog().names());
+    throw unknown_name("architecture", stray.key.substr(0, stray.key.find('.')),
+                       architecture_catalog().names());
   });
 }
 

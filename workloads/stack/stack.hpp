@@ -32,7 +32,9 @@ constexpr auto names_of(Packing /*unused*/) { return names("never", "single_toke
 
 // The published rules for cutting the keys among blocks.
 enum class SplitRule { none, full_waves, even_pieces, one_wave };
-constexpr auto names_of(SplitRule /*unused*/) { return names("none", "full_waves", "even_pieces", "one_wave"); }
+constexpr auto names_of(SplitRule /*unused*/) {
+  return names("none", "full_waves", "even_pieces", "one_wave");
+}
 
 // `tile_m` and `tile_n` have an entry for each of these head sizes.
 inline constexpr std::array<Count, 5> kHeadSizes = {64, 96, 128, 192, 256};

@@ -17,7 +17,8 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "raster", library.raster, kTile, "most rows of tiles in a band");
   fields.add(table + "swap", library.swap, "may put the weights on the instruction's fixed side");
   fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
-  fields.add(table + "cluster_reduce", library.cluster_reduce, "sums split tiles within a cluster, if the device can");
+  fields.add(table + "cluster_reduce", library.cluster_reduce,
+             "sums split tiles within a cluster, if the device can");
   fields.add(table + "speed", library.speed, kSpeed, "share of the architecture's product rate");
 }
 
@@ -30,33 +31,41 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "packing", library.packing, "when heads that share a KV head share a tile");
   fields.add(table + "split", library.split, "the rule that cuts the keys among blocks");
   fields.add(table + "split_keys", library.split_keys, {1, 1 << 20}, "fewest keys that are worth a block");
-  fields.add(table + "split_needs_packing", library.split_needs_packing, "splits only where it has packed heads");
+  fields.add(table + "split_needs_packing", library.split_needs_packing,
+             "splits only where it has packed heads");
   fields.add(table + "swap", library.swap, "may put the keys on the instruction's fixed side");
-  fields.add(table + "specialised", library.specialised, "persistent, with softmax under products, if the device can");
+  fields.add(table + "specialised", library.specialised,
+             "persistent, with softmax under products, if the device can");
   fields.add(table + "longest_first", library.longest_first, "dispatches the longest tiles first");
   fields.add(table + "planner", library.planner, "a small kernel lays out the tiles first");
   fields.add(table + "fused_combine", library.fused_combine, "the last split block sums the parts");
-  fields.add(table + "keys_outermost", library.keys_outermost, "a block holds keys and streams the queries past them");
+  fields.add(table + "keys_outermost", library.keys_outermost,
+             "a block holds keys and streams the queries past them");
   fields.add(table + "speed", library.speed, kSpeed, "share of the architecture's product rate");
 }
 
 void add_rows(Fields& fields, const std::string& table, RowLibrary& library) {
   fields.add(table + "threads", library.threads, {32, 1024}, "most threads of a block");
-  fields.add(table + "load_bytes", library.load_bytes, {1, 256}, "of one operand that a thread keeps in flight");
+  fields.add(table + "load_bytes", library.load_bytes, {1, 256},
+             "of one operand that a thread keeps in flight");
   fields.add(table + "flat", library.flat, "ignores rows: a block is one load for each thread");
   fields.add(table + "passes", library.passes, {1, 8}, "times that it reads its input");
-  fields.add(table + "warp_cols", library.warp_cols, {0, 1 << 16}, "widest row that one warp keeps in registers");
+  fields.add(table + "warp_cols", library.warp_cols, {0, 1 << 16},
+             "widest row that one warp keeps in registers");
   fields.add(table + "instructions", library.instructions, {0.5, 120}, "for each element");
   fields.add(table + "sync", library.sync, {0, 12000}, "reductions across a block");
 }
 
 void add_benchmark(Fields& fields, Benchmark& benchmark) {
-  fields.add("benchmark.repeats", benchmark.repeats, {1, 1e6}, "calls in a row, which the power governor sees");
-  fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3}, "GEMMs that share one call's overhead");
+  fields.add("benchmark.repeats", benchmark.repeats, {1, 1e6},
+             "calls in a row, which the power governor sees");
+  fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3},
+             "GEMMs that share one call's overhead");
   fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
   fields.add("benchmark.casts_to_fp8", benchmark.casts_to_fp8, "FP8 attention includes casting its inputs");
-  fields.add("benchmark.rotates_operands", benchmark.rotates_operands, "each GEMM of a call has its own operands");
+  fields.add("benchmark.rotates_operands", benchmark.rotates_operands,
+             "each GEMM of a call has its own operands");
   fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
   fields.add("benchmark.synchronise", benchmark.synchronise, kHostTime, "waiting for an eager call to end");
 }
@@ -84,7 +93,8 @@ Fields fields_of(Stack& stack) {
   add_flash(fields, "decode.", stack.decode);
   fields.add("standard.scale", stack.standard.scale, "scales the scores in a kernel of its own");
   fields.add("standard.mask", stack.standard.mask, "masks them in another");
-  fields.add("standard.fp32_softmax", stack.standard.fp32_softmax, "in a model, widens them and narrows them again");
+  fields.add("standard.fp32_softmax", stack.standard.fp32_softmax,
+             "in a model, widens them and narrows them again");
   fields.add("standard.copies", stack.standard.copies, "makes queries, keys and values contiguous first");
   for (const RowKind kind : all_values<RowKind>()) {
     add_rows(fields, fmt::format("rows.{}.", name_of(kind)), stack.rows[kind]);
