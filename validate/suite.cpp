@@ -11,12 +11,16 @@ namespace tilesim {
 namespace {
 
 // On a row that runs a model, these spell out or change its shape.
-constexpr auto kGeometry = names("layers", "hidden", "heads", "kv_heads", "head_dim", "intermediate", "vocab");
+constexpr auto kGeometry =
+    names("layers", "hidden", "heads", "kv_heads", "head_dim", "intermediate", "vocab");
 constexpr auto kRowColumns = names("hardware", "stack", "op", "model", "latency_us", "predicted_us", "note");
 // What the probe records beside each time.
-constexpr auto kProbeColumns = names("spread_pct", "samples", "measured_clock_mhz", "device", "driver", "libraries");
+constexpr auto kProbeColumns =
+    names("spread_pct", "samples", "measured_clock_mhz", "device", "driver", "libraries");
 
-bool among(std::string_view word, std::span<const std::string_view> words) { return std::ranges::count(words, word) > 0; }
+bool among(std::string_view word, std::span<const std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
 
 class RowReader {
  public:
@@ -53,7 +57,8 @@ class RowReader {
     if (name.empty()) {
       // A layer that the row spells out in full is Llama's kind: RMSNorm, rotary positions and SwiGLU.
       for (const std::string_view key : {"hidden", "heads", "kv_heads", "head_dim", "intermediate"}) {
-        if (table_.cell(row, key).empty() || lower(table_.cell(row, "op")) != "layer") throw InputError("needs 'model'");
+        if (table_.cell(row, key).empty() || lower(table_.cell(row, "op")) != "layer")
+          throw InputError("needs 'model'");
       }
       name = "llama-2-7b";
     }
@@ -101,16 +106,21 @@ std::string Suite::describe(std::size_t row) const {
     const std::string& column = table.columns[i];
     const std::string& cell = table.rows[row].cells[i];
     const bool telling = is_job_key(column) || column == "model" || column == "stack" || column == "hardware";
-    const auto differs = [&](const CsvRow& other) { return !other.cells[i].empty() && other.cells[i] != cell; };
-    if (telling && !cell.empty() && std::ranges::any_of(table.rows, differs)) words.push_back(fmt::format("{}={}", column, cell));
+    const auto differs = [&](const CsvRow& other) {
+      return !other.cells[i].empty() && other.cells[i] != cell;
+    };
+    if (telling && !cell.empty() && std::ranges::any_of(table.rows, differs))
+      words.push_back(fmt::format("{}={}", column, cell));
   }
   return join(words, " ");
 }
 
 Suite read_suite(const std::filesystem::path& path, const SetupChoice& overrides) {
-  Suite suite{(absolute(path).parent_path().lexically_normal().filename() / path.stem()).string(), read_csv(path, "op")};
+  Suite suite{(absolute(path).parent_path().lexically_normal().filename() / path.stem()).string(),
+              read_csv(path, "op")};
   for (const std::string& column : suite.table.columns) {
-    if (!column.empty() && !is_job_key(column) && !among(column, kGeometry) && !among(column, kRowColumns) && !among(column, kProbeColumns)) {
+    if (!column.empty() && !is_job_key(column) && !among(column, kGeometry) && !among(column, kRowColumns) &&
+        !among(column, kProbeColumns)) {
       suite.unknown_columns.push_back(column);
     }
   }
@@ -131,7 +141,8 @@ std::vector<std::filesystem::path> find_suites(const std::vector<std::string>& p
     std::vector<std::filesystem::path> found;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(path)) {
       // A folder of measurements may hold a table of targets too.
-      if (lower(entry.path().extension().string()) == ".csv" && entry.path().filename() != "targets.csv") found.push_back(entry.path());
+      if (lower(entry.path().extension().string()) == ".csv" && entry.path().filename() != "targets.csv")
+        found.push_back(entry.path());
     }
     if (found.empty()) throw InputError("{}: holds no CSV file", path);
     std::ranges::sort(found);
@@ -147,7 +158,8 @@ std::vector<Prediction> predict(Suite& suite) {
     predictions[row].note = one.problem;
     if (!one.workload) return;
     try {
-      predictions[row] = {one.workload->run(one.setup->device, one.setup->stack).result, join(one.workload->warnings(), "; ")};
+      predictions[row] = {one.workload->run(one.setup->device, one.setup->stack).result,
+                          join(one.workload->warnings(), "; ")};
     } catch (const InputError& error) {
       predictions[row].note = error.what();
     }

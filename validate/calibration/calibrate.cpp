@@ -29,7 +29,8 @@ class Calibrator {
 
     const double fits = product(options_.folds + 1);
     const auto fit_on = [&](Count number, const Selector& chosen) {
-      return fit(space_, seen_.samples(options_.sample, chosen), [&](double share) { options_.progress((product(number) + share) / fits); });
+      return fit(space_, seen_.samples(options_.sample, chosen),
+                 [&](double share) { options_.progress((product(number) + share) / fits); });
     };
     const Selector every = [](const Observation& /*seen*/) { return true; };
     fit_ = fit_on(0, every);
@@ -37,13 +38,17 @@ class Calibrator {
     record_errors(tuned_, every, fitted_);
     // Every fold starts where the whole fit did, so it knows nothing of the rows that it is scored on.
     for (Count fold = 0; fold < options_.folds; ++fold) {
-      const Selector held_out = [&](const Observation& seen) { return static_cast<Count>(seen.group) % options_.folds == fold; };
+      const Selector held_out = [&](const Observation& seen) {
+        return static_cast<Count>(seen.group) % options_.folds == fold;
+      };
       record_errors(space_.at(fit_on(fold + 1, std::not_fn(held_out)).point), held_out, cross_validated_);
     }
 
-    Calibration result{tuned_.device.hardware.name, suite_fits(), seen_.warnings, wild_rows(), {profile_file()}};
+    Calibration result{
+        tuned_.device.hardware.name, suite_fits(), seen_.warnings, wild_rows(), {profile_file()}};
     add_warnings(result.warnings);
-    for (std::size_t stack = 0; stack < seen_.stacks.size(); ++stack) result.files.push_back(stack_file(stack));
+    for (std::size_t stack = 0; stack < seen_.stacks.size(); ++stack)
+      result.files.push_back(stack_file(stack));
     return result;
   }
 
@@ -79,7 +84,9 @@ class Calibrator {
   }
 
   Evidence evidence(const Selector& chosen) const {
-    const auto tenths = [&](const std::vector<double>& errors) { return std::round(10 * score_of(errors, chosen).mean) / 10; };
+    const auto tenths = [&](const std::vector<double>& errors) {
+      return std::round(10 * score_of(errors, chosen).mean) / 10;
+    };
     return {tuned_.device.hardware.name, tenths(fitted_), tenths(cross_validated_)};
   }
 
@@ -92,7 +99,8 @@ class Calibrator {
         if (own(seen)) points.push_back(seen.roofline);
       }
       if (points.empty()) continue;
-      fits.push_back({suites_[suite].name, score_of(fitted_, own), score_of(cross_validated_, own), score(roofline_errors(points))});
+      fits.push_back({suites_[suite].name, score_of(fitted_, own), score_of(cross_validated_, own),
+                      score(roofline_errors(points))});
     }
     return fits;
   }
@@ -103,7 +111,8 @@ class Calibrator {
       if (fitted_[i] > -50 && fitted_[i] < 100) continue;  // within a factor of two
       const Suite& suite = suites_[seen_.all[i].suite];
       const std::size_t row = seen_.all[i].row;
-      rows.push_back(fmt::format("{}: {:+.0f}% {}", suite.table.place(suite.table.rows[row]), fitted_[i], suite.describe(row)));
+      rows.push_back(fmt::format("{}: {:+.0f}% {}", suite.table.place(suite.table.rows[row]), fitted_[i],
+                                 suite.describe(row)));
     }
     return rows;
   }
@@ -115,15 +124,21 @@ class Calibrator {
     std::vector<std::string> vague;
     for (std::size_t i = 0; i < fit_.point.size(); ++i) {
       const Parameter& parameter = space_.parameters()[i];
-      const std::string name = parameter.stack ? tuned_.stacks[*parameter.stack].name + ':' + parameter.key : parameter.key;
+      const std::string name =
+          parameter.stack ? tuned_.stacks[*parameter.stack].name + ':' + parameter.key : parameter.key;
       if (!fit_.reached[i]) continue;
-      if (fit_.point[i] < kEdge || fit_.point[i] > 1 - kEdge) at_bound.push_back(name + (fit_.point[i] < kEdge ? " (low)" : " (high)"));
+      if (fit_.point[i] < kEdge || fit_.point[i] > 1 - kEdge)
+        at_bound.push_back(name + (fit_.point[i] < kEdge ? " (low)" : " (high)"));
       if (fit_.uncertainty[i] > kVague) vague.push_back(name);
     }
-    if (!at_bound.empty()) warnings.push_back("at a bound, so perhaps standing in for a missing mechanism: " + join(at_bound, ", "));
+    if (!at_bound.empty())
+      warnings.push_back("at a bound, so perhaps standing in for a missing mechanism: " +
+                         join(at_bound, ", "));
     if (!vague.empty()) warnings.push_back("these rows cannot identify " + join(vague, ", "));
     if (tuned_.device.profile.lineage.back() == tuned_.device.hardware.name && options_.folds > 0) {
-      warnings.emplace_back("the start was itself fitted on this device; if it saw these rows, only --fresh cross-validates them");
+      warnings.emplace_back(
+          "the start was itself fitted on this device; if it saw these rows, only --fresh cross-validates "
+          "them");
     }
   }
 
@@ -137,11 +152,14 @@ class Calibrator {
   std::string origin(const Selector& chosen) const {
     std::vector<std::string> names;
     for (const Observation& seen : seen_.all) {
-      if (chosen(seen) && std::ranges::count(names, suites_[seen.suite].name) == 0) names.push_back(suites_[seen.suite].name);
+      if (chosen(seen) && std::ranges::count(names, suites_[seen.suite].name) == 0)
+        names.push_back(suites_[seen.suite].name);
     }
     const Evidence errors = evidence(chosen);
-    return fmt::format("fitted to {} rows of {}; mean error {}% fitted, {}", score_of(fitted_, chosen).rows, join(names, ", "), errors.fitted_pct,
-                       options_.folds > 0 ? fmt::format("{}% cross-validated", errors.cross_validated_pct) : "not cross-validated");
+    return fmt::format("fitted to {} rows of {}; mean error {}% fitted, {}", score_of(fitted_, chosen).rows,
+                       join(names, ", "), errors.fitted_pct,
+                       options_.folds > 0 ? fmt::format("{}% cross-validated", errors.cross_validated_pct)
+                                          : "not cross-validated");
   }
 
   // Of a stack's costs, or else of the profile.
@@ -152,7 +170,8 @@ class Calibrator {
   }
 
   static std::string file_text(const std::string& base, const std::string& body) {
-    return fmt::format("# Written by tilesim calibrate.\nformat_version = {}\nbase = {}\n{}", kFormatVersion, toml_string(base), body);
+    return fmt::format("# Written by tilesim calibrate.\nformat_version = {}\nbase = {}\n{}", kFormatVersion,
+                       toml_string(base), body);
   }
 
   CalibrationFile profile_file() const {
@@ -168,7 +187,8 @@ class Calibrator {
     }
     const std::string body = fields_of(profile).toml([&](const Field& field) {
       return field.key == "origin" || was_fitted(field.key, std::nullopt) ||
-             std::ranges::any_of(backed, [&](const std::string& table) { return field.key.starts_with(table); });
+             std::ranges::any_of(backed,
+                                 [&](const std::string& table) { return field.key.starts_with(table); });
     });
     return {file_name(nullptr), file_text(base_name(profile_catalog(), profile.lineage.back()), body)};
   }
@@ -176,7 +196,8 @@ class Calibrator {
   CalibrationFile stack_file(std::size_t index) const {
     Stack stack = tuned_.stacks[index];
     stack.origin = origin([&](const Observation& seen) { return seen.sample.stack == index; });
-    const std::string body = fields_of(stack).toml([&](const Field& field) { return field.key == "origin" || was_fitted(field.key, index); });
+    const std::string body = fields_of(stack).toml(
+        [&](const Field& field) { return field.key == "origin" || was_fitted(field.key, index); });
     return {file_name(&stack), file_text(base_name(stack_catalog(), seen_.stacks[index]), body)};
   }
 
@@ -192,7 +213,8 @@ class Calibrator {
 
 }  // namespace
 
-Calibration calibrate(std::span<Suite> suites, const SetupChoice& overrides, const CalibrationOptions& options) {
+Calibration calibrate(std::span<Suite> suites, const SetupChoice& overrides,
+                      const CalibrationOptions& options) {
   if (options.folds == 1) throw InputError("--folds: needs at least 2, or 0 to skip cross-validation");
   return Calibrator(suites, overrides, options).run();
 }

@@ -1,5 +1,6 @@
 // A trust-region method. Each round measures the slope of every residual along every parameter with the
-// mappings held, lets NLopt minimise the loss of that linear model, and checks the step with mappings chosen anew.
+// mappings held, lets NLopt minimise the loss of that linear model, and checks the step with mappings chosen
+// anew.
 #include "validate/calibration/fit.hpp"
 
 #include <oneapi/tbb/parallel_for.h>
@@ -42,7 +43,10 @@ double residual(const Tunables& tunables, const Sample& sample, bool hold_mappin
 class Fitter {
  public:
   Fitter(const ParameterSpace& space, std::span<const Sample> samples)
-      : space_(space), samples_(samples), point_(space.start()), residuals_(residuals(space.at(point_), samples)) {}
+      : space_(space),
+        samples_(samples),
+        point_(space.start()),
+        residuals_(residuals(space.at(point_), samples)) {}
 
   // Returns whether another round is worth its time.
   bool round(int number) {
@@ -58,7 +62,9 @@ class Fitter {
       if (gain <= 0) continue;
       point_ = next;
       residuals_ = std::move(next_residuals);
-      radius_ = std::min(0.25, radius_ * (gain > 0.5 * (before - promised) ? 1.6 : gain > 0.2 * (before - promised) ? 1 : 0.6));
+      radius_ = std::min(0.25, radius_ * (gain > 0.5 * (before - promised)   ? 1.6
+                                          : gain > 0.2 * (before - promised) ? 1
+                                                                             : 0.6));
       stalls_ = gain < kSmallestGain * before ? stalls_ + 1 : 0;
       return stalls_ < 3;
     }
@@ -74,7 +80,7 @@ class Fitter {
     const std::size_t size = point_.size();
     Fit found{point_, std::vector<double>(size), std::vector<bool>(size)};
     Matrix information(size, std::vector<double>(size));
- for (std::size_t i = 0; i < size; ++i) information[i][i] = 1;
+    for (std::size_t i = 0; i < size; ++i) information[i][i] = 1;
     for (const Slopes& slopes : slopes_) {
       for (const auto& [i, along_i] : slopes) {
         found.reached[i] = true;
@@ -114,33 +120,37 @@ class Fitter {
 
   double loss(std::span<const double> point, std::span<const double> errors) const {
     double total = 0;
-    for (std::size_t row = 0; row < errors.size(); ++row) total += samples_[row].weight * std::hypot(errors[row], kSmoothing);
+    for (std::size_t row = 0; row < errors.size(); ++row)
+      total += samples_[row].weight * std::hypot(errors[row], kSmoothing);
     for (std::size_t i = 0; i < point.size(); ++i) total += kPull * std::pow(point[i] - space_.start()[i], 2);
     return total;
   }
 
   std::pair<std::vector<double>, double> best_step() const {
     std::vector<Bounds> box;
-    for (const double position : point_) box.push_back({std::max(0.0, position - radius_), std::min(1.0, position + radius_)});
+    for (const double position : point_)
+      box.push_back({std::max(0.0, position - radius_), std::min(1.0, position + radius_)});
     std::vector<double> errors(samples_.size());
     std::vector<double> next = point_;
     // Damping keeps a step out of directions that the linear model barely tells apart.
     const double damping = 2e-5 / (radius_ * radius_);
-    const double promised = minimise(next, box, Derivatives::given, [&](std::span<const double> point, std::span<double> gradient) {
-      double penalty = 0;
-      for (std::size_t i = 0; i < point.size(); ++i) {
-        penalty += damping * std::pow(point[i] - point_[i], 2);
-        if (!gradient.empty()) gradient[i] = 2 * kPull * (point[i] - space_.start()[i]) + 2 * damping * (point[i] - point_[i]);
-      }
-      for (std::size_t row = 0; row < errors.size(); ++row) {
-        errors[row] = residuals_[row];
-        for (const auto& [i, slope] : slopes_[row]) errors[row] += slope * (point[i] - point_[i]);
-        if (gradient.empty()) continue;
-        const double push = samples_[row].weight * errors[row] / std::hypot(errors[row], kSmoothing);
-        for (const auto& [i, slope] : slopes_[row]) gradient[i] += push * slope;
-      }
-      return loss(point, errors) + penalty;
-    });
+    const double promised = minimise(
+        next, box, Derivatives::given, [&](std::span<const double> point, std::span<double> gradient) {
+          double penalty = 0;
+          for (std::size_t i = 0; i < point.size(); ++i) {
+            penalty += damping * std::pow(point[i] - point_[i], 2);
+            if (!gradient.empty())
+              gradient[i] = 2 * kPull * (point[i] - space_.start()[i]) + 2 * damping * (point[i] - point_[i]);
+          }
+          for (std::size_t row = 0; row < errors.size(); ++row) {
+            errors[row] = residuals_[row];
+            for (const auto& [i, slope] : slopes_[row]) errors[row] += slope * (point[i] - point_[i]);
+            if (gradient.empty()) continue;
+            const double push = samples_[row].weight * errors[row] / std::hypot(errors[row], kSmoothing);
+            for (const auto& [i, slope] : slopes_[row]) gradient[i] += push * slope;
+          }
+          return loss(point, errors) + penalty;
+        });
     return {next, promised};
   }
 
@@ -157,13 +167,16 @@ class Fitter {
 
 std::vector<double> residuals(const Tunables& tunables, std::span<const Sample> samples) {
   std::vector<double> all(samples.size());
-  tbb::parallel_for(std::size_t{0}, samples.size(), [&](std::size_t row) { all[row] = residual(tunables, samples[row], false); });
+  tbb::parallel_for(std::size_t{0}, samples.size(),
+                    [&](std::size_t row) { all[row] = residual(tunables, samples[row], false); });
   return all;
 }
 
-Fit fit(const ParameterSpace& space, std::span<const Sample> samples, const std::function<void(double)>& after_round) {
+Fit fit(const ParameterSpace& space, std::span<const Sample> samples,
+        const std::function<void(double)>& after_round) {
   Fitter fitter(space, samples);
-  for (int round = 1; fitter.round(round) && round < kMostRounds; ++round) after_round(product(round) / kMostRounds);
+  for (int round = 1; fitter.round(round) && round < kMostRounds; ++round)
+    after_round(product(round) / kMostRounds);
   after_round(1);
   return fitter.result();
 }

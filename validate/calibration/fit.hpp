@@ -26,7 +26,8 @@ struct Fit {
 
 // Minimises the weighted mean of |log(predicted / measured)|, which a few wild rows cannot bend, with a weak
 // pull towards the start. `after_round` is told the share of the work that is done.
-Fit fit(const ParameterSpace& space, std::span<const Sample> samples, const std::function<void(double)>& after_round);
+Fit fit(const ParameterSpace& space, std::span<const Sample> samples,
+        const std::function<void(double)>& after_round);
 
 // log(predicted / measured) of each sample, on all cores.
 std::vector<double> residuals(const Tunables& tunables, std::span<const Sample> samples);

@@ -6,9 +6,11 @@
 
 namespace tilesim {
 
-double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivatives derivatives, Objective objective) {
+double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivatives derivatives,
+                Objective objective) {
   const nlopt_algorithm algorithm = derivatives == Derivatives::given ? NLOPT_LD_SLSQP : NLOPT_LN_NELDERMEAD;
-  const std::unique_ptr<nlopt_opt_s, decltype(&nlopt_destroy)> solver(nlopt_create(algorithm, static_cast<unsigned>(point.size())), nlopt_destroy);
+  const std::unique_ptr<nlopt_opt_s, decltype(&nlopt_destroy)> solver(
+      nlopt_create(algorithm, static_cast<unsigned>(point.size())), nlopt_destroy);
   std::vector<double> low;
   std::vector<double> high;
   for (const Bounds& bounds : box) {
@@ -25,7 +27,8 @@ double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivat
   nlopt_set_min_objective(solver.get(), call, &objective);
   double value = 0;
   // Stopping short, as on round-off, still leaves the best point so far.
-  if (nlopt_optimize(solver.get(), point.data(), &value) == NLOPT_INVALID_ARGS) throw std::logic_error("NLopt refused its problem");
+  if (nlopt_optimize(solver.get(), point.data(), &value) == NLOPT_INVALID_ARGS)
+    throw std::logic_error("NLopt refused its problem");
   return value;
 }
 

@@ -15,6 +15,7 @@ enum class Derivatives { given, none };
 using Objective = std::function<double(std::span<const double> point, std::span<double> gradient)>;
 
 // Moves `point` to the best place found, and returns the value there.
-double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivatives derivatives, Objective objective);
+double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivatives derivatives,
+                Objective objective);
 
 }  // namespace tilesim

@@ -14,8 +14,8 @@ namespace {
 std::string layout_of(const Job& job) {
   const OperatorKeys& keys = job.keys;
   if (job.model) return fmt::format("{} {}", job.model->name, job.step.batch);
-  return fmt::format("{} {} {} {} {} {} {} {} {} {}", job.op, keys.n, keys.k, keys.heads, keys.kv_heads, keys.head_dim, keys.hidden,
-                     keys.intermediate, keys.cols, keys.bytes);
+  return fmt::format("{} {} {} {} {} {} {} {} {} {}", job.op, keys.n, keys.k, keys.heads, keys.kv_heads,
+                     keys.head_dim, keys.hidden, keys.intermediate, keys.cols, keys.bytes);
 }
 
 Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
@@ -26,7 +26,8 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   const double passes = job.op == "read" ? result.ops.front().count : 1;
   Observation seen{.row = row, .sample = {.workload = &*one.workload, .measured = suite.measured(row)}};
   seen.roofline = {peak ? result.total.flops / peak : Seconds{},
-                   result.total.compulsory / passes / hardware.main_memory().bandwidth(hardware.clock), seen.sample.measured};
+                   result.total.compulsory / passes / hardware.main_memory().bandwidth(hardware.clock),
+                   seen.sample.measured};
   EnumArray<Family, Seconds> times{};
   for (const OpResult& op : result.ops) {
     for (const KernelResult& kernel : op.kernels) {
@@ -44,16 +45,22 @@ void require_variety(const std::vector<Observation>& all, std::size_t layouts) {
   constexpr std::size_t kFewestLayouts = 4;
   constexpr double kNarrowestRange = 8;
   if (all.size() < kFewestRows) {
-    throw InputError("{} usable rows are too few; add {} more, from a few microseconds to a millisecond long", all.size(), kFewestRows - all.size());
+    throw InputError("{} usable rows are too few; add {} more, from a few microseconds to a millisecond long",
+                     all.size(), kFewestRows - all.size());
   }
   if (layouts < kFewestLayouts) {
-    throw InputError("the rows are too uniform: they have {} weight shapes or head layouts; add rows with other n and k, heads or cols, for {} in all",
-                     layouts, kFewestLayouts);
+    throw InputError(
+        "the rows are too uniform: they have {} weight shapes or head layouts; add rows with other n and k, "
+        "heads or cols, for {} in all",
+        layouts, kFewestLayouts);
   }
-  const auto [shortest, longest] = std::ranges::minmax(all, {}, [](const Observation& seen) { return seen.sample.measured; });
+  const auto [shortest, longest] =
+      std::ranges::minmax(all, {}, [](const Observation& seen) { return seen.sample.measured; });
   if (longest.sample.measured < shortest.sample.measured * kNarrowestRange) {
-    throw InputError("the rows are too uniform: all take {} to {}, which cannot tell fixed costs from rates; add much smaller and larger shapes",
-                     rounded_text(shortest.sample.measured), rounded_text(longest.sample.measured));
+    throw InputError(
+        "the rows are too uniform: all take {} to {}, which cannot tell fixed costs from rates; add much "
+        "smaller and larger shapes",
+        rounded_text(shortest.sample.measured), rounded_text(longest.sample.measured));
   }
 }
 
@@ -70,24 +77,30 @@ Observations observe(std::span<Suite> suites, const SetupChoice& overrides) {
     for (std::size_t row = 0; row < predictions.size(); ++row) {
       if (predictions[row].result) shuffled.emplace(random(), row);
     }
-    if (const auto failed = std::ranges::find_if(predictions, [](const Prediction& p) { return !p.result; }); failed != predictions.end()) {
-      found.warnings.push_back(fmt::format("{}: {} rows cannot be simulated and are left out; the first: {}", suite.table.path,
-                                           predictions.size() - shuffled.size(), failed->note));
+    if (const auto failed = std::ranges::find_if(predictions, [](const Prediction& p) { return !p.result; });
+        failed != predictions.end()) {
+      found.warnings.push_back(fmt::format("{}: {} rows cannot be simulated and are left out; the first: {}",
+                                           suite.table.path, predictions.size() - shuffled.size(),
+                                           failed->note));
     }
     for (const auto& [order, row] : shuffled) {
       const auto& setup = suite.cases[row].setup;
       if (!found.setup) found.setup = setup;
       if (setup->device.hardware.name != found.setup->device.hardware.name) {
-        throw InputError("{}: is of {}, and other rows are of {}; calibrate one device at a time", suite.table.place(suite.table.rows[row]),
-                         setup->device.hardware.name, found.setup->device.hardware.name);
+        throw InputError("{}: is of {}, and other rows are of {}; calibrate one device at a time",
+                         suite.table.place(suite.table.rows[row]), setup->device.hardware.name,
+                         found.setup->device.hardware.name);
       }
-      std::string stack = overrides.stack.empty() ? std::string(suite.table.cell(suite.table.rows[row], "stack")) : overrides.stack;
+      std::string stack = overrides.stack.empty()
+                              ? std::string(suite.table.cell(suite.table.rows[row], "stack"))
+                              : overrides.stack;
       if (stack.empty() || stack_catalog().has(stack)) stack = setup->stack.name;
       if (std::ranges::count(found.stacks, stack) == 0) found.stacks.push_back(stack);
 
       Observation& seen = found.all.emplace_back(observe_row(suite, row, *predictions[row].result));
       seen.suite = index;
-      seen.sample.stack = static_cast<std::size_t>(std::ranges::find(found.stacks, stack) - found.stacks.begin());
+      seen.sample.stack =
+          static_cast<std::size_t>(std::ranges::find(found.stacks, stack) - found.stacks.begin());
       seen.group = groups.emplace(layout_of(seen.sample.workload->job()), groups.size()).first->second;
     }
   }
@@ -96,7 +109,8 @@ Observations observe(std::span<Suite> suites, const SetupChoice& overrides) {
   return found;
 }
 
-std::vector<Sample> Observations::samples(Count most, const std::function<bool(const Observation&)>& chosen) const {
+std::vector<Sample> Observations::samples(Count most,
+                                          const std::function<bool(const Observation&)>& chosen) const {
   // A suite of this many rows counts half as much as a large one.
   constexpr double kSmallSuite = 40;
   std::map<std::size_t, std::vector<Sample>> by_suite;

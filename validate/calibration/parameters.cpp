@@ -16,7 +16,8 @@ void for_each_field(Tunables& tunables, const Action& action) {
     const Fields fields = fields_of(stack);
     for (const std::string& key : split(stack.fit, ',')) {
       const Field* field = fields.find(key);
-      if (field == nullptr || field->number == nullptr) throw InputError("{}: fit: '{}' is not a cost that can be fitted", stack.name, key);
+      if (field == nullptr || field->number == nullptr)
+        throw InputError("{}: fit: '{}' is not a cost that can be fitted", stack.name, key);
       action(*field, index);
     }
   }
@@ -29,7 +30,9 @@ struct Axis {
   double span;
 
   explicit Axis(Bounds bounds)
-      : shift(bounds.low > 0 ? 0 : bounds.high / 500), low(std::log(bounds.low + shift)), span(std::log(bounds.high + shift) - low) {}
+      : shift(bounds.low > 0 ? 0 : bounds.high / 500),
+        low(std::log(bounds.low + shift)),
+        span(std::log(bounds.high + shift) - low) {}
   double position(double value) const { return std::clamp((std::log(value + shift) - low) / span, 0.0, 1.0); }
   double value(double position) const { return std::exp(low + position * span) - shift; }
 };
@@ -56,7 +59,8 @@ Tunables ParameterSpace::at(std::span<const double> point) const {
   for_each_field(tunables, [&](const Field& field, std::optional<std::size_t> /*stack*/) {
     const double position = point[index];
     if (position == start_point_[index++]) return;
-    *field.number = std::clamp(four_digits(Axis(field.bounds).value(position)), field.bounds.low, field.bounds.high);
+    *field.number =
+        std::clamp(four_digits(Axis(field.bounds).value(position)), field.bounds.low, field.bounds.high);
   });
   return tunables;
 }

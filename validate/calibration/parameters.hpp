@@ -21,7 +21,8 @@ struct Parameter {
   Bounds bounds;
 };
 
-// Each axis runs between a parameter's bounds on a logarithmic scale, so that equal steps matter about equally.
+// Each axis runs between a parameter's bounds on a logarithmic scale, so that equal steps matter about
+// equally.
 class ParameterSpace {
  public:
   explicit ParameterSpace(Tunables start);

@@ -1,0 +1,154 @@
+// An answer for programs.
+#include "frontend/cli/answer.hpp"
+#include "frontend/cli/json.hpp"
+
+namespace tilesim::cli {
+namespace {
+
+Json mapping_json(Mapping mapping) {
+  Json json = Json::object();
+  const Json all = json_of(fields_of(mapping));
+  for (const auto& item : all.items()) {
+    if (item.value() != 0) json[item.key()] = item.value();
+  }
+  return json;
+}
+
+Json ratio(Flops flops, Bytes bytes) { return bytes ? Json((flops / bytes).value) : Json(); }
+
+void add_figures(Json& json, const Figures& figures, const Hardware& hardware) {
+  const auto by_level = [&](const auto& value_of) {
+    Json levels = Json::object();
+    for (std::size_t level = 0; level < hardware.levels.size(); ++level)
+      levels[hardware.levels[level].name] = value_of(level);
+    return levels;
+  };
+  const auto bytes = [&](const auto& bytes_of) {
+    Json levels =
+        by_level([&](std::size_t level) { return exact_number(std::round(bytes_of(level).value)); });
+    levels["link"] = 0;
+    return levels;
+  };
+  json["time_us"] = in_microseconds(figures.time);
+  json["busy_us"] = in_microseconds(figures.busy);
+  json["bound"] = figures.bound(hardware);
+  json["flops"] = exact_number(figures.flops.value);
+  json["issued_flops"] = exact_number(figures.issued_flops.value);
+  json["vector_flops"] = exact_number(std::round(figures.vector_flops.value));
+  json["traffic_bytes"] = bytes([&](std::size_t level) { return figures.traffic(level); });
+  json["read_bytes"] = bytes([&](std::size_t level) { return figures.reads[level]; });
+  json["write_bytes"] = bytes([&](std::size_t level) { return figures.writes[level]; });
+  json["compulsory_bytes"] = exact_number(figures.compulsory.value);
+  json["intensity"] = ratio(figures.flops, figures.traffic(hardware.levels.size() - 1));
+  json["compulsory_intensity"] = ratio(figures.flops, figures.compulsory);
+  Json waits = by_level([&](std::size_t level) { return in_microseconds(figures.level_waits[level]); });
+  for (const Wait wait : all_values<Wait>())
+    waits[std::string(name_of(wait))] = in_microseconds(figures.waits[wait]);
+  json["waits_us"] = waits;
+  json["energy_j"] = figures.energy.value;
+  json["level_energy_j"] = by_level([&](std::size_t level) { return figures.level_energy[level].value; });
+}
+
+Json kernel_json(const KernelResult& kernel) {
+  return {{"name", kernel.name},
+          {"family", name_of(kernel.family)},
+          {"time_us", in_microseconds(kernel.time)},
+          {"mapping", mapping_json(kernel.mapping)},
+          {"blocks", exact_number(kernel.blocks)},
+          {"waves", kernel.waves},
+          {"threads", kernel.footprint.threads},
+          {"thread_registers", kernel.footprint.thread_registers},
+          {"smem_bytes", exact_number(kernel.footprint.smem.value)},
+          {"occupancy", kernel.occupancy.blocks},
+          {"occupancy_limit", name_of(kernel.occupancy.limit)}};
+}
+
+Json op_json(const OpResult& op, const Hardware& hardware) {
+  Json json{{"name", op.name},
+            {"kind", op.kind},
+            {"component", name_of(op.component)},
+            {"count", exact_number(op.count)}};
+  add_figures(json, op.figures, hardware);
+  json["mapping"] = mapping_json(op.mapping);
+  return json;
+}
+
+Json inputs_json(const Answer& answer) {
+  Job job = answer.job;
+  Json json{{"tilesim_version", TILESIM_VERSION}, {"hw", answer.choice.hardware}};
+  json["profile"] = answer.setup.device.profile.lineage.back();
+  json["stack"] = answer.choice.stack.empty() ? answer.setup.stack.name : answer.choice.stack;
+  // A list, because a key may be scaled twice.
+  json["set"] = Json::array();
+  for (const auto& [key, value] : answer.choice.settings)
+    json["set"].push_back(fmt::format("{}={}", key, value));
+  if (job.model) {
+    json["model"] = answer.model_source;
+    json["layer"] = job.step.layer;
+    json["requests"] = Json::array();
+    for (const Sequences& request : job.step.requests) {
+      json["requests"].push_back({{"seq", request.q_len}, {"context", request.kv_len - request.q_len}});
+    }
+  } else {
+    json["op"] = job.op;
+  }
+  json.update(json_of(fields_of(job)));
+  const Fields pins = fields_of(job.pins);
+  for (const Field& pin : pins.all()) json.erase(pin.key);
+  json["map"] = Json::object();
+  for (const auto& [op, mapping] : job.conditions.pins) json["map"][op] = mapping_json(mapping);
+  return json;
+}
+
+void add_memory(Json& json, const Answer& answer) {
+  const MemoryUse& use = answer.capacity.use;
+  json["memory_bytes"] = {{"weights", exact_number(use.weights.value)},
+                          {"kv_cache", exact_number(use.kv_cache.value)},
+                          {"activations", exact_number(std::round(use.activations.value))}};
+  for (const Component component : all_values<Component>()) {
+    json["weight_bytes"][std::string(name_of(component))] =
+        exact_number(use.weights_by_component[component].value);
+  }
+  json["fits"] = answer.capacity.fits;
+  json["max_batch"] = answer.job.model ? Json(answer.capacity.max_batch) : Json();
+  json["max_context"] = answer.job.model ? Json(answer.capacity.max_context) : Json();
+}
+
+}  // namespace
+
+void print_answer_json(const Answer& answer) {
+  const Hardware& hardware = answer.setup.device.hardware;
+  const Result& result = answer.outcome.result;
+  Json json = versioned();
+  json["inputs"] = inputs_json(answer);
+  add_figures(json, result.total, hardware);
+  json["clock_mhz"] = result.clock.value / 1e6;
+  if (answer.generates()) {
+    json["ttft_us"] = in_microseconds(answer.outcome.first_token);
+    json["tpot_us"] = answer.time_per_token() ? Json(in_microseconds(*answer.time_per_token())) : Json();
+  }
+  if (answer.job.model) {
+    json["tokens_per_s"] = answer.tokens() / result.total.time.value;
+    json["energy_per_token_j"] = result.total.energy.value / answer.tokens();
+  }
+  add_memory(json, answer);
+  json["basis"] = {{"footing", name_of(answer.basis.footing)},
+                   {"expected_error_pct", std::round(10 * answer.basis.expected_error_pct) / 10},
+                   {"account", answer.basis.account}};
+  json["warnings"] = answer.warnings;
+  for (const OpResult& op : result.ops) {
+    Json entry = op_json(op, hardware);
+    for (const KernelResult& kernel : op.kernels) entry["kernels"].push_back(kernel_json(kernel));
+    json["ops"].push_back(entry);
+  }
+  print_json(json);
+}
+
+void print_answer_csv(const Answer& answer) {
+  Json rows = Json::array();
+  for (const OpResult& op : answer.outcome.result.ops)
+    rows.push_back(op_json(op, answer.setup.device.hardware));
+  print_csv(rows);
+}
+
+}  // namespace tilesim::cli

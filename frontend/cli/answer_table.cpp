@@ -1,0 +1,130 @@
+// An answer for people.
+#include "frontend/cli/answer.hpp"
+#include "frontend/cli/terminal.hpp"
+
+namespace tilesim::cli {
+namespace {
+
+std::string title(const Answer& answer) {
+  const Job& job = answer.job;
+  const Step& step = job.step;
+  const std::string where =
+      fmt::format("on {}, {} stack", answer.setup.device.hardware.name, answer.setup.stack.name);
+  std::string formats(name_of(step.dtype.value_or(DType::bf16)));
+  if (step.weight_dtype && step.weight_dtype != step.dtype)
+    formats += fmt::format(" with {} weights", name_of(*step.weight_dtype));
+  if (!job.model) return fmt::format("{} in {} {}", job.op, formats, where);
+
+  std::string work = fmt::format("{} of {} x {} tokens", name_of(step.phase), step.batch, step.seq);
+  if (step.phase == Phase::decode)
+    work = fmt::format("decode of batch {} at context {}", step.batch, step.seq);
+  if (answer.generates())
+    work = fmt::format("{} x {} tokens in and {} out", step.batch, step.seq, step.out_len);
+  if (step.context > 0) work += fmt::format(" after {} cached", step.context);
+  if (!step.requests.empty())
+    work = fmt::format("{} requests with {} new tokens", step.requests.size(), answer.tokens());
+  return fmt::format("{}{} {}: {}, {}", step.layer ? "One layer of " : "", job.model->name, where, work,
+                     formats);
+}
+
+template <Dimension D>
+std::string or_dash(Quantity<D> quantity) {
+  return quantity.value >= 0.5 ? rounded_text(quantity) : "-";
+}
+
+std::string intensity(Flops flops, Bytes bytes) {
+  return flops && bytes.value >= 0.5 ? rounded_text((flops / bytes).value) : "-";
+}
+
+void print_operators(const Answer& answer) {
+  const Hardware& hardware = answer.setup.device.hardware;
+  const Result& result = answer.outcome.result;
+  std::vector<std::string> headings{"operator", ">count", ">time", ">share", ">FLOPs"};
+  for (const MemoryLevel& level : hardware.levels) headings.push_back('>' + level.name);
+  headings.insert(headings.end(), {">FLOP/B", ">ideal", "bound", "mapping"});
+  Table table(headings);
+  const auto add = [&](const std::string& name, const std::string& count, const Figures& figures,
+                       const std::string& mapping) {
+    std::vector<std::string> cells{name, count, rounded_text(figures.time),
+                                   fmt::format("{:.1f}%", 100 * (figures.time / result.total.time)),
+                                   or_dash(figures.flops)};
+    for (std::size_t level = 0; level < hardware.levels.size(); ++level)
+      cells.push_back(or_dash(figures.traffic(level)));
+    cells.insert(cells.end(), {intensity(figures.flops, figures.traffic(hardware.levels.size() - 1)),
+                               intensity(figures.flops, figures.compulsory),
+                               std::string(figures.bound(hardware)), mapping});
+    table.add(cells);
+  };
+  for (const OpResult& op : result.ops)
+    add(op.name, fmt::format("{:.0f}", std::max(1.0, op.count)), op.figures, describe(op.mapping));
+  table.add_rule();
+  add("total", "", result.total, "");
+  table.print();
+  fmt::print("FLOP/B counts the simulated {} traffic; ideal counts each operand once ({} in all).\n",
+             hardware.main_memory().name, rounded_text(result.total.compulsory));
+}
+
+void add_time(Table& table, const Answer& answer) {
+  const Figures& total = answer.outcome.result.total;
+  std::string time =
+      fmt::format("{}, bound by {}", rounded_text(total.time), total.bound(answer.setup.device.hardware));
+  if (total.flops) time += "; " + rounded_text(total.flops / total.time);
+  table.add({"Time", time});
+  if (!answer.job.model) return;
+  if (!answer.job.step.layer) {
+    std::string tokens = fmt::format("{} a second, {} each", rounded_text(answer.tokens() / total.time.value),
+                                     rounded_text(total.energy / answer.tokens()));
+    if (answer.generates()) tokens += "; the first after " + rounded_text(answer.outcome.first_token);
+    if (answer.generates() && answer.time_per_token())
+      tokens += ", then one every " + rounded_text(*answer.time_per_token());
+    table.add({"Tokens", tokens});
+  }
+  EnumArray<Component, Seconds> times{};
+  for (const OpResult& op : answer.outcome.result.ops) times[op.component] += op.figures.time;
+  std::vector<std::string> shares;
+  for (const Component component : all_values<Component>()) {
+    if (times[component])
+      shares.push_back(fmt::format("{} {:.1f}%", name_of(component), 100 * (times[component] / total.time)));
+  }
+  table.add({"Parts", join(shares, ", ")});
+}
+
+void add_memory(Table& table, const Answer& answer) {
+  const Capacity& capacity = answer.capacity;
+  table.add({"Memory", fmt::format("{} of {}: weights {}, KV cache {}, activations {}",
+                                   rounded_text(capacity.use.total()),
+                                   rounded_text(answer.setup.device.hardware.main_memory().capacity),
+                                   rounded_text(capacity.use.weights), rounded_text(capacity.use.kv_cache),
+                                   rounded_text(capacity.use.activations))});
+  std::string verdict = capacity.fits ? "yes" : "NO";
+  if (answer.job.model && !answer.job.step.layer && capacity.max_batch + capacity.max_context > 0) {
+    verdict += fmt::format("; there is room for batch {}", capacity.max_batch);
+    if (capacity.max_context < kMaxLength)
+      verdict += fmt::format(", or for {} tokens a sequence", capacity.max_context);
+  }
+  table.add({"Fits", verdict});
+}
+
+}  // namespace
+
+void print_answer_table(const Answer& answer) {
+  const Result& result = answer.outcome.result;
+  fmt::print("{}\n\n", title(answer));
+  print_operators(answer);
+  fmt::print("\n");
+
+  Table summary({"", ""});
+  add_time(summary, answer);
+  const Hertz ceiling =
+      answer.job.conditions.clock ? answer.job.conditions.clock : answer.setup.device.hardware.clock;
+  summary.add({"Energy",
+               fmt::format("{} at {} and {}{}", rounded_text(result.total.energy),
+                           rounded_text(result.total.energy / result.total.time), rounded_text(result.clock),
+                           result.clock < ceiling * 0.999 ? ", held down by the power limit" : "")});
+  add_memory(summary, answer);
+  summary.add({"Basis", fmt::format("{}; expect kernels to be off by about {:.0f}%", answer.basis.account,
+                                    answer.basis.expected_error_pct)});
+  summary.print();
+}
+
+}  // namespace tilesim::cli

@@ -1,0 +1,267 @@
+// The flags of every command, and their help.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "frontend/cli/commands.hpp"
+#include "workloads/jobs/job.hpp"
+
+namespace tilesim::cli {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "tilesim " TILESIM_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(R"(Examples:
+  tilesim run --model llama-3-8b --hw h100 --phase decode --batch 32 --seq 4096
+  tilesim run --model llama-3-8b --hw h100 --set l2.capacity=x2
+  tilesim kernel gemm m=512 n=4096 k=4096 --hw a100
+  tilesim COMMAND --help)");
+    add_simulations();
+    add_listings();
+    add_measurements();
+  }
+
+  int execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ExtrasError&) {
+      throw unknown_argument();
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      throw InputError("{}; see --help", error.what());
+    }
+    for (const auto& [parser, action] : actions_) {
+      if (parser->parsed()) return action(arguments_);
+    }
+    std::fputs(app_.help().c_str(), stderr);
+    return kBadInput;
+  }
+
+ private:
+  using Action = int (*)(const Arguments&);
+
+  CLI::App* command(CLI::App& parent, const char* name, const char* purpose, Action action,
+                    const char* examples) {
+    CLI::App* parser = parent.add_subcommand(name, purpose);
+    parser->footer(fmt::format("Examples:\n{}", examples));
+    actions_.emplace_back(parser, action);
+    return parser;
+  }
+
+  void add_format(CLI::App* parser, const char* formats = "table, json or csv") {
+    parser->add_option("--format", arguments_.format, formats)->type_name("FORMAT");
+  }
+
+  void add_set(CLI::App* parser) {
+    parser
+        ->add_option("--set", arguments_.set,
+                     "change a figure: l2.capacity=100MiB, hbm.bandwidth=x1.5, model.kv_heads=8")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  void add_setup(CLI::App* parser, bool needs_hardware) {
+    parser->add_option("--hw", arguments_.hardware, "a preset (see hw list) or a TOML file")
+        ->type_name("H")
+        ->required(needs_hardware);
+    parser->add_option("--stack", arguments_.stack, "the software: a preset (see stack list) or a file")
+        ->type_name("S");
+    parser->add_option("--profile", arguments_.profile, "the device's fitted parameters, from calibrate")
+        ->type_name("FILE");
+    add_set(parser);
+  }
+
+  // A job's keys are flags too, so that they are described and checked in one place.
+  void add_job_keys(CLI::App* parser, const char* op, const std::vector<std::string>& only = {}) {
+    Job job{.op = op};
+    const Fields fields = fields_of(job);
+    for (const Field& field : fields.all()) {
+      if (!only.empty() && std::ranges::count(only, field.key) == 0) continue;
+      std::string flag = "--" + field.key;
+      std::ranges::replace(flag, '_', '-');
+      const auto keep = [this, key = field.key](const std::string& text) {
+        arguments_.job.emplace_back(key, text);
+      };
+      parser->add_option_function<std::string>(flag, keep, std::string(field.meaning))
+          ->type_name("X")
+          ->default_str(field.print());
+    }
+  }
+
+  void add_model(CLI::App* parser, bool required) {
+    parser
+        ->add_option("--model", arguments_.model,
+                     "a preset (see model list), a config.json, its folder, or a cached Hugging Face id")
+        ->type_name("M")
+        ->required(required);
+    parser->add_flag("--layer", arguments_.layer, "one layer of the commonest kind, with cold weights");
+    parser
+        ->add_option("--requests", arguments_.requests,
+                     "a mixed batch: a CSV file with seq and context for each sequence")
+        ->type_name("FILE");
+    add_job_keys(parser, "step");
+  }
+
+  void add_map(CLI::App* parser) {
+    parser
+        ->add_option("--map", arguments_.map,
+                     "pin tile_m, tile_n, tile_k, stages, split, cluster or raster: qkv_proj.tile_m=64")
+        ->type_name("OP.KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  void add_simulations() {
+    CLI::App* parser =
+        command(app_, "run", "Simulate one inference step of a model", run,
+                "  tilesim run --model llama-2-7b --hw a100 --layer --seq 512\n"
+                "  tilesim run --model llama-3-8b --hw h100 --phase generate --seq 1024 --out-len 256\n"
+                "  tilesim run --model llama-3-8b --hw h100 --set hbm.bandwidth=4800GB/s --format json");
+    add_model(parser, true);
+    add_setup(parser, true);
+    add_map(parser);
+    add_format(parser);
+
+    parser = command(
+        app_, "kernel", "Simulate one operator", kernel,
+        "  tilesim kernel gemm m=512 n=4096 k=4096 --hw h100\n"
+        "  tilesim kernel gemm m=512 n=4096 k=4096 tile_m=128 tile_n=128 --hw a100 --detail steps\n"
+        "  tilesim kernel attention batch=8 q_len=1 kv_len=4096 heads=32 kv_heads=8 head_dim=128 --hw b200\n"
+        "  tilesim kernel rmsnorm rows=512 cols=4096 cache=warm --hw l40s");
+    std::vector<std::string> ops = known_ops();
+    std::erase_if(ops, runs_model);
+    parser->add_option("op", arguments_.op, join(ops, ", "))->type_name("OP")->required();
+    parser->add_option("keys", arguments_.keys, "its shape, formats and mapping")->type_name("KEY=VALUE");
+    add_job_keys(
+        parser, "step",
+        {"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail", "launch", "cache"});
+    add_setup(parser, true);
+    add_map(parser);
+    add_format(parser);
+  }
+
+  void add_listings() {
+    CLI::App* models =
+        app_.add_subcommand("model", "List the model presets, or show a model")->require_subcommand(1);
+    add_format(command(*models, "list", "List the presets", model_list, "  tilesim model list"));
+    CLI::App* parser = command(*models, "show", "Show a model's shape, parameters and KV cache", model_show,
+                               "  tilesim model show llama-3-8b");
+    parser->add_option("model", arguments_.model, "as for run --model")->required();
+    add_set(parser);
+    add_format(parser, "table, json, csv, or toml for a file that --model reads");
+
+    CLI::App* devices =
+        app_.add_subcommand("hw", "List the hardware presets, or show a device")->require_subcommand(1);
+    add_format(command(*devices, "list", "List the presets", hw_list, "  tilesim hw list"));
+    parser = command(*devices, "show", "Show a device's figures and ridge points", hw_show,
+                     "  tilesim hw show h100\n  tilesim hw show h100 --set l2.capacity=x2 --format toml");
+    parser->add_option("hardware", arguments_.hardware, "a preset or a TOML file")->required();
+    add_set(parser);
+    add_format(parser, "table, json, csv, or toml for a file that --hw reads");
+
+    CLI::App* stacks =
+        app_.add_subcommand("stack", "List the software stacks, or show one")->require_subcommand(1);
+    command(*stacks, "list", "List the presets", stack_list, "  tilesim stack list");
+    parser = command(*stacks, "show", "Print a stack as it is on a device, as a file that --stack reads",
+                     stack_show, "  tilesim stack show sglang --hw h100");
+    parser->add_option("stack", arguments_.stack, "a preset or a TOML file")->required();
+    parser->add_option("--hw", arguments_.hardware, "a preset or a TOML file")->type_name("H")->required();
+  }
+
+  void add_measurements() {
+    CLI::App* parser = command(app_, "predict", "Add predicted_us and note to each row of a CSV file",
+                               predict, "  tilesim predict shapes.csv --hw h200-sxm");
+    parser->add_option("file", arguments_.paths, "in the measurement format")->required()->expected(1);
+    add_setup(parser, false);
+
+    parser = command(app_, "validate", "Compare simulated with measured times", validate,
+                     "  tilesim validate mine.csv\n  tilesim validate mine.csv --ncu counters.csv");
+    parser->add_option("paths", arguments_.paths, "measurement files, or folders of them")->required();
+    parser
+        ->add_option("--worst", arguments_.worst,
+                     "rows to show for each file (default: all of one short file, else 3)")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
+    parser
+        ->add_option("--ncu", arguments_.ncu,
+                     "Nsight Compute's CSV export for the same rows: compares traffic")
+        ->type_name("FILE");
+    add_setup(parser, false);
+    add_format(parser);
+
+    parser = command(app_, "calibrate", "Fit a device's physical parameters and its stacks' costs", calibrate,
+                     "  tilesim calibrate mine.csv --out fitted");
+    parser->add_option("paths", arguments_.paths, "one device's measurement files, or folders of them")
+        ->required();
+    parser->add_option("--out", arguments_.out, "the folder for the profile and the stacks")
+        ->type_name("DIR")
+        ->required();
+    parser->add_flag("--overwrite", arguments_.overwrite, "replace an earlier calibration in that folder");
+    parser->add_option("--folds", arguments_.folds, "of cross-validation; 0 skips it")
+        ->type_name("N")
+        ->capture_default_str()
+        ->check(CLI::Range(0, 20));
+    parser->add_option("--sample", arguments_.sample, "most rows of a file that a fit uses")
+        ->type_name("N")
+        ->capture_default_str()
+        ->check(CLI::Range(20, 1000000));
+    parser->add_flag("--fresh", arguments_.fresh, "ignore what was fitted on this device before");
+    add_setup(parser, false);
+    add_format(parser);
+
+    parser = command(app_, "measure", "Time real CUDA kernels on this machine's GPU", measure,
+                     "  tilesim measure --out mine.csv\n"
+                     "  tilesim measure --model llama-3-8b --seq 2048 --out mine.csv\n"
+                     "  tilesim measure --describe --out my-gpu.toml");
+    parser->add_option("--out", arguments_.out, "the file to write")->type_name("FILE")->required();
+    parser
+        ->add_option("shapes,--shapes", arguments_.shapes,
+                     "a CSV file of shapes, in place of the quick suite")
+        ->type_name("FILE");
+    parser->add_flag("--describe", arguments_.describe, "write a hardware file for this GPU");
+    parser->add_flag("--resume", arguments_.resume, "keep the rows that the file has, and time the rest");
+    parser->add_flag("--overwrite", arguments_.overwrite, "replace the file");
+    parser->add_option("--device", arguments_.device, "the CUDA device's number")->type_name("N");
+    parser->add_option("--hw", arguments_.hardware, "for the hardware column, if the GPU has no preset")
+        ->type_name("H");
+    parser->add_option("--stack", arguments_.stack, "with --model: cuda-libraries or probe (default: both)")
+        ->type_name("S");
+    add_model(parser, false);
+    add_set(parser);
+    add_map(parser);
+  }
+
+  InputError unknown_argument() const {
+    const CLI::App* parser = &app_;
+    while (!parser->get_subcommands().empty()) parser = parser->get_subcommands().front();
+    const std::string word = app_.remaining(true).front();
+    std::vector<std::string> known;
+    if (word.starts_with('-')) {
+      for (const CLI::Option* option : parser->get_options()) known.push_back(option->get_name());
+      return unknown_name("option", word.substr(0, word.find('=')), known);
+    }
+    for (const CLI::App* child : parser->get_subcommands(nullptr)) known.push_back(child->get_name());
+    return known.empty() ? InputError("unexpected argument '{}'; see --help", word)
+                         : unknown_name("command", word, known);
+  }
+
+  CLI::App app_{"Simulates transformer inference on accelerators, tile by tile.", "tilesim"};
+  Arguments arguments_;
+  std::vector<std::pair<const CLI::App*, Action>> actions_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    const int status = CommandLine().execute(argc, argv);
+    if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+    return status;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "tilesim: error: {}\n", error.what());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : kFailure;
+  }
+}
+
+}  // namespace tilesim::cli

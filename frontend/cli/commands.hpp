@@ -1,0 +1,62 @@
+// The commands. Each takes what the user typed, prints its result, and returns the exit status.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/names.hpp"
+
+namespace tilesim::cli {
+
+enum ExitStatus { kSuccess = 0, kFailure = 1, kBadInput = 2 };
+
+enum class Format { table, json, csv };
+constexpr auto names_of(Format /*unused*/) { return names("table", "json", "csv"); }
+
+// Every command's arguments, as typed.
+struct Arguments {
+  std::string format = "table";
+  std::string hardware;
+  std::string profile;
+  std::string stack;
+  std::vector<std::string> set;
+
+  std::string model;
+  Settings job;  // options that are keys of a job
+  bool layer = false;
+  std::string requests;
+  std::vector<std::string> map;
+  std::string op;
+  std::vector<std::string> keys;
+
+  std::vector<std::string> paths;
+  std::string out;
+  bool overwrite = false;
+  Count worst = -1;
+  std::string ncu;
+  Count folds = 3;
+  Count sample = 800;
+  bool fresh = false;
+
+  std::string shapes;
+  bool describe = false;
+  bool resume = false;
+  std::string device;
+};
+
+int run(const Arguments& arguments);
+int kernel(const Arguments& arguments);
+int model_list(const Arguments& arguments);
+int model_show(const Arguments& arguments);
+int hw_list(const Arguments& arguments);
+int hw_show(const Arguments& arguments);
+int stack_list(const Arguments& arguments);
+int stack_show(const Arguments& arguments);
+int predict(const Arguments& arguments);
+int validate(const Arguments& arguments);
+int calibrate(const Arguments& arguments);
+int measure(const Arguments& arguments);
+
+int main(int argc, char** argv);
+
+}  // namespace tilesim::cli
