@@ -84,9 +84,17 @@ Fields fields_of(Profile& profile) {
 Profile load_profile(std::string_view preset_or_path) {
   Profile profile;
   const Fields fields = fields_of(profile);
+  EnumArray<Family, bool> given{};
   for (const Document& document : profile_catalog().open_with_bases(preset_or_path)) {
     fields.set(document);
     profile.lineage.push_back(document.origin);
+    for (const Family family : all_values<Family>()) {
+      const std::string table = fmt::format("{}.", name_of(family));
+      for (const Entry& entry : document.entries) given[family] = given[family] || entry.key.starts_with(table);
+    }
+  }
+  for (const Family family : all_values<Family>()) {
+    if (!given[family]) profile.families[family] = profile.families[relative_of(family)];
   }
   return profile;
 }

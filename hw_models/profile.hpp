@@ -10,9 +10,14 @@
 namespace tilesim {
 
 // Kernels that are built alike, and so share parameters.
-enum class Family { gemm, vector_gemm, prefill, decode, rows };
-constexpr auto names_of(Family /*unused*/) {
-  return names("gemm", "vector_gemm", "prefill", "decode", "rows");
+enum class Family { gemm, vector_gemm, narrow_gemm, unpacking_gemm, experts, prefill, decode, latent_prefill, latent_decode, rows };
+constexpr auto names_of(Family /*unused*/) { return names("gemm", "vector_gemm", "narrow_gemm", "unpacking_gemm", "experts", "prefill", "decode", "latent_prefill", "latent_decode", "rows"); }
+
+// The family whose parameters this one takes where it has none of its own.
+constexpr Family relative_of(Family family) {
+  if (family == Family::narrow_gemm || family == Family::unpacking_gemm || family == Family::experts) return Family::gemm;
+  if (family == Family::latent_prefill) return Family::prefill;
+  return family == Family::latent_decode ? Family::decode : family;
 }
 
 // The meaning and bounds of every member are in profile.cpp.

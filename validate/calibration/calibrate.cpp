@@ -149,6 +149,12 @@ class Calibrator {
     return false;
   }
 
+  bool of_family_run(const std::string& key) const {
+    const auto parameter = std::ranges::find(space_.parameters(), key, &Parameter::key);
+    return parameter != space_.parameters().end() && parameter->family &&
+           std::ranges::any_of(seen_.all, [&](const Observation& seen) { return seen.sample.families[index_of(*parameter->family)]; });
+  }
+
   std::string origin(const Selector& chosen) const {
     std::vector<std::string> names;
     for (const Observation& seen : seen_.all) {
@@ -186,7 +192,8 @@ class Calibrator {
       backed.push_back(fmt::format("evidence.{}.", name_of(family)));
     }
     const std::string body = fields_of(profile).toml([&](const Field& field) {
-      return field.key == "origin" || was_fitted(field.key, std::nullopt) ||
+      // A family is written whole, so that none of it falls back on a default.
+      return field.key == "origin" || was_fitted(field.key, std::nullopt) || of_family_run(field.key) ||
              std::ranges::any_of(backed,
                                  [&](const std::string& table) { return field.key.starts_with(table); });
     });

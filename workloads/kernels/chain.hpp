@@ -29,6 +29,15 @@ class Chain {
     return output;
   }
 
+  // The input in a product's format: as it is, or through a kernel that finds its scales and narrows it.
+  Use quantized(const Use& input, Count rows, Count cols, DType type) {
+    const Bytes narrow = element_size(type) * product(rows, cols);
+    if (input.bytes <= narrow * 1.01) return input;
+    const Use output = temporary(narrow);
+    add("quantize", RowOp{RowKind::quantize, rows, cols, activation_type(type)}, {input}, {output});
+    return output;
+  }
+
   Expansion take() { return std::move(result_); }
 
   // Makes the last stage write the operator's own outputs.

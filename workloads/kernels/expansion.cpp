@@ -1,6 +1,7 @@
 #include "workloads/kernels/expansion.hpp"
 
 #include "workloads/kernels/chain.hpp"
+#include "workloads/kernels/experts.hpp"
 
 namespace tilesim {
 namespace {
@@ -113,7 +114,14 @@ Expansion spell_out(const Operator& op) {
 
 Expansion expand(const Operator& op, const Stack& stack, Caller caller) {
   if (std::holds_alternative<Attention>(op.shape)) return expand_attention(op, stack, caller);
-  if (std::holds_alternative<Moe>(op.shape)) throw InputError("mixtures of experts are not modelled yet");
+  if (std::holds_alternative<Moe>(op.shape)) return expand_experts(op, stack.routing);
+  if (const auto* gemm = std::get_if<Gemm>(&op.shape); gemm != nullptr && bits_of(gemm->dtype) < 16) {
+    Chain chain(op);
+    std::vector<Use> reads = op.reads;
+    reads.front() = chain.quantized(reads.front(), gemm->batch * gemm->m, gemm->k, gemm->dtype);
+    chain.add("gemm", *gemm, reads, op.writes);
+    return chain.take();
+  }
   const auto* row_op = std::get_if<RowOp>(&op.shape);
   if (row_op != nullptr && stack.spells_out && caller == Caller::model && row_op->fused.empty() &&
       (row_op->spelled_out || row_op->kind == RowKind::silu_mul)) {

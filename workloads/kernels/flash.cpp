@@ -12,6 +12,8 @@ namespace {
 
 // Up to this many new tokens a sequence, engines run their decode kernel.
 constexpr Count kLongestDecode = 4;
+constexpr double kStepsAVisit = 2;
+constexpr EnumArray<FlashKind, Family> kFamilies{{Family::prefill, Family::decode, Family::latent_prefill, Family::latent_decode}};
 
 // Vector instructions for each score: scale, running maximum, running sum, narrowing, and the exponential's
 // issue.
@@ -28,17 +30,30 @@ Count packed_heads(const Attention& shape, const FlashLibrary& library, Count lo
 
 }  // namespace
 
+FlashKind flash_kind(const Attention& shape) {
+  if (shape.latent) return shape.absorbed ? FlashKind::latent_decode : FlashKind::latent_prefill;
+  const bool decoding = std::ranges::max(shape.sequences, {}, &Sequences::q_len).q_len <= kLongestDecode;
+  return decoding ? FlashKind::decode : FlashKind::prefill;
+}
+
 FlashKernel::FlashKernel(const Operator& op, const Hardware& hardware, const Stack& stack)
     : op_(op),
       shape_(std::get<Attention>(op.shape)),
       hardware_(hardware),
       stack_(stack),
       longest_query_(std::ranges::max(shape_.sequences, {}, &Sequences::q_len).q_len),
-      decoding_(longest_query_ <= kLongestDecode),
-      library_(decoding_ ? stack.decode : stack.prefill),
+      kind_(flash_kind(shape_)), library_(stack.flash[kind_]),
       packed_(packed_heads(shape_, library_, longest_query_)) {}
 
 bool FlashKernel::specialised() const { return library_.specialised && hardware_.core.copy_engine; }
+
+// FP8 instructions that read SMEM want both operands laid out along the depth, and values are not stored so.
+bool FlashKernel::transposes_values() const { return library_.transposes_fp8 && bits_of(shape_.dtype) == 8; }
+
+// Blocks that run at once.
+double FlashKernel::slots(const Mapping& mapping) const {
+  return product(hardware_.cores, specialised() ? 1 : occupancy(hardware_, footprint(mapping)).blocks);
+}
 
 // Groups of threads that hold query rows, and each read the whole key tile.
 double FlashKernel::math_groups(const Mapping& mapping) const {
@@ -58,7 +73,7 @@ Footprint FlashKernel::footprint(const Mapping& mapping) const {
   const Count group = issue_group(hardware_, shape_.dtype);
   const Bytes smem =
       element_size(shape_.dtype) * product(mapping.tile_m, shape_.head_dim) +
-      element_size(shape_.kv_dtype) * product(mapping.stages, mapping.tile_n, kv_width(shape_));
+      element_size(shape_.kv_dtype) * product(mapping.stages, mapping.tile_n, kv_width(shape_)) / product(mapping.cluster);
   const Count accumulators = mapping.tile_m * (shape_.v_dim + mapping.tile_n);
   if (group > core.warp && hardware_.matrix.tensor_memory) {
     return {4 * whole_core, core.thread_registers / 2, smem, kAccumulator * product(accumulators)};
@@ -74,26 +89,25 @@ Footprint FlashKernel::footprint(const Mapping& mapping) const {
 
 void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
   const Mapping& mapping = kernel.mapping;
-  const double steps_a_visit = shape_.absorbed ? 1 : 2;
-  const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m, mapping.tile_n,
-                                     library_.swap && mapping.tile_m < hardware_.matrix.m);
+  const double pair = product(mapping.cluster);
+  const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m * mapping.cluster, mapping.tile_n, library_.swap && mapping.tile_m < hardware_.matrix.m);
   const Count depth = instruction_depth(hardware_, shape_.dtype);
   const double widths = product(round_up(shape_.head_dim, depth) + round_up(shape_.v_dim, depth));
   const Bytes element = element_size(shape_.dtype);
   const double scores = product(mapping.tile_m, mapping.tile_n);
   const double outputs = product(mapping.tile_m, shape_.v_dim);
-  const double cached = product(mapping.tile_n, shape_.head_dim + shape_.v_dim) * math_groups(mapping);
+  const double cached = product(mapping.tile_n, shape_.head_dim + shape_.v_dim) * math_groups(mapping) / pair;
 
   Compute& step = kernel.compute[Part::loop];
-  step.products = Flops{2 * tile.area() * widths} / steps_a_visit;
-  step.vector = Flops{kSoftmaxWork * scores + outputs} / steps_a_visit;
-  step.sfu = Flops{scores} / steps_a_visit;
+  step.products = Flops{2 * tile.area() / pair * widths} / kStepsAVisit;
+  step.vector = Flops{kSoftmaxWork * scores + outputs} / kStepsAVisit;
+  step.sfu = Flops{scores} / kStepsAVisit;
   step.smem_reads =
       (element_size(shape_.kv_dtype) * cached + element * product(mapping.tile_m, shape_.head_dim)) /
-      steps_a_visit;
+      kStepsAVisit;
   step.registers = product_register_bytes(hardware_, shape_.dtype, step.products, step.smem_reads);
   if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype))
-    step.vector += Flops{kWideningWork * cached} / steps_a_visit;
+    step.vector += Flops{kWideningWork * cached} / kStepsAVisit;
 
   Compute& epilogue = kernel.compute[Part::epilogue];
   epilogue.vector = Flops{2 * outputs + kMaskWork * scores * visited.masked / kernel.grid.blocks()};
@@ -107,11 +121,10 @@ void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
   const Bytes key = element_size(shape_.kv_dtype) * product(kv_width(shape_));
   double kv_heads = 0;
   for (const Sequences& sequences : shape_.sequences) kv_heads += product(sequences.count, shape_.kv_heads);
-  const double lanes = product(hardware_.cores, occupancy(hardware_, kernel.footprint).blocks);
-  const double waves = std::max(1.0, kernel.grid.blocks() / lanes);
+  const double lanes = slots(kernel.mapping); const double waves = std::max(1.0, kernel.grid.blocks() / lanes);
   const double readers = visited.tiles / kv_heads;
 
-  const Bytes requested = std::max(key * visited.keys, cache.bytes);
+  const Bytes requested = std::max(key * visited.keys / product(kernel.mapping.cluster), cache.bytes);
   const Bytes again = (requested - cache.bytes) * std::min(1.0, (1 - 1 / waves) / std::min(readers, lanes) *
                                                                     std::min(1.0, readers / lanes));
   const Bytes distance =
@@ -123,21 +136,48 @@ void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
                              .rereads = {{{again, distance}}}});
 }
 
+// The first FlashAttention: a block holds one key tile after another, and for each streams all its head's
+// queries past, reading and rewriting their outputs in FP32 as it goes.
+Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
+  const Sequences longest = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len);
+  Visits visited = visits(mapping);
+  const double heads = visited.tiles / product(ceil_div(longest.q_len, mapping.tile_m));
+  const double passes = visited.grid.steps() / visited.tiles;
+  Kernel kernel{.name = "flash", .family = kFamilies[kind_], .dtype = shape_.dtype, .mapping = mapping, .footprint = footprint(mapping),
+                .grid = {{{to_count(heads), kStepsAVisit * visited.grid.steps() / heads}}}, .useful = useful_flops(op_.shape), .buffers = 2, .speed = library_.speed};
+  visited.masked = 0;
+  add_arithmetic(kernel, visited);
+  const Bytes distance = compulsory_bytes(op_) * std::min(1.0, slots(mapping) / heads);
+  const auto revisit = [&](const Use& use, bool write, double times) {
+    Operand& operand = kernel.stream(use.tensor, Part::loop, write, use.bytes * times);
+    operand.footprint = use.bytes;
+    operand.rereads[0] = {use.bytes * (times - 1), distance};
+  };
+  revisit(op_.reads[0], false, passes);
+  revisit(op_.reads[1], false, 1);
+  revisit(op_.writes[0], true, 1 + 2 * 2 * (passes - 1));  // out and back, at twice the width
+  return kernel;
+}
+
 Kernels FlashKernel::declare(const Mapping& mapping) const {
+  if (library_.keys_outermost) return {declare_keys_outermost(mapping)};
   const Visits visited = visits(mapping);
-  const Count steps_a_visit = shape_.absorbed ? 1 : 2;
-  Kernel kernel{.name = decoding_ ? "flash_decode" : "flash_attention",
-                .family = decoding_ ? Family::decode : Family::prefill,
+  Kernel kernel{.name = "flash", .family = kFamilies[kind_],
                 .dtype = shape_.dtype,
                 .mapping = mapping,
                 .footprint = footprint(mapping),
                 .grid = visited.grid,
                 .useful = useful_flops(op_.shape),
-                .buffers = steps_a_visit * mapping.stages,
+                .buffers = 2 * mapping.stages - (shape_.absorbed ? 1 : 0),  // a key that is also a value is held longer
                 .persistent = specialised(),
                 .overlaps_vector = specialised(),
                 .speed = library_.speed};
-  for (BlockClass& kind : kernel.grid.classes) kind.steps *= product(steps_a_visit);
+  for (BlockClass& kind : kernel.grid.classes) kind.steps *= kStepsAVisit;
+  if (transposes_values()) {
+    // The loader waits for each tile and turns it round before it asks for the next.
+    kernel.buffers = mapping.stages;
+    kernel.load_delay = element_size(shape_.kv_dtype) * product(mapping.tile_n, shape_.v_dim) / library_.transpose_rate;
+  }
   add_arithmetic(kernel, visited);
   add_keys(kernel, visited);
 
@@ -160,13 +200,13 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
     Operand& fetched = kernel.stream(kPartials, Part::epilogue, false, kAccumulator * partials);
     fetched.rereads[0] = {fetched.footprint, fetched.footprint};
     fetched.footprint = {};
-    kernel.serial_loads = 2;
+    kernel.serial_loads = 1 + partials / elements / library_.combine_loads * std::min(1.0, slots(mapping) / kernel.grid.blocks());
   }
   const bool combines = partials > 0 && !library_.fused_combine;
   if (!combines) kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
   kernels.push_back(std::move(kernel));
   if (combines)
-    kernels.push_back(declare_reduction("combine", output, elements, partials / elements, hardware_, stack_));
+    kernels.push_back(declare_reduction("combine", output, elements, partials / elements, library_.combine_loads, hardware_, stack_));
   return kernels;
 }
 

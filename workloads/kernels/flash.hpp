@@ -7,6 +7,8 @@
 
 namespace tilesim {
 
+FlashKind flash_kind(const Attention& shape);
+
 class FlashKernel {
  public:
   FlashKernel(const Operator& op, const Hardware& hardware, const Stack& stack);
@@ -27,6 +29,9 @@ class FlashKernel {
   };
 
   bool specialised() const;
+ bool transposes_values() const;
+ double slots(const Mapping& mapping) const;
+ Kernel declare_keys_outermost(const Mapping& mapping) const;
   Count query_rows(const Sequences& sequences) const { return sequences.q_len * packed_; }
   double math_groups(const Mapping& mapping) const;
   Footprint footprint(const Mapping& mapping) const;
@@ -40,7 +45,7 @@ class FlashKernel {
   const Hardware& hardware_;
   const Stack& stack_;
   Count longest_query_;
-  bool decoding_;
+  FlashKind kind_;
   const FlashLibrary& library_;
   Count packed_;  // query heads that share a tile
 };

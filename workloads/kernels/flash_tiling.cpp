@@ -88,13 +88,21 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
     }
     if (in_grid_order) visited.grid.repeats = copies;
   }
-  if (library_.longest_first)
-    std::ranges::stable_sort(visited.grid.classes, std::greater{}, &BlockClass::steps);
+  if (mapping.stream_k.value_or(false)) {
+    // Each core takes an equal run of key tiles, and leaves a partial result wherever that cuts a sequence.
+    const double steps = visited.grid.steps();
+    const double share = std::max(std::ceil(steps / slots(mapping)), product(ceil_div(library_.split_keys, mapping.tile_n)));
+    const double cores = std::ceil(steps / share);
+    const double blocks = std::max(visited.tiles, std::min(steps, cores * std::ceil(visited.tiles / cores)));
+    visited.grid = {{{to_count(blocks), steps / blocks}}};
+    visited.split_rows = std::min(2 * cores, blocks) * product(std::min(mapping.tile_m, longest_query_ * packed_));
+  }
+  if (library_.longest_first) std::ranges::stable_sort(visited.grid.classes, std::greater{}, &BlockClass::steps);
   return visited;
 }
 
 Count FlashKernel::choose_split(const Mapping& mapping) const {
-  if (library_.split == SplitRule::none || (library_.split_needs_packing && packed_ == 1)) return 1;
+  if (library_.split == SplitRule::none || library_.split == SplitRule::even_shares || (library_.split_needs_packing && packed_ == 1)) return 1;
   double tiles = 0;
   double visits_in_all = 0;
   Count key_tiles = 0;
@@ -112,7 +120,7 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
   }
   if (keys <= library_.split_keys) return 1;
 
-  const double slots = product(hardware_.cores, occupancy(hardware_, footprint(mapping)).blocks);
+  const double slots = this->slots(mapping);
   const double fair_share = visits_in_all / slots;
   switch (library_.split) {
     case SplitRule::full_waves:
@@ -142,13 +150,14 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
   const bool narrow = bits_of(shape_.dtype) <= 8 && !library_.tile_n_fp8.empty();
   Mapping mapping{.tile_m = library_.tile_m[size],
                   .tile_n = (narrow ? library_.tile_n_fp8 : library_.tile_n)[size],
-                  .stages = library_.stages};
+                  .stages = library_.stages, .cluster = 1};
   for (const Count tile_m : library_.short_tiles) {
-    if (tile_m >= longest_query_ * packed_) mapping.tile_m = std::min(mapping.tile_m, tile_m);
+    if (tile_m >= longest_query_ * packed_ && !transposes_values()) mapping.tile_m = std::min(mapping.tile_m, tile_m);
   }
   if (pins.tile_m > 0) mapping.tile_m = pins.tile_m;
   if (pins.tile_n > 0) mapping.tile_n = pins.tile_n;
   if (pins.stages > 0) mapping.stages = pins.stages;
+ if (library_.paired && hardware_.matrix.paired && pins.cluster == 0 && longest_query_ * packed_ > mapping.tile_m) mapping.cluster = 2;
 
   const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
   const auto halve = [](Count& side, Count least, Count pin) {
@@ -168,6 +177,7 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
                        explain_misfit(hardware_, footprint(mapping)));
   }
   mapping.split = pins.split > 0 ? pins.split : choose_split(mapping);
+  mapping.stream_k = pins.split == 0 && library_.split == SplitRule::even_shares;
   return mapping;
 }
 

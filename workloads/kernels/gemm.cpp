@@ -10,13 +10,29 @@ namespace tilesim {
 namespace {
 
 constexpr Count kAddressRegisters = 32;
+constexpr double kPartsInFlight = 4;
 
 bool reduces_in_cluster(const Mapping& mapping, const GemmLibrary& library, const Hardware& hardware) {
   constexpr Count kLargestCluster = 8;
   return library.cluster_reduce && hardware.core.multicast && mapping.split <= kLargestCluster;
 }
 
+Family family_of(GemmKind kind) {
+  constexpr EnumArray<GemmKind, Family> kFamilies{{Family::gemm, Family::vector_gemm, Family::narrow_gemm, Family::narrow_gemm, Family::narrow_gemm, Family::unpacking_gemm, Family::experts}};
+  return kFamilies[kind];
+}
+
+bool unpacks(const Gemm& shape) { return bits_of(shape.weight_dtype) < bits_of(shape.dtype); }
+
 }  // namespace
+
+GemmKind gemm_kind(const Gemm& shape, bool grouped, const Hardware& hardware) {
+  if (!hardware.on_matrix_unit(shape.dtype)) return GemmKind::vector_gemm;
+  if (grouped) return GemmKind::experts;
+  if (unpacks(shape)) return GemmKind::unpacking_gemm;
+  if (shape.weight_dtype == DType::fp8_block) return GemmKind::block_gemm;
+  return bits_of(shape.dtype) >= 16 ? GemmKind::gemm : bits_of(shape.dtype) == 8 ? GemmKind::narrow_gemm : GemmKind::fp4_gemm;
+}
 
 GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack& stack,
                        std::span<const ExpertLoad> groups)
@@ -24,7 +40,7 @@ GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack
       shape_(std::get<Gemm>(op.shape)),
       hardware_(hardware),
       stack_(stack),
-      library_(hardware.on_matrix_unit(shape_.dtype) ? stack.gemm : stack.vector_gemm),
+      kind_(gemm_kind(shape_, !groups.empty(), hardware)), library_(stack.gemms[kind_]),
       groups_(groups.begin(), groups.end()) {
   if (groups_.empty()) groups_.push_back({product(shape_.batch), product(shape_.m)});
   for (const ExpertLoad& group : groups_) {
@@ -77,7 +93,7 @@ GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
     // Two groups of math warps and a loader, which gives up most of its registers. Where one group can hold a
     // tile they take a tile each, and one's epilogue hides under the other's products.
     const Count room = core.thread_registers - kAddressRegisters - kAddressRegisters / 4;
-    block.overlaps_epilogue = area <= room * group;
+    block.overlaps_epilogue = area <= room * group && shape_.weight_dtype != DType::fp8_block;
     const Count math_groups = std::max<Count>(2, ceil_div(area, room * group));
     const Count accumulators = ceil_div(area, group * (block.overlaps_epilogue ? 1 : math_groups));
     block.footprint = {(math_groups + 1) * group,
@@ -93,10 +109,27 @@ GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
   Count cols = tile.free;
   while (area > warps * core.warp * most_accumulators) warps *= 2;
   for (Count parts = 1; parts < warps; parts *= 2) (rows >= cols ? rows : cols) /= 2;
-  block.smem_reads = input_element_ * product(warps, rows + cols);
+  const auto [token_side, weight_side] = tile.swapped ? std::pair(cols, rows) : std::pair(rows, cols);
+  block.smem_reads = (input_element_ * product(token_side) + weight_element_ * product(weight_side)) * product(warps);
+  block.weight_readers = product(warps, weight_side) / product(mapping.tile_n);
   block.footprint = {warps * core.warp,
                      ceil_div(area, warps * core.warp) + (rows + cols) / 3 + kAddressRegisters};
   return block;
+}
+
+// What narrow formats cost in the loop, beside the products.
+void GemmKernel::add_conversions(Kernel& kernel, const Organisation& block) const {
+  constexpr double kUnpackWork = 1.25;  // for each weight: mask, shift, subtract and scale, two weights at a time
+  constexpr double kScaledDepth = 128;
+  const Mapping& mapping = kernel.mapping;
+  Compute& step = kernel.compute[Part::loop];
+  if (unpacks(shape_)) {
+    step.vector += Flops{kUnpackWork * product(mapping.tile_n, mapping.tile_k) * block.weight_readers};
+  } else if (shape_.weight_dtype == DType::fp8_block && !hardware_.matrix.tensor_memory) {
+    // Each block of depth has its own scale, so its sums are scaled into a second set of accumulators.
+    // A unit with tensor memory applies the scales itself.
+    step.vector += Flops{block.issued_area * product(mapping.tile_k) / kScaledDepth};
+  }
 }
 
 // Blocks are launched band by band, and down each column of a band. Those that run together share their
@@ -175,12 +208,12 @@ void GemmKernel::add_output(Kernels& kernels) const {
   if (mapping.split > 1 && !reduces_in_cluster(mapping, library_, hardware_)) {
     kernel.stream(kPartials, Part::epilogue, true, kAccumulator * elements * product(mapping.split));
     kernels.push_back(
-        declare_reduction("split_k_sum", output, elements, product(mapping.split), hardware_, stack_));
+        declare_reduction("split_k_sum", output, elements, product(mapping.split), kPartsInFlight, hardware_, stack_));
     return;
   }
   if (mapping.split > 1) {
     epilogue.smem_reads = epilogue.smem_writes = kAccumulator * per_block;
-    kernel.serial_loads = 1;
+    kernel.serial_loads = product(mapping.split - 1);
   }
   if (stream_k) {
     // Each core leaves one unfinished tile for a neighbour, and finishes one of another's.
@@ -200,7 +233,7 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
   Kernels kernels(1);
   Kernel& kernel = kernels.front();
   kernel.name = "gemm";
-  kernel.family = hardware_.on_matrix_unit(shape_.dtype) ? Family::gemm : Family::vector_gemm;
+  kernel.family = family_of(kind_);
   kernel.dtype = shape_.dtype;
   kernel.mapping = mapping;
   kernel.footprint = block.footprint;
@@ -239,7 +272,8 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
     step.registers += 2 * step.smem_writes;
   }
 
-  add_inputs(kernel, block);
+  add_conversions(kernel, block);
+ add_inputs(kernel, block);
   add_output(kernels);
   return kernels;
 }

@@ -8,6 +8,8 @@
 
 namespace tilesim {
 
+GemmKind gemm_kind(const Gemm& shape, bool grouped, const Hardware& hardware);
+
 class GemmKernel {
  public:
   // `groups` gives the rows of each product where they differ; `op` has its shape's mean.
@@ -35,7 +37,8 @@ class GemmKernel {
     Count most_resident;
     bool overlaps_epilogue = false;
     bool swapped = false;
-  };
+ double weight_readers = 1;  // warps that each load the same weights
+ };
 
   struct Menu {
     std::vector<Count> tile_m, tile_n, tile_k;
@@ -49,14 +52,16 @@ class GemmKernel {
   void offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const;
   void offer_schedules(Mapping mapping, const Organisation& block, Count resident, const Mapping& pins,
                        std::vector<Candidate>& found) const;
-  void add_inputs(Kernel& kernel, const Organisation& block) const;
+  void add_conversions(Kernel& kernel, const Organisation& block) const;
+ void add_inputs(Kernel& kernel, const Organisation& block) const;
   void add_output(Kernels& kernels) const;
 
   const Operator& op_;
   const Gemm& shape_;
   const Hardware& hardware_;
   const Stack& stack_;
-  const GemmLibrary& library_;
+  GemmKind kind_;
+ const GemmLibrary& library_;
   SmallVector<ExpertLoad, 1> groups_;
   double products_ = 0;  // independent matrix products
   double rows_ = 0;      // in all of them

@@ -32,12 +32,13 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
   const double tile_cols = product(ceil_div(shape_.n, mapping.tile_n));
   const double tiles = tile_rows * tile_cols;
   const Count steps = ceil_div(shape_.k, mapping.tile_k);
-  if (pins.cluster == 0 && mapping.cluster > 1 && (block.swapped ? tile_cols : tile_rows / products_) < 2)
+  if (pins.cluster == 0 && mapping.cluster > 1 && (block.swapped ? tile_cols : tile_rows / products_) < product(mapping.cluster))
     return;
 
-  // A square wave touches the least of the two operands.
+  // A square wave touches the least of the two operands, but some libraries never band their grid.
+ constexpr Count kUnbanded = 1024;
   const double square = std::sqrt(cores * product(resident, mapping.tile_n) / product(mapping.tile_m));
-  mapping.raster = pins.raster > 0 ? pins.raster : std::min(library_.raster, to_count(square));
+  mapping.raster = pins.raster > 0 ? pins.raster : library_.raster >= kUnbanded ? to_count(tile_rows) : std::min(library_.raster, to_count(square));
 
   const Cycles step =
       std::max({Flops{2 * block.issued_area * product(mapping.tile_k)} / hardware_.product_rate(shape_.dtype),
@@ -64,13 +65,13 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
 }
 
 void GemmKernel::offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const {
-  const Count largest_cluster = specialised() && hardware_.core.multicast ? 2 : 1;
+  const Count largest_cluster = specialised() && hardware_.core.multicast ? library_.cluster : 1;
   // Without asynchronous copies, a load waits in registers, where there is room for one step.
   const Count deepest = hardware_.core.async_copy ? library_.stages : std::min<Count>(library_.stages, 2);
   for (const Count tile_m : menu.tile_m) {
     for (const Count tile_n : menu.tile_n) {
       for (Count cluster = std::max<Count>(pins.cluster, 1);
-           cluster <= (pins.cluster > 0 ? pins.cluster : largest_cluster); ++cluster) {
+           cluster <= (pins.cluster > 0 ? pins.cluster : largest_cluster); cluster *= 2) {
         Mapping mapping{.tile_m = tile_m, .tile_n = tile_n, .cluster = cluster};
         const Organisation block = organise(mapping);
         const Count most_resident =
@@ -110,9 +111,13 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
   };
 
   std::vector<Candidate> found;
-  offer(menu_of(library_.tile_m, library_.tile_n,
-                std::min<Count>(library_.stages, hardware_.core.async_copy ? 3 : 2)),
-        pins, found);
+  const Count fewest_stages = std::min<Count>(library_.stages, hardware_.core.async_copy ? 3 : 2);
+  if (library_.row_limits.empty()) {
+    offer(menu_of(library_.tile_m, library_.tile_n, fewest_stages), pins, found);
+  } else {
+    const auto tile = static_cast<std::size_t>(std::ranges::lower_bound(library_.row_limits, tallest) - library_.row_limits.begin());
+    offer(menu_of({library_.tile_m[tile]}, {library_.tile_n[tile]}, fewest_stages), pins, found);
+  }
   if (!found.empty()) return found;
 
   // None of the library's own fits, so it would be rebuilt with smaller ones, down to one instruction.

@@ -12,6 +12,14 @@ IssuedTile issue_tile(const Hardware& hardware, DType type, Count rows, Count co
   return may_swap && better ? swapped : upright;
 }
 
+Hardware at_warp_level(Hardware hardware) {
+  if (hardware.matrix.reads_smem) hardware.matrix.m = 16;
+  hardware.matrix.reads_smem = hardware.matrix.paired = false;
+  hardware.matrix.tensor_memory = {};
+  hardware.core.copy_engine = hardware.core.multicast = false;
+  return hardware;
+}
+
 Count instruction_depth(const Hardware& hardware, DType type) {
   return hardware.on_matrix_unit(type) ? std::max<Count>(1, hardware.matrix.k * 16 / bits_of(type)) : 1;
 }

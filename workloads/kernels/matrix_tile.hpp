@@ -18,6 +18,9 @@ struct IssuedTile {
 
 IssuedTile issue_tile(const Hardware& hardware, DType type, Count rows, Count cols, bool may_swap);
 
+// The device as a kernel sees it that uses only the instructions of one warp, and none of the later units.
+Hardware at_warp_level(Hardware hardware);
+
 // The depth of one instruction.
 Count instruction_depth(const Hardware& hardware, DType type);
 

@@ -94,6 +94,7 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
     layout.padding = layout.passes;
     resident = 1;
   }
+  if (op.kind == RowKind::combine) layout.steps *= std::max(1.0, reads.front().bytes / writes.front().bytes);
   kernel.grid.classes = {{layout.blocks, layout.steps}};
   if (layout.reduces_across_warps) kernel.block_sync = library.sync;
 
@@ -107,17 +108,29 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
   }
 
   const double per_step = product(op.rows, op.cols) * layout.padding / kernel.grid.steps();
-  add_row_work(kernel.compute[Part::loop], op.kind, per_step, stack);
+  // A combine's work is on what it reads, which is several rows for each that it writes.
+  const double inputs = op.kind == RowKind::combine ? reads.front().bytes / writes.front().bytes : 1;
+  add_row_work(kernel.compute[Part::loop], op.kind, per_step * inputs, stack);
   for (const RowKind kind : op.fused) add_row_work(kernel.compute[Part::loop], kind, per_step, stack);
   return kernel;
 }
 
-Kernel declare_reduction(const char* name, Use output, double elements, double split,
-                         const Hardware& hardware, const Stack& stack) {
-  const Use partials{kPartials, kAccumulator * elements * split};
-  const RowOp sum{RowKind::add, 1, to_count(elements * split), DType::fp32};
-  Kernel kernel = declare_rows(sum, {&partials, 1}, {&output, 1}, hardware, stack);
+Kernel declare_reduction(const char* name, Use output, double elements, double split, double in_flight, const Hardware& hardware, const Stack& stack) {
+  Kernel kernel = declare_rows({RowKind::add, 1, to_count(elements), DType::fp32}, {}, {}, hardware, stack);
   kernel.name = name;
+  kernel.grid.classes.front().steps = std::max(1.0, split / in_flight);
+  kernel.compute[Part::loop].vector *= std::min(split, in_flight);
+  kernel.stream(kPartials, Part::loop, false, kAccumulator * elements * split);
+  kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
+  return kernel;
+}
+
+Kernel declare_gemv(const Operator& op, const Hardware& hardware, const Stack& stack) {
+  const auto& shape = std::get<Gemm>(op.shape);
+  const RowOp stream{RowKind::copy, shape.batch * shape.n, shape.k, shape.dtype, {}};
+  Kernel kernel = declare_rows(stream, op.reads, op.writes, hardware, stack);
+  kernel.name = "gemv";
+  kernel.block_sync = stack.rows[RowKind::rmsnorm].sync;
   return kernel;
 }
 

@@ -12,9 +12,12 @@ namespace tilesim {
 Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const Use> writes,
                     const Hardware& hardware, const Stack& stack);
 
-// Sums `split` FP32 partial results into `output`, which has `elements` of them.
-Kernel declare_reduction(const char* name, Use output, double elements, double split,
-                         const Hardware& hardware, const Stack& stack);
+// Sums `split` FP32 partial results for each of the `elements` of `output`. A thread takes its element's parts
+// one after another, `in_flight` at a time.
+Kernel declare_reduction(const char* name, Use output, double elements, double split, double in_flight, const Hardware& hardware, const Stack& stack);
+
+// A product with one row, as a stream over its weights.
+Kernel declare_gemv(const Operator& op, const Hardware& hardware, const Stack& stack);
 
 // The arithmetic of `elements` elements.
 void add_row_work(Compute& compute, RowKind kind, double elements, const Stack& stack);

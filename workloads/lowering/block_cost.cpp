@@ -114,7 +114,7 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
         std::max(levels[i].latency(clock) - levels[i - 1].latency(clock), Seconds{}) * traffic.wait[i];
   }
   const Seconds idle_latency =
-      memory_latency + family.load_latency / clock + device.hardware.smem().latency(clock);
+      memory_latency + (family.load_latency + kernel.load_delay) / clock + device.hardware.smem().latency(clock);
   const Seconds round_trip = levels.front().latency(clock) + family.load_latency / clock;
   BlockCost cost{
       .prologue = rates.demand(Part::prologue, traffic.parts[Part::prologue]),

@@ -22,7 +22,7 @@ Seconds& wait_for(Figures& figures, CoreLimit limit) {
 
 }  // namespace
 
-Figures count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power) {
+Figures count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power, double data_activity) {
   const Kernel& kernel = planned.kernel;
   const auto& levels = device.hardware.levels;
   Figures work{.flops = kernel.useful};
@@ -42,7 +42,7 @@ Figures count_work(const PlannedKernel& planned, const Device& device, const Pow
     }
   }
   // Padding and masked scores are zeros, which switch next to nothing.
-  const double activity = device.profile.families[kernel.family].activity;
+  const double activity = device.profile.families[kernel.family].activity * data_activity;
   work.energy = (power.products(work.flops, kernel.dtype) + power.vector(work.vector_flops)) * activity;
   for (std::size_t level = 0; level < levels.size(); ++level) {
     work.level_energy[level] = power.traffic(levels[level], work.traffic(level));

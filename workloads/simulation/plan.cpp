@@ -5,6 +5,7 @@
 #include "sim/engine.hpp"
 #include "workloads/kernels/flash.hpp"
 #include "workloads/kernels/gemm.hpp"
+#include "workloads/kernels/matrix_tile.hpp"
 #include "workloads/kernels/rows.hpp"
 #include "workloads/lowering/lowering.hpp"
 
@@ -92,12 +93,21 @@ class Planner {
       return {declare_rows(*row_op, stage.op.reads, stage.op.writes, hardware, stack_)};
     }
     if (std::holds_alternative<Attention>(stage.op.shape)) {
-      const FlashKernel flash(stage.op, hardware, stack_);
+      const bool warp_level = stack_.flash[flash_kind(std::get<Attention>(stage.op.shape))].warp_level;
+      const FlashKernel flash(stage.op, as_seen(warp_level), stack_);
       return flash.declare(flash.choose(pins));
     }
-    const GemmKernel gemm(stage.op, hardware, stack_, stage.groups);
+    const auto& shape = std::get<Gemm>(stage.op.shape);
+    const GemmLibrary& library = stack_.gemms[gemm_kind(shape, !stage.groups.empty(), hardware)];
+    if (library.gemv && shape.m == 1 && pins == Mapping{}) return {declare_gemv(stage.op, hardware, stack_)};
+    const GemmKernel gemm(stage.op, as_seen(library.warp_level), stack_, stage.groups);
     if (gemms_ == choices_.size()) choices_.push_back(choose(gemm, pins));
     return gemm.declare(choices_[gemms_++]);
+  }
+
+  const Hardware& as_seen(bool warp_level) {
+    if (warp_level && !warp_level_) warp_level_ = at_warp_level(device_.hardware);
+    return warp_level ? *warp_level_ : device_.hardware;
   }
 
   PlannedKernel place(Kernel kernel, const Residency& residency) const {
@@ -166,8 +176,7 @@ class Planner {
   const Conditions& conditions_;
   Choices& choices_;
   std::size_t gemms_ = 0;
-  Residency residency_;
-};
+  Residency residency_; std::optional<Hardware> warp_level_; };
 
 void check_pins(const OpGraph& graph, const Conditions& conditions) {
   if (conditions.pins.empty()) return;

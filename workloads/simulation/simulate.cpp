@@ -23,7 +23,7 @@ class Simulation {
     for (const PlannedSegment& segment : plan_) {
       for (const PlannedOp& op : segment.ops) {
         for (const PlannedKernel& kernel : op.kernels)
-          runs_.push_back({&kernel, count_work(kernel, device, power_)});
+          runs_.push_back({&kernel, count_work(kernel, device, power_, benchmark_ ? stack.benchmark.activity : 1)});
       }
     }
   }
@@ -85,9 +85,11 @@ class Simulation {
         }
       }
     }
+    const bool replayed = benchmark_ && launch_ == Launch::graph;
+    if (replayed) queue.front().kernels.front().host = stack_.benchmark.replay_host / per_call();
     // A layer alone stands for one among many.
     std::vector<Seconds> added =
-        run_launch_queue(queue, benchmark_ ? stack_.benchmark.queued : plan_.size() == 1);
+        run_launch_queue(queue, benchmark_ ? replayed || stack_.benchmark.queued : plan_.size() == 1);
     added.front() += call_overhead();
     for (std::size_t i = 0; i < runs_.size(); ++i) runs_[i].added = added[i];
     timed_at_ = clock;

@@ -13,15 +13,20 @@ namespace tilesim {
 enum class Launch { graph, eager, kernel };
 constexpr auto names_of(Launch /*unused*/) { return names("graph", "eager", "kernel"); }
 
+// A stack has a library of GEMMs for each of these.
+enum class GemmKind { gemm, vector_gemm, narrow_gemm, block_gemm, fp4_gemm, unpacking_gemm, experts };
+constexpr auto names_of(GemmKind /*unused*/) { return names("gemm", "vector_gemm", "narrow_gemm", "block_gemm", "fp4_gemm", "unpacking_gemm", "experts"); }
+
 struct GemmLibrary {
+  std::vector<Count> row_limits;
   std::vector<Count> tile_m;
   std::vector<Count> tile_n;
   std::vector<Count> step_bytes;
   std::vector<Count> splits;
   Count stages = 8;
   Count raster = 16;
-  bool swap = true;
-  bool stream_k = false;
+  Count cluster = 2;
+ bool swap = true; bool stream_k = false; bool gemv = false; bool warp_level = false;
   bool cluster_reduce = false;
   double speed = 1;
 };
@@ -31,13 +36,16 @@ enum class Packing { never, single_token, always };
 constexpr auto names_of(Packing /*unused*/) { return names("never", "single_token", "always"); }
 
 // The published rules for cutting the keys among blocks.
-enum class SplitRule { none, full_waves, even_pieces, one_wave };
+enum class SplitRule { none, full_waves, even_pieces, one_wave, even_shares };
 constexpr auto names_of(SplitRule /*unused*/) {
-  return names("none", "full_waves", "even_pieces", "one_wave");
+  return names("none", "full_waves", "even_pieces", "one_wave", "even_shares");
 }
 
 // `tile_m` and `tile_n` have an entry for each of these head sizes.
 inline constexpr std::array<Count, 5> kHeadSizes = {64, 96, 128, 192, 256};
+
+enum class FlashKind { prefill, decode, latent_prefill, latent_decode };
+constexpr auto names_of(FlashKind /*unused*/) { return names("prefill", "decode", "latent_prefill", "latent_decode"); }
 
 struct FlashLibrary {
   std::vector<Count> tile_m;
@@ -54,7 +62,8 @@ struct FlashLibrary {
   bool longest_first = false;
   bool planner = false;
   bool fused_combine = false;
-  bool keys_outermost = false;
+  bool keys_outermost = false; bool paired = false; bool warp_level = false; bool timed_casts = false;
+ bool transposes_fp8 = false; BytesPerCycle transpose_rate{16}; double combine_loads = 4;
   double speed = 1;
 };
 
@@ -66,6 +75,13 @@ struct RowLibrary {
   Count warp_cols = 0;
   double instructions = 4;
   Cycles sync;
+};
+
+// What surrounds the two grouped GEMMs of a mixture of experts.
+struct ExpertRouting {
+  Count sort_kernels = 2;
+  bool permutes = false;
+  bool fused_activation = false;
 };
 
 // What surrounds the two GEMMs and the softmax of standard attention.
@@ -82,9 +98,9 @@ struct Benchmark {
   double gemms_per_call = 1;
   bool queued = false;
   bool kv_write = false;
-  bool casts_to_fp8 = false;
+  double activity = 1;
   bool rotates_operands = false;
-  Seconds replay;
+  Seconds replay; Seconds replay_host;
   Seconds synchronise;
 };
 
@@ -98,10 +114,7 @@ struct Stack {
   Seconds step_host;
   Fusion fusion;
   bool spells_out = false;
-  GemmLibrary gemm;
-  GemmLibrary vector_gemm;
-  FlashLibrary prefill;
-  FlashLibrary decode;
+  EnumArray<GemmKind, GemmLibrary> gemms{}; EnumArray<FlashKind, FlashLibrary> flash{}; ExpertRouting routing;
   StandardAttention standard;
   EnumArray<RowKind, RowLibrary> rows{};
   Benchmark benchmark;

@@ -9,12 +9,16 @@ constexpr Bounds kSpeed{0.05, 1};
 constexpr Bounds kHostTime{0, 2e-3};
 
 void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
+  fields.add(table + "row_limits", library.row_limits, {1, 1e12}, "if given, tile i is for up to this many rows, and the last for more");
+  fields.add(table + "cluster", library.cluster, {1, 16}, "largest cluster");
+  fields.add(table + "gemv", library.gemv, "runs a one-row product on the vector units");
+  fields.add(table + "warp_level", library.warp_level, "uses only instructions that one warp issues");
   fields.add(table + "tile_m", library.tile_m, kTile, "tile heights on offer: the side of the tokens");
   fields.add(table + "tile_n", library.tile_n, kTile, "tile widths on offer: the side of the weights");
   fields.add(table + "step_bytes", library.step_bytes, kTile, "depths of a step on offer, in bytes of a row");
   fields.add(table + "splits", library.splits, kTile, "degrees of split-K on offer");
   fields.add(table + "stages", library.stages, {1, 64}, "deepest pipeline");
-  fields.add(table + "raster", library.raster, kTile, "most rows of tiles in a band");
+  fields.add(table + "raster", library.raster, {1, 1 << 20}, "most rows of tiles in a band");
   fields.add(table + "swap", library.swap, "may put the weights on the instruction's fixed side");
   fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
   fields.add(table + "cluster_reduce", library.cluster_reduce,
@@ -37,6 +41,12 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "specialised", library.specialised,
              "persistent, with softmax under products, if the device can");
   fields.add(table + "longest_first", library.longest_first, "dispatches the longest tiles first");
+  fields.add(table + "paired", library.paired, "two cores share their keys, if the device can");
+  fields.add(table + "warp_level", library.warp_level, "uses only instructions that one warp issues");
+  fields.add(table + "timed_casts", library.timed_casts, "a benchmark of it includes casting its inputs to FP8");
+  fields.add(table + "transposes_fp8", library.transposes_fp8, "the loader turns FP8 values round in SMEM");
+  fields.add(table + "transpose_rate", library.transpose_rate, {4, 128}, "at this rate");
+  fields.add(table + "combine_loads", library.combine_loads, {1, 16}, "partial results in flight while they are summed");
   fields.add(table + "planner", library.planner, "a small kernel lays out the tiles first");
   fields.add(table + "fused_combine", library.fused_combine, "the last split block sums the parts");
   fields.add(table + "keys_outermost", library.keys_outermost,
@@ -63,7 +73,8 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
              "GEMMs that share one call's overhead");
   fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
-  fields.add("benchmark.casts_to_fp8", benchmark.casts_to_fp8, "FP8 attention includes casting its inputs");
+  fields.add("benchmark.activity", benchmark.activity, {0.1, 1}, "switching on its data, against random data");
+  fields.add("benchmark.replay_host", benchmark.replay_host, {0, 40e-6}, "the host's time to launch a graph");
   fields.add("benchmark.rotates_operands", benchmark.rotates_operands,
              "each GEMM of a call has its own operands");
   fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
@@ -87,10 +98,11 @@ Fields fields_of(Stack& stack) {
   fields.add("fuse.activation", stack.fusion.activation, "an ungated activation into its GEMM");
   fields.add("fuse.gated_activation", stack.fusion.gated_activation, "a gated one too");
   fields.add("fuse.spells_out", stack.spells_out, "runs a model's formulas one elementwise kernel at a time");
-  add_gemm(fields, "gemm.", stack.gemm);
-  add_gemm(fields, "vector_gemm.", stack.vector_gemm);
-  add_flash(fields, "prefill.", stack.prefill);
-  add_flash(fields, "decode.", stack.decode);
+  for (const GemmKind kind : all_values<GemmKind>()) add_gemm(fields, fmt::format("{}.", name_of(kind)), stack.gemms[kind]);
+  for (const FlashKind kind : all_values<FlashKind>()) add_flash(fields, fmt::format("{}.", name_of(kind)), stack.flash[kind]);
+  fields.add("routing.sort_kernels", stack.routing.sort_kernels, {0, 16}, "small kernels that order tokens by expert");
+  fields.add("routing.permutes", stack.routing.permutes, "copies tokens into that order, where others gather by index");
+  fields.add("routing.fused_activation", stack.routing.fused_activation, "the first grouped GEMM applies the activation");
   fields.add("standard.scale", stack.standard.scale, "scales the scores in a kernel of its own");
   fields.add("standard.mask", stack.standard.mask, "masks them in another");
   fields.add("standard.fp32_softmax", stack.standard.fp32_softmax,
