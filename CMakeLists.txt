@@ -8,6 +8,8 @@ option(TILESIM_WERROR "Treat warnings as errors" OFF)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+# -O3 takes longer to build, and the engine has no loops for it to vectorise.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -19,7 +21,7 @@ target_compile_options(tilesim_warnings INTERFACE
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC misreads the inline buffer of Boost's small_vector.
-  target_compile_options(tilesim_warnings INTERFACE -Wno-stringop-overflow -Wno-stringop-overread)
+  target_compile_options(tilesim_warnings INTERFACE -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
 endif()
 
 find_package(Boost 1.74 REQUIRED CONFIG)
@@ -38,9 +40,24 @@ foreach(layer support sim hw_models workloads validate frontend)
 endforeach()
 
 if(TILESIM_BUILD_TESTS)
+  find_package(Catch2 QUIET)
+  find_package(Python3 3.10 QUIET)
+  if(NOT Catch2_FOUND)
+    message(WARNING "The tests are left out: Catch2 was not found")
+    set(TILESIM_BUILD_TESTS OFF)
+  endif()
+endif()
+if(TILESIM_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
 if(TILESIM_BUILD_PROBE)
   add_subdirectory(validate/cuda)
+endif()
+
+# For ./dev, which builds the probe only where there is one.
+if(TARGET tilesim-probe)
+  set(TILESIM_HAS_PROBE ON CACHE INTERNAL "")
+else()
+  set(TILESIM_HAS_PROBE OFF CACHE INTERNAL "")
 endif()

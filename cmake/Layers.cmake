@@ -1,12 +1,27 @@
-# tilesim_layer(NAME [USES targets...] [PRIVATE libraries...])
+# The headers that nearly every file reads are parsed once. -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON turns that off.
+set(tilesim_common_headers
+  <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional> <set> <span>
+  <stdexcept> <string> <variant> <vector> <boost/container/small_vector.hpp> <fmt/core.h>)
+file(CONFIGURE OUTPUT headers.cpp CONTENT "")
+add_library(tilesim_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
+target_link_libraries(tilesim_headers PRIVATE fmt::fmt Boost::headers tilesim_warnings)
+target_precompile_headers(tilesim_headers PRIVATE ${tilesim_common_headers})
+
+# tilesim_layer(NAME [UNITY] [USES targets...] [PRIVATE libraries...])
 #
 # Makes the current folder a library. Its headers are reached through a link in the build tree that only its
 # users see, so an include against the direction of the design does not compile.
+# UNITY compiles the folder as one file, which pays where its files instantiate the same heavy templates.
 function(tilesim_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY" "" "USES;PRIVATE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/validate/cuda/|/main\\.cpp$")
   add_library(tilesim_${name} STATIC ${sources})
+  if(arg_UNITY)
+    set_target_properties(tilesim_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  else()
+    target_precompile_headers(tilesim_${name} REUSE_FROM tilesim_headers)
+  endif()
 
   set(view ${PROJECT_BINARY_DIR}/include/${name})
   file(MAKE_DIRECTORY ${view})

@@ -1,24 +1,33 @@
-find_package(Catch2 REQUIRED)
+get_filename_component(shared ${PROJECT_SOURCE_DIR}/../shared ABSOLUTE)
 
-add_library(tilesim_test_main STATIC main.cpp)
-target_link_libraries(tilesim_test_main PUBLIC Catch2::Catch2 tilesim_support tilesim_warnings)
-target_include_directories(tilesim_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(tilesim_test_main PUBLIC TILESIM_SHARED="${PROJECT_SOURCE_DIR}/../shared")
+# Catch's macros take far longer to optimise than to run.
+add_compile_options(-O0)
 
-# One program for each folder. Cases tagged [shared] need the data folder beside the checkout.
+if(TARGET Catch2::Catch2WithMain)
+  set(catch_main Catch2::Catch2WithMain)
+else()
+  set(catch_main tilesim_catch_main)
+  add_library(tilesim_catch_main STATIC main.cpp)
+  target_link_libraries(tilesim_catch_main PUBLIC Catch2::Catch2)
+endif()
+
+add_library(tilesim_testing INTERFACE)
+target_link_libraries(tilesim_testing INTERFACE ${catch_main} tilesim_support tilesim_warnings)
+target_include_directories(tilesim_testing INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(tilesim_testing INTERFACE TILESIM_SHARED="${shared}")
+
+# One program for each folder, compiled as one file. Cases tagged [shared] need the data folder beside the checkout.
 function(tilesim_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(test_${folder} ${sources})
-  target_link_libraries(test_${folder} PRIVATE tilesim_test_main ${ARGN})
+  set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(test_${folder} PRIVATE tilesim_testing ${ARGN})
   add_test(NAME ${folder} COMMAND test_${folder} "~[shared]")
 endfunction()
 
 function(tilesim_shared_tests folder)
   add_test(NAME ${folder}.shared COMMAND test_${folder} "[shared]")
-  if(NOT EXISTS ${PROJECT_SOURCE_DIR}/../shared/models)
+  if(NOT EXISTS ${shared}/models)
     set_tests_properties(${folder}.shared PROPERTIES DISABLED TRUE)
   endif()
 endfunction()
@@ -35,7 +44,6 @@ tilesim_tests(sim tilesim_sim)
 tilesim_tests(hw_models tilesim_hw_models)
 tilesim_tests(models tilesim_workloads)
 tilesim_shared_tests(models)
-tilesim_tests(workloads tilesim_workloads)
 
 pkg_check_modules(SimGrid QUIET IMPORTED_TARGET simgrid)
 if(SimGrid_FOUND)

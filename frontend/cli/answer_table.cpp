@@ -89,7 +89,7 @@ void add_time(Table& table, const Answer& answer) {
   table.add({"Parts", join(shares, ", ")});
 }
 
-void add_memory(Table& table, const Answer& answer) {
+void add_memory_rows(Table& table, const Answer& answer) {
   const Capacity& capacity = answer.capacity;
   table.add({"Memory", fmt::format("{} of {}: weights {}, KV cache {}, activations {}",
                                    rounded_text(capacity.use.total()),
@@ -121,7 +121,7 @@ void print_answer_table(const Answer& answer) {
                fmt::format("{} at {} and {}{}", rounded_text(result.total.energy),
                            rounded_text(result.total.energy / result.total.time), rounded_text(result.clock),
                            result.clock < ceiling * 0.999 ? ", held down by the power limit" : "")});
-  add_memory(summary, answer);
+  add_memory_rows(summary, answer);
   summary.add({"Basis", fmt::format("{}; expect kernels to be off by about {:.0f}%", answer.basis.account,
                                     answer.basis.expected_error_pct)});
   summary.print();
