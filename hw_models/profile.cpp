@@ -9,8 +9,11 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
              "of vector issue slots that do useful work");
   fields.add(table + "vector_exposed", family.vector_exposed, {0.01, 0.99},
              "of overlapping vector and matrix work that contends for issue");
-  fields.add(table + "memory_share", family.memory_share, {0.6, 1},
-             "of sustained DRAM bandwidth that its access pattern keeps");
+  fields.add(table + "memory_share", family.memory_share, {0.6, 1.15}, "DRAM bandwidth of its access pattern, over the sustained");
+  fields.add(table + "cache_share", family.cache_share, {0.4, 1.4}, "the same for the caches");
+  fields.add(table + "port_share", family.port_share, {0.25, 1}, "of a core's port that its kind of load can fill");
+  fields.add(table + "fill_cost", family.fill_cost, {0.02, 1}, "SMEM time of an arriving byte, over one that is read");
+  fields.add(table + "stall", family.stall, {0.002, 0.6}, "of a step's transfer that late tiles add to its arithmetic");
   fields.add(table + "activity", family.activity, {0.4, 2},
              "switching in its arithmetic, against a random GEMM's");
   fields.add(table + "step_latency", family.step_latency, {1, 1500},
@@ -50,7 +53,6 @@ Fields parameters_of(Profile& profile) {
              "reuse distance that hits half the time, over the size");
   fields.add("cache.spread", profile.cache_spread, {0.02, 0.9},
              "relative width of the fall from all hits to none");
-  fields.add("port.sustained", profile.port_sustained, {0.35, 1}, "of a core's nominal port");
   fields.add("launch.ramp", profile.launch_ramp, {0.1e-6, 3e-6},
              "dispatch and final flush, inside a kernel's time");
   fields.add("launch.graph_gap", profile.graph_gap, {0.05e-6, 3e-6}, "idle time between kernels of a graph");

@@ -25,7 +25,11 @@ struct FamilyProfile {
   double matrix_share = 0.95;
   double vector_share = 0.7;
   double vector_exposed = 0.3;
-  double memory_share = 0.97;
+  double memory_share = 1;
+ double cache_share = 1;
+ double port_share = 0.85;
+ double fill_cost = 0.2;
+ double stall = 0.02;
   double activity = 1;
   Cycles step_latency{30};
   Cycles load_latency{200};
@@ -63,7 +67,6 @@ struct Profile {
   double cache_write_cost = 1.3;
   double cache_usable = 0.85;
   double cache_spread = 0.3;
-  double port_sustained = 0.85;
   Seconds launch_ramp{0.6e-6};
   Seconds graph_gap{0.4e-6};
   Seconds stream_gap{1.5e-6};

@@ -93,7 +93,7 @@ class Calibrator {
   std::vector<SuiteFit> suite_fits() const {
     std::vector<SuiteFit> fits;
     for (std::size_t suite = 0; suite < suites_.size(); ++suite) {
-      const Selector own = [&](const Observation& seen) { return seen.suite == suite; };
+      const Selector own = [&](const Observation& seen) { return seen.sample.suite == suite; };
       std::vector<RooflinePoint> points;
       for (const Observation& seen : seen_.all) {
         if (own(seen)) points.push_back(seen.roofline);
@@ -109,7 +109,7 @@ class Calibrator {
     std::vector<std::string> rows;
     for (std::size_t i = 0; i < fitted_.size(); ++i) {
       if (fitted_[i] > -50 && fitted_[i] < 100) continue;  // within a factor of two
-      const Suite& suite = suites_[seen_.all[i].suite];
+      const Suite& suite = suites_[seen_.all[i].sample.suite];
       const std::size_t row = seen_.all[i].row;
       rows.push_back(fmt::format("{}: {:+.0f}% {}", suite.table.place(suite.table.rows[row]), fitted_[i],
                                  suite.describe(row)));
@@ -158,8 +158,8 @@ class Calibrator {
   std::string origin(const Selector& chosen) const {
     std::vector<std::string> names;
     for (const Observation& seen : seen_.all) {
-      if (chosen(seen) && std::ranges::count(names, suites_[seen.suite].name) == 0)
-        names.push_back(suites_[seen.suite].name);
+      if (chosen(seen) && std::ranges::count(names, suites_[seen.sample.suite].name) == 0)
+        names.push_back(suites_[seen.sample.suite].name);
     }
     const Evidence errors = evidence(chosen);
     return fmt::format("fitted to {} rows of {}; mean error {}% fitted, {}", score_of(fitted_, chosen).rows,

@@ -6,6 +6,7 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include <cmath>
+#include <map>
 
 #include "validate/calibration/minimise.hpp"
 
@@ -54,7 +55,8 @@ class Fitter {
     constexpr double kSmallestGain = 3e-4;
     // The model has corners, so slopes are taken over a step like the one to come, and on alternate sides.
     measure_slopes(std::clamp(radius_ / 3, 0.008, 0.04) * (number % 2 == 0 ? 1 : -1));
-    const double before = loss(point_, residuals_);
+    weigh();
+ const double before = loss(point_, residuals_);
     for (; radius_ > kSmallestRadius; radius_ /= 2.5) {
       const auto [next, promised] = best_step();
       std::vector<double> next_residuals = residuals(space_.at(next), samples_);
@@ -96,6 +98,22 @@ class Fitter {
   }
 
  private:
+  // Maximum likelihood, if each suite's errors are Laplacian with a scale of their own.
+  void weigh() {
+    constexpr double kTypical = 0.08;
+    constexpr double kFloor = 0.04;  // two releases of one stack differ by this much
+    std::map<std::size_t, std::pair<double, double>> sums;
+    for (std::size_t row = 0; row < samples_.size(); ++row) {
+      sums[samples_[row].suite].first += std::abs(residuals_[row]);
+      sums[samples_[row].suite].second += 1;
+    }
+    weights_.clear();
+    for (const Sample& sample : samples_) {
+      const auto [total, rows] = sums[sample.suite];
+      weights_.push_back(sample.weight * kTypical / std::max(total / rows, kFloor));
+    }
+  }
+
   void measure_slopes(double step) {
     const std::vector<Parameter>& parameters = space_.parameters();
     std::vector<Tunables> moved;
@@ -121,7 +139,7 @@ class Fitter {
   double loss(std::span<const double> point, std::span<const double> errors) const {
     double total = 0;
     for (std::size_t row = 0; row < errors.size(); ++row)
-      total += samples_[row].weight * std::hypot(errors[row], kSmoothing);
+      total += weights_[row] * std::hypot(errors[row], kSmoothing);
     for (std::size_t i = 0; i < point.size(); ++i) total += kPull * std::pow(point[i] - space_.start()[i], 2);
     return total;
   }
@@ -146,7 +164,7 @@ class Fitter {
             errors[row] = residuals_[row];
             for (const auto& [i, slope] : slopes_[row]) errors[row] += slope * (point[i] - point_[i]);
             if (gradient.empty()) continue;
-            const double push = samples_[row].weight * errors[row] / std::hypot(errors[row], kSmoothing);
+            const double push = weights_[row] * errors[row] / std::hypot(errors[row], kSmoothing);
             for (const auto& [i, slope] : slopes_[row]) gradient[i] += push * slope;
           }
           return loss(point, errors) + penalty;
@@ -158,7 +176,8 @@ class Fitter {
   std::span<const Sample> samples_;
   std::vector<double> point_;
   std::vector<double> residuals_;
-  std::vector<Slopes> slopes_;
+  std::vector<double> weights_;
+ std::vector<Slopes> slopes_;
   double radius_ = 0.12;
   int stalls_ = 0;
 };

@@ -98,7 +98,7 @@ Observations observe(std::span<Suite> suites, const SetupChoice& overrides) {
       if (std::ranges::count(found.stacks, stack) == 0) found.stacks.push_back(stack);
 
       Observation& seen = found.all.emplace_back(observe_row(suite, row, *predictions[row].result));
-      seen.suite = index;
+      seen.sample.suite = index;
       seen.sample.stack =
           static_cast<std::size_t>(std::ranges::find(found.stacks, stack) - found.stacks.begin());
       seen.group = groups.emplace(layout_of(seen.sample.workload->job()), groups.size()).first->second;
@@ -115,7 +115,7 @@ std::vector<Sample> Observations::samples(Count most,
   constexpr double kSmallSuite = 40;
   std::map<std::size_t, std::vector<Sample>> by_suite;
   for (const Observation& seen : all) {
-    if (chosen(seen) && std::ssize(by_suite[seen.suite]) < most) by_suite[seen.suite].push_back(seen.sample);
+    if (chosen(seen) && std::ssize(by_suite[seen.sample.suite]) < most) by_suite[seen.sample.suite].push_back(seen.sample);
   }
   std::vector<Sample> taken;
   for (auto& [suite, rows] : by_suite) {

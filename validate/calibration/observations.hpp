@@ -8,7 +8,6 @@
 namespace tilesim {
 
 struct Observation {
-  std::size_t suite;
   std::size_t row;
   Sample sample;
   RooflinePoint roofline;

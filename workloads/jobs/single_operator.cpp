@@ -142,7 +142,7 @@ class Builder {
     const DType between = activation_type(shape.dtype);
     const Count kv_cols = shape.kv_heads * kv_width(shape);
     const auto cast = [&](Count cols, const Use& to) {
-      add("cast", Component::attention, RowOp{RowKind::quantize, tokens, cols, between}, {activations("wide", product(tokens, cols), between)}, {to});
+      add("cast", Component::attention, RowOp{RowKind::copy, tokens, cols, between}, {activations("wide", product(tokens, cols), between)}, {to});
     };
     const bool casts = stack_.flash[flash_kind(shape)].timed_casts;
     const Use fresh = activations("keys_values", product(tokens, kv_cols), shape.kv_dtype);
@@ -153,18 +153,12 @@ class Builder {
       const Use rotated = activations("rotated", product(tokens, cols), between);
       const Use keys{cache.tensor, element_size(between) * product(tokens, shape.kv_heads, keys_.qk_rope_dim)};
       add("rope", Component::attention, RowOp{RowKind::rope, tokens, cols, between}, {rotated}, {rotated, keys});
-      if (casts && bits_of(shape.dtype) < 16) {
-        cast(shape.heads * shape.head_dim, queries);
-        if (!shape.absorbed) cast(kv_cols, appended);
-      }
+      if (casts && bits_of(shape.dtype) < 16) { cast(shape.heads * shape.head_dim, queries); cast(kv_cols, appended); }
       return;
     }
-    const auto narrow = [&](Count cols, const Use& to) {
-      add("cast", Component::attention, RowOp{RowKind::copy, tokens, cols, between}, {activations("wide", product(tokens, cols), between)}, {to});
-    };
-    if (casts && bits_of(shape.dtype) < 16) narrow(shape.heads * shape.head_dim, queries);
+    if (casts && bits_of(shape.dtype) < 16) cast(shape.heads * shape.head_dim, queries);
     if (casts && bits_of(shape.kv_dtype) < 16) {
-      for (int half = 0; half < 2; ++half) narrow(kv_cols / 2, {fresh.tensor, fresh.bytes / 2});
+      for (int half = 0; half < 2; ++half) cast(kv_cols / 2, {fresh.tensor, fresh.bytes / 2});
     }
     add("kv_write", Component::attention, RowOp{RowKind::kv_write, tokens, kv_cols, between}, {fresh}, {appended});
   }

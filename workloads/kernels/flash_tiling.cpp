@@ -152,7 +152,8 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
                   .tile_n = (narrow ? library_.tile_n_fp8 : library_.tile_n)[size],
                   .stages = library_.stages, .cluster = 1};
   for (const Count tile_m : library_.short_tiles) {
-    if (tile_m >= longest_query_ * packed_ && !transposes_values()) mapping.tile_m = std::min(mapping.tile_m, tile_m);
+    const bool stretches = tile_m == library_.short_tiles.back() && longest_query_ * packed_ <= library_.short_rows;
+    if ((tile_m >= longest_query_ * packed_ || stretches) && !transposes_values()) mapping.tile_m = std::min(mapping.tile_m, tile_m);
   }
   if (pins.tile_m > 0) mapping.tile_m = pins.tile_m;
   if (pins.tile_n > 0) mapping.tile_n = pins.tile_n;

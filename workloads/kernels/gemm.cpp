@@ -62,6 +62,12 @@ double GemmKernel::row_tiles(Count tile_m) const {
   return tiles;
 }
 
+// A cluster's blocks lie along the instruction's fixed side, and load the other operand once between them.
+// With too few tiles on that side they lie along the other, unless pairs of them share an instruction.
+bool GemmKernel::clusters_along_n(const Mapping& mapping, const Organisation& block) const {
+  return block.swapped || (!hardware_.matrix.paired && row_tiles(mapping.tile_m) < products_ * product(mapping.cluster));
+}
+
 // Paired cores each hold half of the operand on the instruction's free side.
 Bytes GemmKernel::stage_bytes(const Mapping& mapping, const Organisation& block) const {
   const double held = hardware_.matrix.paired && mapping.cluster > 1 ? 0.5 : 1;
@@ -157,11 +163,11 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
   const Bytes wave_bytes = (input * input_passes + weights * weight_fetches + output) / waves;
   const Bytes band_bytes = std::max(wave_bytes, (weights + (input + output) / bands) / slices);
 
-  // A cluster's blocks lie along the instruction's fixed side, and load the other operand once between them.
-  const double cluster = product(mapping.cluster);
+  const bool along_n = clusters_along_n(mapping, block);
+ const double cluster = product(mapping.cluster);
   const double held = hardware_.matrix.paired ? 1 / std::min(cluster, 2.0) : 1;
-  const double col_loads = block.swapped ? std::ceil(tile_cols / cluster) : tile_cols;
-  const double row_loads = block.swapped ? tile_rows : std::max(1.0, tile_rows / cluster);
+  const double col_loads = along_n ? std::ceil(tile_cols / cluster) : tile_cols;
+  const double row_loads = along_n ? tile_rows : std::max(1.0, tile_rows / cluster);
   const double depth = product(mapping.tile_k);
   const double height =
       std::min(product(mapping.tile_m), std::ranges::max(groups_, {}, &ExpertLoad::tokens).tokens);
@@ -247,8 +253,7 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
 
   double tile_rows = row_tiles(mapping.tile_m);
   Count tile_cols = ceil_div(shape_.n, mapping.tile_n);
-  if (block.swapped) {
-    tile_cols = round_up(tile_cols, mapping.cluster);
+  if (clusters_along_n(mapping, block)) { tile_cols = round_up(tile_cols, mapping.cluster);
   } else if (mapping.cluster > 1) {
     tile_rows = row_tiles(mapping.tile_m * mapping.cluster) * product(mapping.cluster);
   }

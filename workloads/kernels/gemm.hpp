@@ -41,12 +41,13 @@ class GemmKernel {
  };
 
   struct Menu {
-    std::vector<Count> tile_m, tile_n, tile_k;
+    std::vector<Count> tile_m, tile_n, tile_k, clusters;
     Count fewest_stages;
   };
 
   bool specialised() const;
   double row_tiles(Count tile_m) const;
+ bool clusters_along_n(const Mapping& mapping, const Organisation& block) const;
   Bytes stage_bytes(const Mapping& mapping, const Organisation& block) const;
   Organisation organise(const Mapping& mapping) const;
   void offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const;

@@ -32,8 +32,10 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
   const double tile_cols = product(ceil_div(shape_.n, mapping.tile_n));
   const double tiles = tile_rows * tile_cols;
   const Count steps = ceil_div(shape_.k, mapping.tile_k);
-  if (pins.cluster == 0 && mapping.cluster > 1 && (block.swapped ? tile_cols : tile_rows / products_) < product(mapping.cluster))
+  const double along_cluster = clusters_along_n(mapping, block) ? tile_cols : tile_rows / products_;
+  if (pins.cluster == 0 && along_cluster < product(mapping.cluster)) {
     return;
+  }
 
   // A square wave touches the least of the two operands, but some libraries never band their grid.
  constexpr Count kUnbanded = 1024;
@@ -65,13 +67,11 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
 }
 
 void GemmKernel::offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const {
-  const Count largest_cluster = specialised() && hardware_.core.multicast ? library_.cluster : 1;
   // Without asynchronous copies, a load waits in registers, where there is room for one step.
   const Count deepest = hardware_.core.async_copy ? library_.stages : std::min<Count>(library_.stages, 2);
   for (const Count tile_m : menu.tile_m) {
     for (const Count tile_n : menu.tile_n) {
-      for (Count cluster = std::max<Count>(pins.cluster, 1);
-           cluster <= (pins.cluster > 0 ? pins.cluster : largest_cluster); cluster *= 2) {
+      for (const Count cluster : menu.clusters) {
         Mapping mapping{.tile_m = tile_m, .tile_n = tile_n, .cluster = cluster};
         const Organisation block = organise(mapping);
         const Count most_resident =
@@ -104,26 +104,29 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
   std::vector<Count> depths;
   for (const Count bytes : library_.step_bytes)
     depths.push_back(std::max<Count>(1, bytes * 8 / bits_of(shape_.dtype)));
-  const auto menu_of = [&](const std::vector<Count>& heights, const std::vector<Count>& widths,
-                           Count stages) {
+  const bool multicast = specialised() && hardware_.core.multicast;
+  const auto menu_of = [&](const std::vector<Count>& heights, const std::vector<Count>& widths, std::vector<Count> clusters, Count stages) {
+    if (pins.cluster > 0 || !multicast) clusters = {std::max<Count>(pins.cluster, 1)};
     return Menu{sizes_for(heights, tallest, pins.tile_m), sizes_for(widths, shape_.n, pins.tile_n),
-                sizes_for(depths, shape_.k, pins.tile_k), pins.stages > 0 ? 1 : stages};
+                sizes_for(depths, shape_.k, pins.tile_k), clusters, pins.stages > 0 ? 1 : stages};
   };
 
   std::vector<Candidate> found;
   const Count fewest_stages = std::min<Count>(library_.stages, hardware_.core.async_copy ? 3 : 2);
   if (library_.row_limits.empty()) {
-    offer(menu_of(library_.tile_m, library_.tile_n, fewest_stages), pins, found);
+    offer(menu_of(library_.tile_m, library_.tile_n, library_.clusters, fewest_stages), pins, found);
   } else {
     const auto tile = static_cast<std::size_t>(std::ranges::lower_bound(library_.row_limits, tallest) - library_.row_limits.begin());
-    offer(menu_of({library_.tile_m[tile]}, {library_.tile_n[tile]}, fewest_stages), pins, found);
+    for (const Count cluster : {library_.clusters[tile], Count{1}}) {
+      if (found.empty()) offer(menu_of({library_.tile_m[tile]}, {library_.tile_n[tile]}, {cluster}, fewest_stages), pins, found);
+    }
   }
   if (!found.empty()) return found;
 
   // None of the library's own fits, so it would be rebuilt with smaller ones, down to one instruction.
   const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
   depths = doublings(instruction_depth(hardware_, shape_.dtype), std::ranges::max(depths));
-  const Menu small = menu_of(doublings(smallest.fixed, 128), doublings(smallest.free, 128), 1);
+  const Menu small = menu_of(doublings(smallest.fixed, 128), doublings(smallest.free, 128), {1}, 1);
   offer(small, pins, found);
   if (!found.empty()) return found;
 

@@ -127,9 +127,11 @@ Kernel declare_reduction(const char* name, Use output, double elements, double s
 
 Kernel declare_gemv(const Operator& op, const Hardware& hardware, const Stack& stack) {
   const auto& shape = std::get<Gemm>(op.shape);
-  const RowOp stream{RowKind::copy, shape.batch * shape.n, shape.k, shape.dtype, {}};
+  const RowOp stream{RowKind::copy, shape.batch * shape.n, shape.k, shape.weight_dtype};
   Kernel kernel = declare_rows(stream, op.reads, op.writes, hardware, stack);
   kernel.name = "gemv";
+  Compute& step = kernel.compute[Part::loop];
+  step.vector *= product(shape.m + (bits_of(shape.weight_dtype) < bits_of(shape.dtype) ? 1 : 0)) / stack.rows[stream.kind].instructions;
   kernel.block_sync = stack.rows[RowKind::rmsnorm].sync;
   return kernel;
 }

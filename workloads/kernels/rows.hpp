@@ -16,7 +16,7 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
 // one after another, `in_flight` at a time.
 Kernel declare_reduction(const char* name, Use output, double elements, double split, double in_flight, const Hardware& hardware, const Stack& stack);
 
-// A product with one row, as a stream over its weights.
+// A product with very few rows, as a stream over its weights.
 Kernel declare_gemv(const Operator& op, const Hardware& hardware, const Stack& stack);
 
 // The arithmetic of `elements` elements.

@@ -46,14 +46,14 @@ class Rates {
 
     for (const Operand& operand : kernel_.operands) {
       if (operand.part == part)
-        result.port += operand.tile / hardware_.core.port / clock_ / profile_.port_sustained;
+        result.port += operand.tile / hardware_.core.port / clock_ / family_.port_share;
     }
     const double runs = kernel_.runs(part);
     const auto levels = hardware_.shared_levels();
     for (std::size_t i = 0; i < levels.size(); ++i) {
       const bool cache = levels[i].on_chip();
       const double share =
-          cache ? profile_.cache_sustained : profile_.memory_sustained * family_.memory_share;
+          std::min(1.0, cache ? profile_.cache_sustained * family_.cache_share : profile_.memory_sustained * family_.memory_share);
       const double write_cost = cache ? profile_.cache_write_cost : profile_.memory_write_cost;
       result.shared[i] =
           (traffic.reads[i] + traffic.writes[i] * write_cost) / (levels[i].bandwidth(clock_) * share * runs);
@@ -63,7 +63,11 @@ class Rates {
 
  private:
   PipeTime fed(PipeTime pipe, const Compute& work) const {
-    const Seconds smem = (work.smem_reads + work.smem_writes) / hardware_.smem().bandwidth(clock_);
+    Bytes fills;
+    for (const Operand& operand : kernel_.operands) {
+      if (work.products && operand.part == Part::loop) fills += operand.tile * family_.fill_cost;
+    }
+    const Seconds smem = (work.smem_reads + work.smem_writes + fills) / hardware_.smem().bandwidth(clock_);
     const Seconds registers =
         (work.registers + kVectorRegisterBytes * work.vector.value) / hardware_.registers().bandwidth(clock_);
     return std::ranges::max(
@@ -134,8 +138,13 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
       .vector_limit = rates.vector(kernel.compute[Part::loop]).limit,
   };
 
+  // Latency varies from tile to tile, and a pipeline of a few stages cannot bank the early ones against the late.
+  const Lanes lanes = lanes_of(kernel, device.hardware);
+  const Seconds transfer = cost.step.transfer_time(std::min(kernel.grid.blocks(), product(lanes.cores)));
+  cost.step_latency += std::min(transfer, cost.step.matrix + cost.step.vector) * family.stall;
+
   const std::size_t last = levels.size() - 1;
-  add_queueing(cost, kernel.grid, lanes_of(kernel, device.hardware),
+  add_queueing(cost, kernel.grid, lanes,
                cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
                levels[last].latency(clock) * device.profile.memory_queueing * traffic.wait[last]);
   return cost;

@@ -99,7 +99,7 @@ class Planner {
     }
     const auto& shape = std::get<Gemm>(stage.op.shape);
     const GemmLibrary& library = stack_.gemms[gemm_kind(shape, !stage.groups.empty(), hardware)];
-    if (library.gemv && shape.m == 1 && pins == Mapping{}) return {declare_gemv(stage.op, hardware, stack_)};
+    if (shape.m <= library.gemv_rows && stage.groups.empty() && pins == Mapping{}) return {declare_gemv(stage.op, hardware, stack_)};
     const GemmKernel gemm(stage.op, as_seen(library.warp_level), stack_, stage.groups);
     if (gemms_ == choices_.size()) choices_.push_back(choose(gemm, pins));
     return gemm.declare(choices_[gemms_++]);

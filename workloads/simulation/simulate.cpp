@@ -85,11 +85,10 @@ class Simulation {
         }
       }
     }
-    const bool replayed = benchmark_ && launch_ == Launch::graph;
-    if (replayed) queue.front().kernels.front().host = stack_.benchmark.replay_host / per_call();
+    const bool queued = benchmark_ && (launch_ == Launch::graph || (launch_ == Launch::eager && stack_.benchmark.queued));
+    if (queued) queue.front().kernels.front().host += stack_.benchmark.call_host / per_call();
     // A layer alone stands for one among many.
-    std::vector<Seconds> added =
-        run_launch_queue(queue, benchmark_ ? replayed || stack_.benchmark.queued : plan_.size() == 1);
+    std::vector<Seconds> added = run_launch_queue(queue, benchmark_ ? queued : plan_.size() == 1);
     added.front() += call_overhead();
     for (std::size_t i = 0; i < runs_.size(); ++i) runs_[i].added = added[i];
     timed_at_ = clock;

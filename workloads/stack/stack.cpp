@@ -35,12 +35,10 @@ void apply(Document document, const std::vector<std::string>& architectures, con
 }
 
 void check(const GemmLibrary& gemm) {
-  if (gemm.tile_m.empty() || gemm.tile_n.empty() || gemm.step_bytes.empty() || gemm.splits.empty()) {
-    throw InputError("needs tile_m, tile_n, step_bytes and splits; 'base' can supply them");
+  if (gemm.tile_m.empty() || gemm.tile_n.empty() || gemm.step_bytes.empty() || gemm.splits.empty() || gemm.clusters.empty()) { throw InputError("needs tile_m, tile_n, step_bytes, splits and clusters; 'base' can supply them");
   }
   const std::size_t tiles = gemm.row_limits.size() + 1;
-  if (tiles > 1 && (gemm.tile_m.size() != tiles || gemm.tile_n.size() != tiles)) {
-    throw InputError("tile_m and tile_n need one entry more than row_limits");
+  if (tiles > 1 && (gemm.tile_m.size() != tiles || gemm.tile_n.size() != tiles || gemm.clusters.size() != tiles)) { throw InputError("tile_m, tile_n and clusters need one entry more than row_limits");
   }
 }
 

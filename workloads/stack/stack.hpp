@@ -25,8 +25,8 @@ struct GemmLibrary {
   std::vector<Count> splits;
   Count stages = 8;
   Count raster = 16;
-  Count cluster = 2;
- bool swap = true; bool stream_k = false; bool gemv = false; bool warp_level = false;
+  std::vector<Count> clusters{1, 2};
+ bool swap = true; bool stream_k = false; Count gemv_rows = 0; bool warp_level = false;
   bool cluster_reduce = false;
   double speed = 1;
 };
@@ -52,6 +52,7 @@ struct FlashLibrary {
   std::vector<Count> tile_n;
   std::vector<Count> tile_n_fp8;
   std::vector<Count> short_tiles;
+ Count short_rows = 0;
   Count stages = 1;
   Packing packing = Packing::never;
   SplitRule split = SplitRule::none;
@@ -100,7 +101,7 @@ struct Benchmark {
   bool kv_write = false;
   double activity = 1;
   bool rotates_operands = false;
-  Seconds replay; Seconds replay_host;
+  Seconds replay; Seconds call_host;
   Seconds synchronise;
 };
 

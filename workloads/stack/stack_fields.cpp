@@ -9,9 +9,9 @@ constexpr Bounds kSpeed{0.05, 1};
 constexpr Bounds kHostTime{0, 2e-3};
 
 void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
-  fields.add(table + "row_limits", library.row_limits, {1, 1e12}, "if given, tile i is for up to this many rows, and the last for more");
-  fields.add(table + "cluster", library.cluster, {1, 16}, "largest cluster");
-  fields.add(table + "gemv", library.gemv, "runs a one-row product on the vector units");
+  fields.add(table + "row_limits", library.row_limits, {1, 1e12}, "if given, tile and cluster i serve up to this many rows, and the last serve more");
+  fields.add(table + "clusters", library.clusters, {1, 16}, "cluster sizes on offer, where the device has multicast");
+  fields.add(table + "gemv_rows", library.gemv_rows, {0, 16}, "up to this many rows run on the vector units");
   fields.add(table + "warp_level", library.warp_level, "uses only instructions that one warp issues");
   fields.add(table + "tile_m", library.tile_m, kTile, "tile heights on offer: the side of the tokens");
   fields.add(table + "tile_n", library.tile_n, kTile, "tile widths on offer: the side of the weights");
@@ -31,7 +31,8 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "tile_n", library.tile_n, kTile, "keys a step, for the same heads");
   fields.add(table + "tile_n_fp8", library.tile_n_fp8, kTile, "the same for FP8 products, if they differ");
   fields.add(table + "short_tiles", library.short_tiles, kTile, "smaller tiles on offer for few query rows");
-  fields.add(table + "stages", library.stages, {1, 16}, "buffers for keys, and as many for values");
+  fields.add(table + "short_rows", library.short_rows, {0, 4096}, "up to this many rows take a short tile, even if it takes several");
+ fields.add(table + "stages", library.stages, {1, 16}, "buffers for keys, and as many for values");
   fields.add(table + "packing", library.packing, "when heads that share a KV head share a tile");
   fields.add(table + "split", library.split, "the rule that cuts the keys among blocks");
   fields.add(table + "split_keys", library.split_keys, {1, 1 << 20}, "fewest keys that are worth a block");
@@ -74,7 +75,7 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
   fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
   fields.add("benchmark.activity", benchmark.activity, {0.1, 1}, "switching on its data, against random data");
-  fields.add("benchmark.replay_host", benchmark.replay_host, {0, 40e-6}, "the host's time to launch a graph");
+  fields.add("benchmark.call_host", benchmark.call_host, {0, 40e-6}, "the host's time for each queued call or replay");
   fields.add("benchmark.rotates_operands", benchmark.rotates_operands,
              "each GEMM of a call has its own operands");
   fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
