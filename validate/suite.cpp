@@ -13,7 +13,8 @@ namespace {
 // On a row that runs a model, these spell out or change its shape.
 constexpr auto kGeometry =
     names("layers", "hidden", "heads", "kv_heads", "head_dim", "intermediate", "vocab");
-constexpr auto kRowColumns = names("hardware", "stack", "op", "model", "latency_us", "predicted_us", "note");
+constexpr auto kRowColumns =
+    names("hardware", "stack", "op", "operator", "model", "latency_us", "predicted_us", "note");
 // What the probe records beside each time.
 constexpr auto kProbeColumns =
     names("spread_pct", "samples", "measured_clock_mhz", "device", "driver", "libraries");
@@ -53,19 +54,16 @@ class RowReader {
     for (const Setting& cell : table_.settings(row)) {
       if (among(cell.first, kGeometry)) geometry.push_back(cell);
     }
-    std::string name(table_.cell(row, "model"));
+    const std::string name(table_.cell(row, "model"));
     if (name.empty()) {
-      // A layer that the row spells out in full is Llama's kind: RMSNorm, rotary positions and SwiGLU.
       for (const std::string_view key : {"hidden", "heads", "kv_heads", "head_dim", "intermediate"}) {
         if (table_.cell(row, key).empty() || lower(table_.cell(row, "op")) != "layer")
           throw InputError("needs 'model'");
       }
-      name = "llama-2-7b";
     }
-    auto known = models_.find(name);
-    if (known == models_.end()) known = models_.emplace(name, load_model(name)).first;
-    Model result = known->second;
-    change_model(result, geometry);
+    if (!name.empty() && !models_.contains(name)) models_.emplace(name, load_model(name));
+    Model result = name.empty() ? spelled_out_model(geometry) : models_.at(name);
+    if (!name.empty()) change_model(result, geometry);
     change_model(result, model_settings(overrides_.settings));
     return result;
   }
@@ -105,7 +103,8 @@ std::string Suite::describe(std::size_t row) const {
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const std::string& column = table.columns[i];
     const std::string& cell = table.rows[row].cells[i];
-    const bool telling = is_job_key(column) || column == "model" || column == "stack" || column == "hardware";
+    const bool telling = is_job_key(column) || column == "operator" || column == "model" ||
+                         column == "stack" || column == "hardware";
     const auto differs = [&](const CsvRow& other) {
       return !other.cells[i].empty() && other.cells[i] != cell;
     };
@@ -113,6 +112,13 @@ std::string Suite::describe(std::size_t row) const {
       words.push_back(fmt::format("{}={}", column, cell));
   }
   return join(words, " ");
+}
+
+Model spelled_out_model(const Settings& geometry) {
+  Model model = load_model("llama-2-7b");
+  model.trained_length = 0;
+  change_model(model, geometry);
+  return model;
 }
 
 Suite read_suite(const std::filesystem::path& path, const SetupChoice& overrides) {

@@ -28,6 +28,10 @@ struct Suite {
   std::string describe(std::size_t row) const;
 };
 
+// The model of a `layer` row that gives sizes in place of a name. It is Llama's kind: RMSNorm, rotary
+// positions and SwiGLU.
+Model spelled_out_model(const Settings& geometry);
+
 // What `overrides` names replaces the rows' columns.
 Suite read_suite(const std::filesystem::path& path, const SetupChoice& overrides);
 

@@ -1,4 +1,108 @@
-#include "frontend/cli/commands.hpp"
+// `measure`: hands the process over to tilesim-probe, whose exit status and signals are then our own.
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+
+#include "frontend/cli/inputs.hpp"
+#include "frontend/cli/terminal.hpp"
+#include "validate/layer_shapes.hpp"
+
 namespace tilesim::cli {
-int measure(const Arguments&) { return 1; }
+namespace {
+
+constexpr auto kProbe = "tilesim-probe";
+
+void check_measure_flags(const Arguments& arguments) {
+  const bool model = !arguments.model.empty();
+  const auto refuse = [](bool given, std::string flag, std::string_view reason) {
+    std::ranges::replace(flag, '_', '-');
+    if (given) throw InputError("--{} {}", flag, reason);
+  };
+  for (const auto& [key, text] : arguments.job) {
+    refuse(key == "launch" || key == "clock_mhz" || key == "detail" || key == "logits", key,
+           "does not go with measure, which times one layer in a CUDA graph at the GPU's own clock");
+    refuse(key == "cache" && arguments.describe, key, "does not go with --describe");
+    refuse(key != "cache" && !model, key, "needs --model");
+    refuse(key == "fusion" && parse_flag(text), key, "can only be off: the probe fuses nothing");
+  }
+  for (const auto& [flag, given] : {std::pair("layer", arguments.layer),
+                                    {"requests", !arguments.requests.empty()},
+                                    {"stack", !arguments.stack.empty()},
+                                    {"set", !arguments.set.empty()},
+                                    {"map", !arguments.map.empty()}}) {
+    refuse(given && !model, flag, "needs --model");
+  }
+  for (const auto& [flag, given] : {std::pair("model", model),
+                                    {"shapes", !arguments.shapes.empty()},
+                                    {"hw", !arguments.hardware.empty()},
+                                    {"resume", arguments.resume}}) {
+    refuse(given && arguments.describe, flag, "does not go with --describe");
+  }
+  refuse(model && !arguments.shapes.empty(), "shapes", "does not go with --model");
+  refuse(arguments.resume && arguments.overwrite, "resume", "does not go with --overwrite");
+  refuse(model_settings(setup_choice(arguments).settings).size() < arguments.set.size(), "set",
+         "cannot change a real GPU; here its keys begin with 'model.'");
+}
+
+// A file with no name lasts only as long as the process, however that ends.
+std::string nameless_file(const std::string& text) {
+  std::FILE* file = std::tmpfile();
+  if (file == nullptr || std::fputs(text.c_str(), file) < 0 || std::fflush(file) != 0)
+    throw std::runtime_error(fmt::format("cannot write the shapes: {}", std::strerror(errno)));
+  std::rewind(file);
+  return fmt::format("/dev/fd/{}", fileno(file));
+}
+
+std::string model_shapes(const Arguments& arguments, const std::optional<Hardware>& hardware) {
+  std::optional<ProbeStack> only;
+  if (!arguments.stack.empty()) only = parse_name<ProbeStack>(arguments.stack, "--stack");
+  const LayerShapes shapes = layer_shapes(model_job(arguments), hardware, only);
+  for (const std::string& remark : shapes.left_out) warn("left out " + remark);
+  return nameless_file(shapes.csv);
+}
+
+[[noreturn]] void become_probe(std::vector<std::string> words) {
+  std::vector<char*> argv;
+  argv.reserve(words.size() + 1);
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  std::error_code ignored;
+  const auto beside = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / kProbe;
+  const std::string program = exists(beside, ignored) ? beside.string() : kProbe;
+  execvp(program.c_str(), argv.data());
+  if (errno != ENOENT || program != kProbe)
+    throw std::runtime_error(fmt::format("cannot start {}: {}", program, std::strerror(errno)));
+  throw std::runtime_error(fmt::format(
+      "{} is neither beside tilesim nor on PATH; it is built where nvcc (CUDA Toolkit 12 or 13) is found",
+      kProbe));
+}
+
+}  // namespace
+
+int measure(const Arguments& arguments) {
+  check_measure_flags(arguments);
+  std::optional<Hardware> hardware;
+  if (!arguments.hardware.empty()) hardware = load_setup({arguments.hardware}).device.hardware;
+
+  std::vector<std::string> words{kProbe};
+  // Joined by =, a value that starts with dashes is still a value.
+  const auto pass = [&](std::string_view flag, const std::string& value) {
+    if (!value.empty()) words.push_back(fmt::format("--{}={}", flag, value));
+  };
+  pass("out", arguments.out);
+  pass("shapes", arguments.model.empty() ? arguments.shapes : model_shapes(arguments, hardware));
+  pass("hardware", arguments.hardware);
+  pass("device", arguments.device);
+  for (const auto& [key, text] : arguments.job) {
+    if (key == "cache") pass(key, std::string(name_of(parse_name<CacheState>(text, "--cache"))));
+  }
+  if (arguments.describe) words.emplace_back("--describe");
+  if (arguments.resume) words.emplace_back("--resume");
+  if (arguments.overwrite) words.emplace_back("--overwrite");
+  become_probe(std::move(words));
+}
+
 }  // namespace tilesim::cli
