@@ -33,9 +33,12 @@ InputError unknown_name(std::string_view what, std::string_view name, const std:
   };
   const auto nearest = std::ranges::min_element(known, {}, distance);
   if (nearest == known.end()) return InputError("unknown {} '{}'", what, name);
-  if (distance(*nearest) <= std::max<std::size_t>(2, typed.size() / 3) || known.size() > kLongestList) {
+  // Any word of one or two letters is within two slips of any other.
+  const std::size_t letters = typed.size() - std::min(typed.size(), typed.find_first_not_of('-'));
+  if (letters > 2 && distance(*nearest) <= std::max<std::size_t>(2, letters / 3))
     return InputError("unknown {} '{}'; did you mean '{}'?", what, name, *nearest);
-  }
+  if (known.size() > kLongestList)
+    return InputError("unknown {} '{}'; the nearest is '{}'", what, name, *nearest);
   return InputError("unknown {} '{}'; choose from {}", what, name, join(known, ", "));
 }
 

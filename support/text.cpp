@@ -58,14 +58,19 @@ std::pair<double, std::string_view> parse_leading_number(std::string_view text) 
 
 double parse_number(std::string_view text) {
   const auto [value, rest] = parse_leading_number(text);
-  if (!rest.empty()) throw InputError("'{}' is not a plain number", trim(text));
-  return value;
+  if (rest.empty()) return value;
+  const bool grouped = std::isdigit(static_cast<unsigned char>(rest.back())) != 0;
+  throw InputError("'{}' is not a plain number{}", trim(text),
+                   grouped ? "; write decimals with a point, and no thousands separators" : "");
 }
 
 Count parse_count(std::string_view text) {
   constexpr double kLargestExact = 0x1p53;
   const double value = parse_number(text);
   if (value != std::floor(value)) throw InputError("'{}' is not a whole number", trim(text));
+  // Data frames write 4096.0, but much of Europe writes four thousand as 4.000.
+  if (value != 0 && std::abs(value) < 1000 && trim(text).ends_with(".000"))
+    throw InputError("'{}' is ambiguous; write {} or {}", trim(text), value, value * 1000);
   if (std::abs(value) > kLargestExact) throw InputError("'{}' is too large", trim(text));
   return static_cast<Count>(value);
 }

@@ -5,6 +5,21 @@
 namespace tilesim::cli {
 namespace {
 
+// The sizes and choices that differ from an operator's defaults: " m=512 n=4096 k=4096".
+std::string operator_keys(Job job) {
+  Job plain{.op = job.op};
+  job.conditions.launch.reset();
+  const Fields defaults = fields_of(plain);
+  const Fields fields = fields_of(job);
+  std::string keys;
+  for (const Field& field : fields.all()) {
+    const bool in_title = field.key == "dtype" || field.key == "weight_dtype";
+    if (!in_title && field.print() != defaults.find(field.key)->print())
+      keys += fmt::format(" {}={}", field.key, field.print());
+  }
+  return keys;
+}
+
 std::string title(const Answer& answer) {
   const Job& job = answer.job;
   const Step& step = job.step;
@@ -13,7 +28,9 @@ std::string title(const Answer& answer) {
   std::string formats(name_of(step.dtype.value_or(DType::bf16)));
   if (step.weight_dtype && step.weight_dtype != step.dtype)
     formats += fmt::format(" with {} weights", name_of(*step.weight_dtype));
-  if (!job.model) return fmt::format("{} in {} {}", job.op, formats, where);
+  if (!job.model) return fmt::format("{}{} in {} {}", job.op, operator_keys(job), formats, where);
+  if (step.kv_dtype && bits_of(*step.kv_dtype) < 16)
+    formats += fmt::format(", {} KV cache", name_of(*step.kv_dtype));
 
   std::string work = fmt::format("{} of {} x {} tokens", name_of(step.phase), step.batch, step.seq);
   if (step.phase == Phase::decode)
@@ -62,6 +79,7 @@ void print_operators(const Answer& answer) {
   table.print();
   fmt::print("FLOP/B counts the simulated {} traffic; ideal counts each operand once ({} in all).\n",
              hardware.main_memory().name, rounded_text(result.total.compulsory));
+  if (answer.generates()) fmt::print("Figures are for all the steps together; mappings are the prefill's.\n");
 }
 
 void add_time(Table& table, const Answer& answer) {
@@ -89,6 +107,19 @@ void add_time(Table& table, const Answer& answer) {
   table.add({"Parts", join(shares, ", ")});
 }
 
+std::string energy_text(const Answer& answer) {
+  const Hardware& hardware = answer.setup.device.hardware;
+  const Result& result = answer.outcome.result;
+  const Watts power = result.total.energy / result.total.time;
+  const Hertz ceiling = answer.job.conditions.clock ? answer.job.conditions.clock : hardware.clock;
+  std::string text = fmt::format("{} at {} and {}", rounded_text(result.total.energy), rounded_text(power),
+                                 rounded_text(result.clock));
+  if (result.clock < ceiling * 0.999) text += ", held down by the power limit";
+  if (power > hardware.power_limit * 1.01)
+    text += fmt::format("; only a short run can draw more than {}", rounded_text(hardware.power_limit));
+  return text;
+}
+
 void add_memory_rows(Table& table, const Answer& answer) {
   const Capacity& capacity = answer.capacity;
   table.add({"Memory", fmt::format("{} of {}: weights {}, KV cache {}, activations {}",
@@ -108,19 +139,13 @@ void add_memory_rows(Table& table, const Answer& answer) {
 }  // namespace
 
 void print_answer_table(const Answer& answer) {
-  const Result& result = answer.outcome.result;
   fmt::print("{}\n\n", title(answer));
   print_operators(answer);
   fmt::print("\n");
 
   Table summary({"", ""});
   add_time(summary, answer);
-  const Hertz ceiling =
-      answer.job.conditions.clock ? answer.job.conditions.clock : answer.setup.device.hardware.clock;
-  summary.add({"Energy",
-               fmt::format("{} at {} and {}{}", rounded_text(result.total.energy),
-                           rounded_text(result.total.energy / result.total.time), rounded_text(result.clock),
-                           result.clock < ceiling * 0.999 ? ", held down by the power limit" : "")});
+  summary.add({"Energy", energy_text(answer)});
   add_memory_rows(summary, answer);
   summary.add({"Basis", fmt::format("{}; expect kernels to be off by about {:.0f}%", answer.basis.account,
                                     answer.basis.expected_error_pct)});

@@ -8,6 +8,15 @@
 namespace tilesim::cli {
 namespace {
 
+std::string formats_for(std::string_view key) {
+  if (key == "weight_dtype") return "those of --dtype, fp8_block, int4, mxfp4";
+  if (key == "kv_dtype") return "such as fp8 (default: 16 bits)";
+  std::vector<std::string> formats;
+  formats.reserve(kArithmeticTypes.size());
+  for (const DType type : kArithmeticTypes) formats.emplace_back(name_of(type));
+  return join(formats, ", ");
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -30,6 +39,8 @@ class CommandLine {
       throw unknown_argument();
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
+      // A misspelt flag explains a missing one better than the other way round.
+      if (!app_.remaining(true).empty()) throw unknown_argument();
       throw InputError("{}; see --help", error.what());
     }
     for (const auto& [parser, action] : actions_) {
@@ -50,7 +61,13 @@ class CommandLine {
     return parser;
   }
 
-  void add_format(CLI::App* parser, const char* formats = "table, json or csv") {
+  CLI::App* group(const char* name, const char* purpose, const char* example) {
+    return app_.add_subcommand(name, purpose)
+        ->require_subcommand(0, 1)
+        ->footer(fmt::format("Examples:\n  tilesim {0} list\n  tilesim {0} show {1}", name, example));
+  }
+
+  void add_format(CLI::App* parser, const char* formats = "table (the default), json or csv") {
     parser->add_option("--format", arguments_.format, formats)->type_name("FORMAT");
   }
 
@@ -84,9 +101,12 @@ class CommandLine {
       const auto keep = [this, key = field.key](const std::string& text) {
         arguments_.job.emplace_back(key, text);
       };
-      parser->add_option_function<std::string>(flag, keep, std::string(field.meaning))
-          ->type_name("X")
-          ->default_str(field.print());
+      std::string help(field.meaning);
+      if (field.key.ends_with("dtype")) help += ": " + formats_for(field.key);
+      if (!field.print().empty()) help += fmt::format(" (default: {})", field.print());
+      parser->add_option_function<std::string>(flag, keep, help)
+          ->type_name(field.quoted ? "NAME" : "N")
+          ->group("Workload");
     }
   }
 
@@ -142,8 +162,7 @@ class CommandLine {
   }
 
   void add_listings() {
-    CLI::App* models =
-        app_.add_subcommand("model", "List the model presets, or show a model")->require_subcommand(1);
+    CLI::App* models = group("model", "List the model presets, or show a model", "llama-3-8b");
     add_format(command(*models, "list", "List the presets", model_list, "  tilesim model list"));
     CLI::App* parser = command(*models, "show", "Show a model's shape, parameters and KV cache", model_show,
                                "  tilesim model show llama-3-8b");
@@ -151,8 +170,7 @@ class CommandLine {
     add_set(parser);
     add_format(parser, "table, json, csv, or toml for a file that --model reads");
 
-    CLI::App* devices =
-        app_.add_subcommand("hw", "List the hardware presets, or show a device")->require_subcommand(1);
+    CLI::App* devices = group("hw", "List the hardware presets, or show a device", "h100");
     add_format(command(*devices, "list", "List the presets", hw_list, "  tilesim hw list"));
     parser = command(*devices, "show", "Show a device's figures and ridge points", hw_show,
                      "  tilesim hw show h100\n  tilesim hw show h100 --set l2.capacity=x2 --format toml");
@@ -160,8 +178,7 @@ class CommandLine {
     add_set(parser);
     add_format(parser, "table, json, csv, or toml for a file that --hw reads");
 
-    CLI::App* stacks =
-        app_.add_subcommand("stack", "List the software stacks, or show one")->require_subcommand(1);
+    CLI::App* stacks = group("stack", "List the software stacks, or show one", "sglang --hw h100");
     command(*stacks, "list", "List the presets", stack_list, "  tilesim stack list");
     parser = command(*stacks, "show", "Print a stack as it is on a device, as a file that --stack reads",
                      stack_show, "  tilesim stack show sglang --hw h100");
@@ -230,6 +247,9 @@ class CommandLine {
     add_model(parser, false);
     add_set(parser);
     add_map(parser);
+    // These still parse, so that `measure` can say why it refuses them.
+    for (const char* flag : {"--launch", "--clock-mhz", "--detail", "--logits", "--fusion"})
+      parser->get_option(flag)->group("");
   }
 
   InputError unknown_argument() const {
@@ -238,7 +258,9 @@ class CommandLine {
     const std::string word = app_.remaining(true).front();
     std::vector<std::string> known;
     if (word.starts_with('-')) {
-      for (const CLI::Option* option : parser->get_options()) known.push_back(option->get_name());
+      for (const CLI::Option* option : parser->get_options()) {
+        if (option->nonpositional()) known.push_back(option->get_name());
+      }
       return unknown_name("option", word.substr(0, word.find('=')), known);
     }
     for (const CLI::App* child : parser->get_subcommands(nullptr)) known.push_back(child->get_name());

@@ -41,6 +41,12 @@ std::vector<Sequences> read_requests(const std::string& path) {
   return requests;
 }
 
+// Only --set scales: a job's figures have nothing to be a multiple of.
+void set_key(const Fields& fields, const std::string& key, const std::string& text) {
+  if (parse_scale(text)) throw InputError("{}: '{}' is not a number", key, text);
+  fields.set(key, text);
+}
+
 bool given(const Arguments& arguments, std::string_view key) {
   return std::ranges::count(arguments.job, key, &Setting::first) > 0;
 }
@@ -65,7 +71,7 @@ Model model_of(const Arguments& arguments) {
 Job model_job(const Arguments& arguments) {
   Job job{.op = arguments.layer ? "layer" : "step", .model = model_of(arguments)};
   const Fields fields = fields_of(job);
-  for (const auto& [key, text] : arguments.job) fields.set(key, text);
+  for (const auto& [key, text] : arguments.job) set_key(fields, key, text);
   if (given(arguments, "out_len") && job.step.phase != Phase::generate)
     warn("--out-len counts only with --phase generate");
   if (!arguments.requests.empty()) {
@@ -88,7 +94,7 @@ Job operator_job(const Arguments& arguments) {
   const Fields fields = fields_of(job);
   for (const auto& [key, text] : settings) {
     if (std::ranges::count(settings, key, &Setting::first) > 1) throw InputError("{}: is given twice", key);
-    at_place(job.op, [&, &name = key, &value = text] { fields.set(name, value); });
+    at_place(job.op, [&, &name = key, &value = text] { set_key(fields, name, value); });
   }
   add_pins(job, arguments);
   return job;

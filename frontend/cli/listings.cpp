@@ -128,6 +128,8 @@ int hw_list(const Arguments& arguments) {
 }
 
 int hw_show(const Arguments& arguments) {
+  if (!model_settings(setup_choice(arguments).settings).empty())
+    throw InputError("--set: a device has no model to change");
   Hardware hardware = load_hardware(arguments.hardware);
   change_hardware(hardware, setup_choice(arguments).settings);
   if (lower(arguments.format) == "toml") {

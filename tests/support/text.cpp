@@ -66,6 +66,8 @@ TEST_CASE("numbers, flags and settings take the whole text") {
   CHECK(parse_count("1e3") == 1000);
   CHECK(parse_count("4096.0") == 4096);
   CHECK_THROWS_WITH(parse_count("1.5"), Says("not a whole number"));
+  CHECK_THROWS_WITH(parse_count("4.000"), Says("write 4 or 4000"));
+  CHECK_THROWS_WITH(parse_count("4,096"), Says("no thousands separators"));
   CHECK_THROWS_WITH(parse_count("1e30"), Says("too large"));
   for (const auto* text : {"", "12abc", "nan", "1e999"}) CHECK_THROWS_AS(parse_number(text), InputError);
   CHECK(parse_flag("ON"));
