@@ -1,0 +1,95 @@
+"""`model`, `hw`, `stack` and the help."""
+
+import re
+import unittest
+
+from program import ROOT, ProgramTest, rows_of
+
+
+class Listings(ProgramTest):
+    def test_model_show(self):
+        shown = self.json("model show llama-2-7b")
+        self.assertEqual(shown["parameters"], 6_738_415_616)
+        self.assertEqual(shown["kv_bytes_per_token"], 524_288)
+        self.assertEqual(sum(shown["parameters_by_part"].values()), shown["parameters"])
+        mixture = self.json("model show mixtral-8x7b")
+        self.assertLess(mixture["active_parameters"], mixture["parameters"] / 3)
+
+    def test_hw_show(self):
+        shown = self.json("hw show a100 --set hbm.bandwidth=2TB/s")
+        self.assertEqual(shown["hbm_bytes_per_s"], 2e12)
+        self.assert_close(shown["peak_flops"]["bf16"], 312e12, 0.001)
+        self.assert_close(shown["ridge"]["bf16"], 156, 0.001)
+        self.assertNotIn("fp8", shown["ridge"])
+
+    def test_lists_name_the_same_presets_in_every_format(self):
+        for command, key in (("model", "models"), ("hw", "devices")):
+            names = [entry["name"] for entry in self.json(f"{command} list")[key]]
+            self.assertGreater(len(names), 10)
+            self.assertEqual(
+                [row["name"] for row in rows_of(self.call(f"{command} list --format csv").stdout)], names
+            )
+            self.assertEqual(
+                [line.split()[0] for line in self.call(f"{command} list").stdout.splitlines()[2:]], names
+            )
+
+
+class RoundTrips(ProgramTest):
+    def test_hardware(self):
+        self.write("mine.toml", self.call("hw show b200 --set l2.capacity=x2 --format toml").stdout)
+        line = "run --model llama-3-8b --hw"
+        self.assertEqual(
+            self.json(f"{line} mine.toml")["ops"], self.json(f"{line} b200 --set l2.capacity=x2")["ops"]
+        )
+
+    def test_model(self):
+        self.write("mine.toml", self.call("model show deepseek-v3 --set model.layers=7 --format toml").stdout)
+        line = "run --hw h100 --model"
+        self.assertEqual(
+            self.json(f"{line} mine.toml")["ops"],
+            self.json(f"{line} deepseek-v3 --set model.layers=7")["ops"],
+        )
+
+    def test_every_stack(self):
+        stacks = [line.split()[0] for line in self.call("stack list").stdout.splitlines()]
+        self.assertIn("serving", stacks)
+        for stack in stacks:
+            with self.subTest(stack):
+                self.write("mine.toml", self.call(f"stack show {stack} --hw h100").stdout)
+                line = "run --model llama-3-8b --hw h100 --layer --stack"
+                self.assertEqual(self.json(f"{line} mine.toml")["ops"], self.json(f"{line} {stack}")["ops"])
+
+
+class Help(ProgramTest):
+    COMMANDS = ("run", "kernel", "model", "model list", "model show", "hw", "hw list", "hw show", "stack")
+    COMMANDS += ("stack list", "stack show", "predict", "validate", "calibrate", "measure")
+
+    def test_every_command_has_examples_and_those_that_need_no_file_run(self):
+        for command in ("", *self.COMMANDS):
+            examples = re.findall(r"^  tilesim (.*)$", self.call(f"{command} --help").stdout, re.MULTILINE)
+            self.assertTrue(examples, command)
+            for example in examples:
+                if not re.search(r"\.csv|\.toml|COMMAND", example):
+                    self.assertNotEqual(self.call(example).stdout, "")
+
+    def test_no_command_gives_the_help_as_an_error(self):
+        self.assert_says(self.call("", status=2).stderr, "run", "Examples")
+        self.assert_says(self.call("hw", status=2).stderr, "list", "show")
+
+    def test_the_docs_have_every_flag(self):
+        docs = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+        for command in self.COMMANDS:
+            for flag in re.findall(r"--[a-z][a-z-]+", self.call(f"{command} --help").stdout):
+                self.assertTrue(flag in docs, f"{command} {flag}")
+
+    def test_the_example_files_of_the_docs_are_read(self):
+        docs = (ROOT / "docs/formats.md").read_text(encoding="utf-8")
+        run = "run --model gpt2 --hw"
+        lines = (run, f"{run} h100 --profile", f"{run} h100 --stack", f"{run} h100 --requests", "predict")
+        for line, (kind, text) in zip(lines, re.findall(r"```(\w+)\n(.*?)```", docs, re.DOTALL), strict=True):
+            self.write(f"example.{kind}", text)
+            self.assertNotEqual(self.call(f"{line} example.{kind}").stdout, "")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,164 @@
+// The L2 model against a plain LRU cache of tiles, fed with a kernel's accesses in launch order.
+// The oracle takes only the mapping and the occupancy from the simulator.
+#include <list>
+#include <unordered_map>
+
+#include "running.hpp"
+
+namespace tilesim {
+namespace {
+
+// Every written tile is written once, so it costs one write-back, now or after the kernel.
+class TileCache {
+ public:
+  explicit TileCache(const Device& device)
+      : room_(device.hardware.shared_levels().front().capacity.value * device.profile.cache_usable) {}
+
+  void touch(Count tensor, Count row, Count col, double bytes) {
+    const Count key = (tensor << 56) + (row << 28) + col;
+    if (const auto found = places_.find(key); found != places_.end()) {
+      order_.splice(order_.begin(), order_, found->second);
+      return;
+    }
+    traffic_ += bytes;
+    places_[key] = order_.emplace(order_.begin(), key, bytes);
+    for (room_ -= bytes; room_ < 0; order_.pop_back()) {
+      room_ += order_.back().second;
+      places_.erase(order_.back().first);
+    }
+  }
+  double traffic() const { return traffic_; }
+
+ private:
+  std::list<std::pair<Count, double>> order_;
+  std::unordered_map<Count, decltype(order_)::iterator> places_;
+  double room_;
+  double traffic_ = 0;
+};
+
+// 16-bit bytes of tile `index` along a side of `extent`, times `other` elements.
+double tile_bytes(Count index, Count tile, Count extent, Count other) {
+  return 2 * product(std::min(tile, extent - index * tile), other);
+}
+
+// Bands of tile rows, each column by column. The blocks of a wave step through k together.
+double gemm_by_lru(const Simulated& ran) {
+  constexpr Count kDepth = 128;  // several steps at once, which is still small beside the cache
+  const Mapping& tile = ran.kernel().mapping;
+  const OperatorKeys& shape = ran.job.keys;
+  const Count rows = ceil_div(shape.m, tile.tile_m);
+  std::vector<std::pair<Count, Count>> blocks;
+  for (Count band = 0; band < rows; band += tile.raster) {
+    for (Count col = 0; col * tile.tile_n < shape.n; ++col) {
+      for (Count row = band; row < std::min(rows, band + tile.raster); ++row) blocks.emplace_back(row, col);
+    }
+  }
+  TileCache cache(ran.setup.device);
+  const auto resident = static_cast<std::size_t>(ran.hardware().cores * ran.kernel().occupancy.blocks);
+  for (std::size_t first = 0; first < blocks.size(); first += resident) {
+    const auto wave = std::span(blocks).subspan(first, std::min(resident, blocks.size() - first));
+    for (Count step = 0; step * kDepth < shape.k; ++step) {
+      const Count depth = std::min(kDepth, shape.k - step * kDepth);
+      for (const auto& [row, col] : wave) {
+        cache.touch(0, row, step, tile_bytes(row, tile.tile_m, shape.m, depth));
+        cache.touch(1, col, step, tile_bytes(col, tile.tile_n, shape.n, depth));
+      }
+    }
+    for (const auto& [row, col] : wave) {
+      const Count width = std::min(tile.tile_n, shape.n - col * tile.tile_n);
+      cache.touch(2, row, col, tile_bytes(row, tile.tile_m, shape.m, width));
+    }
+  }
+  return cache.traffic();
+}
+
+// Causal prefill, head by head. Each resident block takes one key tile a turn, and is replaced when it ends.
+double attention_by_lru(const Simulated& ran) {
+  const Mapping& tile = ran.kernel().mapping;
+  const OperatorKeys& shape = ran.job.keys;
+  const FlashLibrary& library = ran.setup.stack.flash[FlashKind::prefill];
+  const Count group = shape.heads / shape.kv_heads;
+  const Count packed = library.packing == Packing::always ? group : 1;
+  const Count rows = shape.q_len * packed;
+  const Count tiles = ceil_div(rows, tile.tile_m);
+  const Count blocks = ran.job.step.batch * shape.heads / packed * tiles;
+  struct Lane {
+    Count block = -1;
+    Count step = 0;
+  };
+  std::vector<Lane> lanes(static_cast<std::size_t>(ran.hardware().cores * ran.kernel().occupancy.blocks));
+  TileCache cache(ran.setup.device);
+  for (Count launched = 0, ended = 0; ended < blocks;) {
+    for (Lane& lane : lanes) {
+      if (lane.block < 0 && launched < blocks) lane = {launched++, 0};
+      if (lane.block < 0) continue;
+      const Count head = lane.block / tiles;
+      const Count index = library.longest_first ? tiles - 1 - lane.block % tiles : lane.block % tiles;
+      const double queries = tile_bytes(index, tile.tile_m, rows, shape.head_dim);
+      if (lane.step == 0) cache.touch(0, head, index, queries);
+      cache.touch(1, head * packed / group, lane.step,
+                  tile_bytes(lane.step, tile.tile_n, shape.kv_len, 2 * shape.head_dim));
+      if (++lane.step * tile.tile_n < ceil_div(std::min(rows, (index + 1) * tile.tile_m), packed)) continue;
+      cache.touch(2, head, index, queries);
+      lane.block = -1;
+      ++ended;
+    }
+  }
+  return cache.traffic();
+}
+
+// Caches from a T4's 4 MiB to a B200's size. In the large ones, most shapes miss only once.
+template <class Shape>
+void check_against_lru(const Shape& shape, double (*oracle)(const Simulated&)) {
+  constexpr int kCases = 12;
+  Draws draws(3);
+  double error = 0;
+  int refetching = 0;
+  std::vector<std::string> wide;
+  for (const char* hardware : kGenerations) {
+    for (int i = 0; i < kCases; ++i) {
+      const std::string line = fmt::format("{} hw={} l2.capacity={}MiB", shape(draws), hardware, 4 << i % 6);
+      const Simulated ran = simulate_words(line);
+      const double expected = oracle(ran);
+      const double gap = 100 * std::abs(ran.hbm() / expected - 1);
+      error += gap / (kCases * kGenerations.size());
+      refetching += expected > 1.2 * ran.total().compulsory.value ? 1 : 0;
+      if (gap > 20) wide.push_back(fmt::format("{}: {:.3g} bytes against {:.3g}", line, ran.hbm(), expected));
+    }
+  }
+  INFO("over 20%:\n" << join(wide, "\n"));
+  CHECK(error <= 10);
+  CHECK(refetching >= 4);
+}
+
+}  // namespace
+
+TEST_CASE("a GEMM's HBM traffic is within 10% of a plain LRU's on average") {
+  const auto shape = [](Draws& draws) {
+    const Count m = draws.size(128, 8192);
+    const Count n = 64 * draws.size(16, 256);
+    return fmt::format("gemm m={} n={} k={} split=1 stream_k=off", m, n, 64 * draws.size(16, 256));
+  };
+  check_against_lru(shape, gemm_by_lru);
+}
+
+TEST_CASE("attention's HBM traffic is within 10% of a plain LRU's on average") {
+  const auto shape = [](Draws& draws) {
+    const Count length = draws.size(2048, 65536);
+    const Count kv_heads = draws.one_of({1, 2, 4});
+    return fmt::format("attention q_len={0} kv_len={0} heads={1} kv_heads={2} head_dim=128 split=1", length,
+                       kv_heads * draws.one_of({1, 4}), kv_heads);
+  };
+  check_against_lru(shape, attention_by_lru);
+}
+
+TEST_CASE("a warm cache spares HBM only what fits in it") {
+  const auto reads = [](int rows, const char* cache) {
+    return sim_of("add hw=a100 rows={} cols=4096 cache={}", rows, cache).hbm_reads();
+  };
+  CHECK(reads(64, "cold") == Approx(2 * 64 * 4096 * 2));
+  CHECK(reads(64, "warm") < 0.01 * reads(64, "cold"));
+  CHECK(reads(65536, "warm") == within(1, reads(65536, "cold")));
+}
+
+}  // namespace tilesim
