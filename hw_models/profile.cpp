@@ -12,8 +12,9 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
   fields.add(table + "memory_share", family.memory_share, {0.6, 1.15}, "DRAM bandwidth of its access pattern, over the sustained");
   fields.add(table + "cache_share", family.cache_share, {0.4, 1.4}, "the same for the caches");
   fields.add(table + "port_share", family.port_share, {0.25, 1}, "of a core's port that its kind of load can fill");
-  fields.add(table + "fill_cost", family.fill_cost, {0.02, 1}, "SMEM time of an arriving byte, over one that is read");
-  fields.add(table + "stall", family.stall, {0.002, 0.6}, "of a step's transfer that late tiles add to its arithmetic");
+  fields.add(table + "lockstep_loss", family.lockstep_loss, {0.002, 0.5}, "more DRAM time in the first wave, whose blocks crowd the same channels");
+ fields.add(table + "in_flight", family.in_flight, {8e3, 256e3}, "most that one core has asked for and not yet got");
+  fields.add(table + "handoff_latency", family.handoff_latency, {10, 6000}, "between two tiles of a persistent block, even with the epilogue hidden");
   fields.add(table + "activity", family.activity, {0.4, 2},
              "switching in its arithmetic, against a random GEMM's");
   fields.add(table + "step_latency", family.step_latency, {1, 1500},
@@ -49,7 +50,8 @@ Fields parameters_of(Profile& profile) {
   fields.add("cache.sustained", profile.cache_sustained, {0.45, 1}, "of a cache's nominal bandwidth");
   fields.add("cache.write_cost", profile.cache_write_cost, {1, 3},
              "cache time of a written byte, over a read one");
-  fields.add("cache.usable", profile.cache_usable, {0.4, 1.1},
+  fields.add("cache.blocking", profile.cache_blocking, {0.005, 0.6}, "of the time spent on hits, during which misses wait");
+ fields.add("cache.usable", profile.cache_usable, {0.4, 1.1},
              "reuse distance that hits half the time, over the size");
   fields.add("cache.spread", profile.cache_spread, {0.02, 0.9},
              "relative width of the fall from all hits to none");

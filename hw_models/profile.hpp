@@ -28,8 +28,9 @@ struct FamilyProfile {
   double memory_share = 1;
  double cache_share = 1;
  double port_share = 0.85;
- double fill_cost = 0.2;
- double stall = 0.02;
+ double lockstep_loss = 0.03;
+ Bytes in_flight{30e3};
+ Cycles handoff_latency{200};
   double activity = 1;
   Cycles step_latency{30};
   Cycles load_latency{200};
@@ -65,6 +66,7 @@ struct Profile {
   double memory_queueing = 0.1;
   double cache_sustained = 0.78;
   double cache_write_cost = 1.3;
+ double cache_blocking = 0.08;
   double cache_usable = 0.85;
   double cache_spread = 0.3;
   Seconds launch_ramp{0.6e-6};

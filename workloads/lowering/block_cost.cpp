@@ -63,11 +63,7 @@ class Rates {
 
  private:
   PipeTime fed(PipeTime pipe, const Compute& work) const {
-    Bytes fills;
-    for (const Operand& operand : kernel_.operands) {
-      if (work.products && operand.part == Part::loop) fills += operand.tile * family_.fill_cost;
-    }
-    const Seconds smem = (work.smem_reads + work.smem_writes + fills) / hardware_.smem().bandwidth(clock_);
+    const Seconds smem = (work.smem_reads + work.smem_writes) / hardware_.smem().bandwidth(clock_);
     const Seconds registers =
         (work.registers + kVectorRegisterBytes * work.vector.value) / hardware_.registers().bandwidth(clock_);
     return std::ranges::max(
@@ -129,7 +125,8 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
       .step_latency = family.step_latency / clock,
       .epilogue_latency =
           (family.block_latency + kernel.block_sync) / clock + round_trip * kernel.serial_loads,
-      .kernel_latency = family.kernel_latency / clock,
+      .handoff_latency = kernel.overlaps_epilogue ? family.handoff_latency / clock : Seconds{},
+ .kernel_latency = family.kernel_latency / clock,
       .buffers = product(kernel.buffers),
       .persistent = kernel.persistent,
       .overlaps_epilogue = kernel.overlaps_epilogue,
@@ -138,12 +135,21 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
       .vector_limit = rates.vector(kernel.compute[Part::loop]).limit,
   };
 
-  // Latency varies from tile to tile, and a pipeline of a few stages cannot bank the early ones against the late.
+  // Little's law: a core has only so many requests open, so a long wait for each caps what it can draw.
+  const Bytes requested = traffic.parts[Part::loop].reads.front() / kernel.grid.steps();
+  cost.step.port = std::max(cost.step.port, memory_latency * (requested / family.in_flight));
+  // The first wave starts together and strides through memory in step. Later blocks have drifted apart.
   const Lanes lanes = lanes_of(kernel, device.hardware);
-  const Seconds transfer = cost.step.transfer_time(std::min(kernel.grid.blocks(), product(lanes.cores)));
-  cost.step_latency += std::min(transfer, cost.step.matrix + cost.step.vector) * family.stall;
-
   const std::size_t last = levels.size() - 1;
+  const double first_wave = std::min(1.0, product(lanes.cores, lanes.per_core) / kernel.grid.blocks());
+  cost.step.shared[last] *= 1 + family.lockstep_loss * first_wave;
+
+  // Hits and misses go through the same slices, so a busy cache keeps main memory from being kept full.
+  const Traffic& loop = traffic.parts[Part::loop];
+  if (loop.reads.front() > loop.reads[last]) {
+    const Seconds hits = cost.step.shared.front() * (1 - loop.reads[last] / loop.reads.front());
+    cost.step.shared[last] += std::min(hits, cost.step.shared[last]) * device.profile.cache_blocking;
+  }
   add_queueing(cost, kernel.grid, lanes,
                cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
                levels[last].latency(clock) * device.profile.memory_queueing * traffic.wait[last]);

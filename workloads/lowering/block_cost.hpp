@@ -46,7 +46,8 @@ struct BlockCost {
   Seconds load_latency;
   Seconds step_latency;
   Seconds epilogue_latency;
-  Seconds kernel_latency;
+  Seconds handoff_latency;
+ Seconds kernel_latency;
   double buffers = 1;
   bool persistent = false;
   bool overlaps_epilogue = false;

@@ -38,7 +38,11 @@ class StepGraph {
       prologue =
           transfer("prologue", prologue_, cost_.prologue, latency(lane), {admitted, lane.next_buffer()});
     }
-    add_step(lane, admitted, prologue, cost_.overlaps_epilogue ? lane.earlier_store : lane.store);
+    TaskId accumulators_free = lane.store;
+    if (cost_.overlaps_epilogue && lane.matrix != kNone) {
+      accumulators_free = compute("handoff", kMatrix, {}, cost_.handoff_latency, {lane.matrix, lane.earlier_store});
+    }
+    add_step(lane, admitted, prologue, accumulators_free);
     for (auto step = static_cast<Count>(steps); step > 1; --step) add_step(lane, admitted, kNone, kNone);
 
     const TaskId finished = compute("epilogue", kVector, cost_.epilogue.vector, cost_.epilogue_latency,

@@ -39,8 +39,10 @@ class Planner {
   // What the segment finds in the caches, once it is in steady state. Every repeat uses the same buffers for
   // its activations, but its weights and KV cache come round again only after all the rest has passed.
   void prepare_caches(const Segment& segment) {
-    const bool warm = conditions_.cache == CacheState::warm;
-    if (!warm && conditions_.caller == Caller::benchmark) return;
+    const bool benchmark = conditions_.caller == Caller::benchmark;
+    const bool rotates = benchmark && stack_.benchmark.rotates_operands && std::holds_alternative<Gemm>(segment.ops.back().shape);
+    const bool warm = conditions_.cache == CacheState::warm || rotates;
+    if (!warm && benchmark) return;
     for (const Operator& op : segment.ops) {
       residency_.age(compulsory_bytes(op));
       for (const auto* uses : {&op.reads, &op.writes}) {
@@ -52,10 +54,11 @@ class Planner {
         }
       }
     }
-    if (conditions_.caller == Caller::benchmark && stack_.benchmark.rotates_operands &&
-        std::holds_alternative<Gemm>(segment.ops.back().shape)) {
-      residency_.age(compulsory_bytes(segment.ops.back()) * (stack_.benchmark.gemms_per_call - 1));
-    }
+    if (!rotates) return;
+    // Such a benchmark flushes nothing. It is cold when its sets of operands together outgrow the cache.
+    const Bytes own = compulsory_bytes(segment.ops.back());
+    const Bytes cache = conditions_.cache == CacheState::cold ? device_.hardware.shared_levels().front().capacity : Bytes{};
+    residency_.age(std::max(own * stack_.benchmark.gemms_per_call, cache) - own);
   }
 
   // The weights and KV cache that the whole graph touches outside one repeat of this segment.
@@ -138,18 +141,28 @@ class Planner {
     return total;
   }
 
+  // At the power limit, energy costs time. Power goes with about the cube of the clock, hence the third.
+  Seconds price_of(const KernelTraffic& traffic) const {
+    const auto levels = device_.hardware.shared_levels();
+    Joules energy;
+    for (const Traffic& part : traffic.parts) {
+      for (std::size_t i = 0; i < levels.size(); ++i) energy += (part.reads[i] + part.writes[i]) * levels[i].energy;
+    }
+    return energy / device_.hardware.power_limit / 3;
+  }
+
   // Ranks the candidates by the closed form, and gives the best few to the engine.
   Mapping choose(const GemmKernel& gemm, const Mapping& pins) const {
     constexpr std::size_t kFinalists = 3;
     constexpr double kClose = 1.03;
     const Hertz clock = device_.hardware.clock;
     const auto estimated = [&](const Kernel& kernel, const Residency& residency) {
-      return estimate(cost_block(kernel, trace_traffic(kernel, residency), device_, clock), kernel.grid,
-                      lanes_of(kernel, device_.hardware));
+      const KernelTraffic traffic = trace_traffic(kernel, residency);
+      return estimate(cost_block(kernel, traffic, device_, clock), kernel.grid, lanes_of(kernel, device_.hardware)) + price_of(traffic);
     };
     const auto simulated = [&](const Kernel& kernel, const Residency& residency) {
       const PlannedKernel planned = place(kernel, residency);
-      return run_kernel(planned, cost_block(kernel, planned.traffic, device_, clock), Detail::folded);
+      return run_kernel(planned, cost_block(kernel, planned.traffic, device_, clock), Detail::folded) + price_of(planned.traffic);
     };
 
     std::vector<GemmKernel::Candidate> candidates = gemm.candidates(pins);
