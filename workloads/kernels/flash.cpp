@@ -106,8 +106,11 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
       (element_size(shape_.kv_dtype) * cached + element * product(mapping.tile_m, shape_.head_dim)) /
       kStepsAVisit;
   step.registers = product_register_bytes(hardware_, shape_.dtype, step.products, step.smem_reads);
-  if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype))
-    step.vector += Flops{kWideningWork * cached} / kStepsAVisit;
+  if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype)) {
+    // Only the groups that hold real rows widen their own copy of the tile.
+    const double used = std::ceil(math_groups(mapping) * std::min(1.0, product(longest_query_, packed_) / product(mapping.tile_m)));
+    step.vector += Flops{kWideningWork * cached * used / math_groups(mapping)} / kStepsAVisit;
+  }
 
   Compute& epilogue = kernel.compute[Part::epilogue];
   epilogue.vector = Flops{2 * outputs + kMaskWork * scores * visited.masked / kernel.grid.blocks()};

@@ -131,7 +131,11 @@ Kernel declare_gemv(const Operator& op, const Hardware& hardware, const Stack& s
   Kernel kernel = declare_rows(stream, op.reads, op.writes, hardware, stack);
   kernel.name = "gemv";
   Compute& step = kernel.compute[Part::loop];
-  step.vector *= product(shape.m + (bits_of(shape.weight_dtype) < bits_of(shape.dtype) ? 1 : 0)) / stack.rows[stream.kind].instructions;
+  kernel.dtype = DType::fp32;
+  kernel.useful = useful_flops(op.shape);
+  step.products = kernel.useful / kernel.grid.steps();
+  const bool unpacks = bits_of(shape.weight_dtype) < bits_of(shape.dtype);
+  step.vector = unpacks ? step.products / product(2, shape.m) : Flops{};
   kernel.block_sync = stack.rows[RowKind::rmsnorm].sync;
   return kernel;
 }
