@@ -16,7 +16,7 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
  fields.add(table + "in_flight", family.in_flight, {8e3, 256e3}, "most that one core has asked for and not yet got");
   fields.add(table + "handoff_latency", family.handoff_latency, {10, 6000}, "between two tiles of a persistent block, even with the epilogue hidden");
   fields.add(table + "activity", family.activity, {0.4, 2},
-             "switching in its arithmetic, against a random GEMM's");
+             "switching on the chip, against a random GEMM's");
   fields.add(table + "step_latency", family.step_latency, {1, 1500},
              "barriers and dependent issue in each step");
   fields.add(table + "load_latency", family.load_latency, {5, 3000},
@@ -32,7 +32,7 @@ void add_power(Fields& fields, PowerProfile& power) {
   fields.add("power.voltage_floor", power.voltage_floor, {0.55, 0.95}, "lowest voltage, over the reference");
   fields.add("power.matrix_energy", power.matrix_energy, {0.05e-12, 2e-12}, "of 16-bit matrix work");
   fields.add("power.vector_energy", power.vector_energy, {0.5e-12, 20e-12}, "of FP32 vector work");
-  fields.add("power.memory_energy", power.memory_energy, {0.4, 2}, "multiple of the levels' energies a byte");
+  fields.add("power.memory_energy", power.memory_energy, {0.5, 1.6}, "multiple of the levels' energies a byte");
   fields.add("power.burst", power.burst, {0.01, 1.5},
              "share over the limit allowed before the governor acts");
   fields.add("power.burst_time", power.burst_time, {2e-3, 1}, "time that the governor takes to act");

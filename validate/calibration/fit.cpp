@@ -4,6 +4,7 @@
 #include "validate/calibration/fit.hpp"
 
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_for_each.h>
 
 #include <cmath>
 #include <map>
@@ -41,6 +42,12 @@ double residual(const Tunables& tunables, const Sample& sample, bool hold_mappin
   return std::log(outcome.result.total.time / sample.measured);
 }
 
+double smooth_abs(double value) { return std::sqrt(value * value + kSmoothing * kSmoothing); }
+
+bool affects(const Parameter& parameter, const Sample& sample) {
+  return parameter.stack.value_or(sample.stack) == sample.stack && (!parameter.family || sample.families[index_of(*parameter.family)]);
+}
+
 class Fitter {
  public:
   Fitter(const ParameterSpace& space, std::span<const Sample> samples)
@@ -54,7 +61,7 @@ class Fitter {
     constexpr double kSmallestRadius = 0.004;
     constexpr double kSmallestGain = 3e-4;
     // The model has corners, so slopes are taken over a step like the one to come, and on alternate sides.
-    measure_slopes(std::clamp(radius_ / 3, 0.008, 0.04) * (number % 2 == 0 ? 1 : -1));
+    measure_slopes(std::clamp(radius_ / 3, 0.008, 0.04) * (number % 2 == 0 ? 1 : -1), number % 5 == 1 || number == 12);
     weigh();
  const double before = loss(point_, residuals_);
     for (; radius_ > kSmallestRadius; radius_ /= 2.5) {
@@ -73,6 +80,34 @@ class Fitter {
     residuals_ = residuals(space_.at(point_), samples_);  // brings this point's mappings back
     radius_ = 5 * kSmallestRadius;
     return ++stalls_ < 3;
+  }
+
+  // A latency that other work hides has no slope until it is long enough to show, and no step finds it. So each
+  // parameter of one family or stack is also tried across its whole axis.
+  void leap() {
+    weigh();
+    const std::vector<Parameter>& parameters = space_.parameters();
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      if (!parameters[i].family && !parameters[i].stack) continue;
+      std::vector<std::size_t> rows;
+      for (std::size_t row = 0; row < samples_.size(); ++row) {
+        const bool flat = std::ranges::count(slopes_[row], i, &Slopes::value_type::first) == 0;
+        if (affects(parameters[i], samples_[row]) && (parameters[i].family || !flat)) rows.push_back(row);
+      }
+      for (const double distance : {0.12, -0.12, 0.35, -0.35}) {
+        std::vector<double> point = point_;
+        point[i] += distance;
+        if (rows.empty() || point[i] < 0 || point[i] > 1) continue;
+        const Tunables moved = space_.at(point);
+        std::vector<double> errors = residuals_;
+        tbb::parallel_for_each(rows, [&](std::size_t row) { errors[row] = residual(moved, samples_[row], true); });
+        if (loss(point, errors) >= loss(point_, residuals_)) continue;
+        point_ = std::move(point);
+        residuals_ = std::move(errors);
+      }
+    }
+    residuals_ = residuals(space_.at(point_), samples_);
+    radius_ = std::max(radius_, 0.05);
   }
 
   Fit result() const {
@@ -114,7 +149,8 @@ class Fitter {
     }
   }
 
-  void measure_slopes(double step) {
+  // Most slopes are zero and stay so for a while; unless `all`, those are not measured again.
+ void measure_slopes(double step, bool all) {
     const std::vector<Parameter>& parameters = space_.parameters();
     std::vector<Tunables> moved;
     std::vector<double> steps;
@@ -124,13 +160,13 @@ class Fitter {
       point[i] += steps.back();
       moved.push_back(space_.at(point));
     }
-    slopes_.assign(samples_.size(), {});
+    const std::vector<Slopes> earlier = std::exchange(slopes_, std::vector<Slopes>(samples_.size()));
     tbb::parallel_for(std::size_t{0}, samples_.size(), [&](std::size_t row) {
       const Sample& sample = samples_[row];
       for (std::size_t i = 0; i < parameters.size(); ++i) {
-        if (parameters[i].stack.value_or(sample.stack) != sample.stack) continue;
-        if (parameters[i].family && !sample.families[index_of(*parameters[i].family)]) continue;
-        const double change = residual(moved[i], sample, true) - residuals_[row];
+        if (!affects(parameters[i], sample)) continue;
+        if (!all && std::ranges::count(earlier[row], i, &Slopes::value_type::first) == 0) continue;
+ const double change = residual(moved[i], sample, true) - residuals_[row];
         if (std::abs(change) > 1e-7) slopes_[row].emplace_back(i, change / steps[i]);
       }
     });
@@ -139,7 +175,7 @@ class Fitter {
   double loss(std::span<const double> point, std::span<const double> errors) const {
     double total = 0;
     for (std::size_t row = 0; row < errors.size(); ++row)
-      total += weights_[row] * std::hypot(errors[row], kSmoothing);
+      total += weights_[row] * smooth_abs(errors[row]);
     for (std::size_t i = 0; i < point.size(); ++i) total += kPull * std::pow(point[i] - space_.start()[i], 2);
     return total;
   }
@@ -164,7 +200,7 @@ class Fitter {
             errors[row] = residuals_[row];
             for (const auto& [i, slope] : slopes_[row]) errors[row] += slope * (point[i] - point_[i]);
             if (gradient.empty()) continue;
-            const double push = weights_[row] * errors[row] / std::hypot(errors[row], kSmoothing);
+            const double push = weights_[row] * errors[row] / smooth_abs(errors[row]);
             for (const auto& [i, slope] : slopes_[row]) gradient[i] += push * slope;
           }
           return loss(point, errors) + penalty;
@@ -194,8 +230,12 @@ std::vector<double> residuals(const Tunables& tunables, std::span<const Sample> 
 Fit fit(const ParameterSpace& space, std::span<const Sample> samples,
         const std::function<void(double)>& after_round) {
   Fitter fitter(space, samples);
-  for (int round = 1; fitter.round(round) && round < kMostRounds; ++round)
-    after_round(product(round) / kMostRounds);
+  for (int round = 1; round <= kMostRounds; ++round) {
+    const bool gaining = fitter.round(round);
+    if (round == 5 || round == 11) fitter.leap();
+    if (round > 11 && !gaining) break;
+    after_round(product(round) / (kMostRounds + 1));
+  }
   after_round(1);
   return fitter.result();
 }

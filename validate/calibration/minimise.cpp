@@ -8,7 +8,7 @@ namespace tilesim {
 
 double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivatives derivatives,
                 Objective objective) {
-  const nlopt_algorithm algorithm = derivatives == Derivatives::given ? NLOPT_LD_SLSQP : NLOPT_LN_NELDERMEAD;
+  const nlopt_algorithm algorithm = derivatives == Derivatives::given ? NLOPT_LD_LBFGS : NLOPT_LN_NELDERMEAD;
   const std::unique_ptr<nlopt_opt_s, decltype(&nlopt_destroy)> solver(
       nlopt_create(algorithm, static_cast<unsigned>(point.size())), nlopt_destroy);
   std::vector<double> low;
@@ -21,6 +21,7 @@ double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivat
   nlopt_set_upper_bounds(solver.get(), high.data());
   nlopt_set_ftol_rel(solver.get(), 1e-7);
   nlopt_set_maxeval(solver.get(), 400);
+  nlopt_set_vector_storage(solver.get(), 20);
   const auto call = [](unsigned size, const double* at, double* gradient, void* context) {
     return (*static_cast<Objective*>(context))({at, size}, {gradient, gradient != nullptr ? size : 0});
   };

@@ -28,10 +28,11 @@ bool unpacks(const Gemm& shape) { return bits_of(shape.weight_dtype) < bits_of(s
 
 GemmKind gemm_kind(const Gemm& shape, bool grouped, const Hardware& hardware) {
   if (!hardware.on_matrix_unit(shape.dtype)) return GemmKind::vector_gemm;
-  if (grouped) return GemmKind::experts;
   if (unpacks(shape)) return GemmKind::unpacking_gemm;
   if (shape.weight_dtype == DType::fp8_block) return GemmKind::block_gemm;
-  return bits_of(shape.dtype) >= 16 ? GemmKind::gemm : bits_of(shape.dtype) == 8 ? GemmKind::narrow_gemm : GemmKind::fp4_gemm;
+  if (bits_of(shape.dtype) < 8) return GemmKind::fp4_gemm;
+  if (grouped) return GemmKind::experts;
+  return bits_of(shape.dtype) == 8 ? GemmKind::narrow_gemm : GemmKind::gemm;
 }
 
 GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack& stack,
@@ -272,6 +273,18 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
   step.products = {2 * block.issued_area * depth};
   step.smem_reads = block.smem_reads * depth;
   step.registers = product_register_bytes(hardware_, shape_.dtype, step.products, step.smem_reads);
+  if (!specialised()) {
+    // Without a copy engine the math warps issue every load themselves, 16 bytes a thread, and a few more
+    // instructions for the loop. On the vector unit the epilogue, too, competes with other blocks' products.
+    constexpr Bytes kLoad{16};
+    constexpr double kLoopWork = 8;
+    constexpr double kEpilogueWork = 4;
+    const bool matrix = hardware_.on_matrix_unit(shape_.dtype);
+    const double threads = product(block.footprint.threads);
+    const Bytes read = matrix ? step.smem_reads : 2 * input_element_ * std::sqrt(block.issued_area * threads) * depth;
+    step.bookkeeping = {(read + 2 * stage_bytes(mapping, block)) / kLoad + kLoopWork * threads +
+                        (matrix ? 0 : kEpilogueWork * block.issued_area / kernel.grid.classes.front().steps)};
+  }
   if (!hardware_.core.async_copy) {
     step.smem_writes = stage_bytes(mapping, block);
     step.registers += 2 * step.smem_writes;

@@ -40,7 +40,13 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
   // A square wave touches the least of the two operands, but some libraries never band their grid.
  constexpr Count kUnbanded = 1024;
   const double square = std::sqrt(cores * product(resident, mapping.tile_n) / product(mapping.tile_m));
-  mapping.raster = pins.raster > 0 ? pins.raster : library_.raster >= kUnbanded ? to_count(tile_rows) : std::min(library_.raster, to_count(square));
+  mapping.raster = std::min(library_.raster, to_count(square));
+  if (library_.raster >= kUnbanded) {
+    // CUTLASS's persistent kernels then walk the side with fewer tiles first; the others always walk down.
+    const bool across = specialised() && tile_cols <= tile_rows / products_;
+    mapping.raster = across ? std::max(mapping.cluster, static_cast<Count>(cores / tile_cols)) : to_count(tile_rows);
+  }
+  if (pins.raster > 0) mapping.raster = pins.raster;
 
   const Cycles step =
       std::max({Flops{2 * block.issued_area * product(mapping.tile_k)} / hardware_.product_rate(shape_.dtype),

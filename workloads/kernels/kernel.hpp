@@ -49,6 +49,7 @@ struct Compute {
   Flops products;
   Flops vector;  // each takes a lane's issue slot, as a multiply-add would
   Flops sfu;
+ Flops bookkeeping;  // issue slots that go to loads and addresses, not to arithmetic
   Bytes smem_reads;
   Bytes smem_writes;
   Bytes registers;  // by the products; the vector work's share follows from its count

@@ -28,7 +28,7 @@ class Rates {
   }
 
   PipeTime vector(const Compute& work) const {
-    const Cycles issue = 2 * work.vector / hardware_.vector_rate;
+    const Cycles issue = 2 * (work.vector + work.bookkeeping) / hardware_.vector_rate;
     const Cycles special = work.sfu / hardware_.sfu_rate;
     const PipeTime pipe{std::max(issue, special) / clock_ / family_.vector_share,
                         special > issue ? CoreLimit::sfu : CoreLimit::vector};

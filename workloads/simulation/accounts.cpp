@@ -45,7 +45,7 @@ Figures count_work(const PlannedKernel& planned, const Device& device, const Pow
   const double activity = device.profile.families[kernel.family].activity * data_activity;
   work.energy = (power.products(work.flops, kernel.dtype) + power.vector(work.vector_flops)) * activity;
   for (std::size_t level = 0; level < levels.size(); ++level) {
-    work.level_energy[level] = power.traffic(levels[level], work.traffic(level));
+    work.level_energy[level] = power.traffic(levels[level], work.traffic(level)) * (levels[level].on_chip() ? activity : 1);
     work.energy += work.level_energy[level];
   }
   return work;

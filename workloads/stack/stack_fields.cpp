@@ -74,7 +74,7 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
              "GEMMs that share one call's overhead");
   fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
-  fields.add("benchmark.activity", benchmark.activity, {0.1, 1}, "switching on its data, against random data");
+  fields.add("benchmark.activity", benchmark.activity, {0.3, 1.3}, "switching on its data, against random data");
   fields.add("benchmark.call_host", benchmark.call_host, {0, 40e-6}, "the host's time for each queued call or replay");
   fields.add("benchmark.rotates_operands", benchmark.rotates_operands,
              "each GEMM of a call has its own operands");
