@@ -1,7 +1,8 @@
 """Run clang-tidy on every C++ file of a build.
 
 Nearly all of its time goes to the libraries' headers, so the files of a folder are checked as one
-translation unit. Files whose private names clash are checked apart.
+translation unit. It is made of copies whose private names are numbered, so that they cannot clash. If a
+private function still collides with one in another file's header, rename it.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -19,6 +21,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # A file belongs to the first folder that holds it; the rest share one unit.
 FOLDERS = ("validate/cuda/tests", "validate/cuda", "tests", "frontend", "workloads")
+
+PRIVATE_PART = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
+TYPE = re.compile(r"^(?:class|struct|enum class|enum|using) (\w+)\b(?!::)", re.MULTILINE)
+CONSTANTS = re.compile(r"^const.*", re.MULTILINE)
+CONSTANT_NAME = re.compile(r" (k[A-Z]\w*)(?: =|[{\[])")
+FUNCTION = re.compile(r"^\w[^=({\n]* ([a-z]\w*)\(", re.MULTILINE)
 
 
 @dataclass
@@ -57,21 +65,37 @@ def read_units(build: Path) -> dict[str, Unit]:
     return units
 
 
-def check(sources: list[Path], flags: list[str]) -> str:
-    """Return the findings, or nothing."""
-    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as combined:
-        combined.writelines(f'#include "{source}"  // NOLINT\n' for source in sources)
-        combined.flush()
-        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", combined.name, "--"]
-        done = subprocess.run([*command, *flags, "-ferror-limit=0"], capture_output=True, text=True)
-    broken = set(re.findall(r"^(.+?):\d+:\d+: error: .*\[clang-diagnostic-error", done.stdout, re.MULTILINE))
-    if not broken or len(sources) == 1:
-        return "" if done.returncode == 0 else done.stdout + done.stderr
-    apart = [source for source in sources if str(source) in broken]
-    if len(apart) in (0, len(sources)):
-        apart = sources[len(sources) // 2 :]
-    print("clang-tidy: checking apart:", *(source.relative_to(ROOT) for source in apart), flush=True)
-    return check([source for source in sources if source not in apart], flags) + check(apart, flags)
+def write_copies(sources: list[Path], folder: Path) -> Iterator[Path]:
+    texts = [source.read_text() for source in sources]
+    private = ["".join(PRIVATE_PART.findall(text)) for text in texts]
+    # A function may overload a public one, so it is renamed only if another file has one of its name.
+    functions = [set(FUNCTION.findall(part)) - {"names_of"} for part in private]
+    owners = Counter(name for names in functions for name in names)
+    for number, (source, text) in enumerate(zip(sources, texts, strict=True)):
+        names = set(TYPE.findall(private[number]))
+        names |= set(CONSTANT_NAME.findall("\n".join(CONSTANTS.findall(private[number]))))
+        names |= {name for name in functions[number] if owners[name] > 1}
+        if names:
+            text = re.sub(rf"(?<![\w./])(?<!::)(?<!->)({'|'.join(names)})\b", rf"\1_file{number}", text)
+        for header in re.findall(r'^#include "(.*)"', text, re.MULTILINE):
+            if (source.parent / header).exists():
+                text = text.replace(f'#include "{header}"', f'#include "{source.parent / header}"')
+        copy = folder / source.relative_to(ROOT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text(text)
+        yield copy
+
+
+def check(unit: Unit) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        combined = Path(folder, "unit.cpp")
+        copies = write_copies(unit.sources, Path(folder))
+        combined.write_text("".join(f'#include "{copy}"  // NOLINT\n' for copy in copies))
+        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(combined), "--"]
+        done = subprocess.run([*command, *unit.flags], capture_output=True, text=True)
+    if done.returncode != 0:
+        print(re.sub(r"_file\d+", "", done.stdout + done.stderr).replace(folder, str(ROOT)), flush=True)
+    return done.returncode == 0
 
 
 def main() -> int:
@@ -85,9 +109,10 @@ def main() -> int:
     ]
     units.sort(key=lambda unit: -len(unit.sources))
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        findings = "".join(pool.map(lambda unit: check(unit.sources, unit.flags), units))
-    print(findings or f"clang-tidy: {sum(len(unit.sources) for unit in units)} files are clean")
-    return 1 if findings or not units else 0
+        clean = list(pool.map(check, units))
+    files = sum(len(unit.sources) for unit in units)
+    print(f"clang-tidy: {files} files in {len(units)} units, of which {sum(clean)} are clean")
+    return 0 if clean and all(clean) else 1
 
 
 if __name__ == "__main__":

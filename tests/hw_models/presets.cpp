@@ -36,7 +36,7 @@ constexpr Datasheet kDatasheets[] = {
     {"rtx-pro-6000", 188, 117, 234, 467.8, 935.6, 935.6, 1871, 128, 1597, 600},
 };
 
-Hardware changed(std::string_view preset, const Settings& settings) {
+Hardware changed_device(std::string_view preset, const Settings& settings) {
   Hardware hardware = load_hardware(preset);
   change_hardware(hardware, settings);
   return hardware;
@@ -80,7 +80,7 @@ TEST_CASE("no preset has a sparse peak") {
 
 TEST_CASE("ridge points") {
   const auto ridge = [](std::string_view preset, const Settings& settings = {}) {
-    return Approx(changed(preset, settings).ridge(DType::bf16)).epsilon(0.001);
+    return Approx(changed_device(preset, settings).ridge(DType::bf16)).epsilon(0.001);
   };
   CHECK(ridge("a100") == 153);
   CHECK(ridge("a100", {{"hbm.bandwidth", "2 TB/s"}}) == 156);
@@ -101,7 +101,7 @@ TEST_CASE("every preset survives being written and read") {
 
 TEST_CASE("on-chip rates follow the clock, and main memory's do not") {
   const Hardware stock = load_hardware("a100");
-  const Hardware fast = changed("a100", {{"clock", "x2"}});
+  const Hardware fast = changed_device("a100", {{"clock", "x2"}});
   const auto bandwidth = [](const Hardware& hardware, std::size_t level) {
     return hardware.shared_levels()[level].bandwidth(hardware.clock);
   };
@@ -109,7 +109,8 @@ TEST_CASE("on-chip rates follow the clock, and main memory's do not") {
   CHECK(bandwidth(fast, 0) / bandwidth(stock, 0) == 2);
   CHECK(bandwidth(fast, 1) == bandwidth(stock, 1));
   CHECK(fast.changes == std::vector<std::string>{"clock"});
-  CHECK(changed("a100", {{"l2.bandwidth", "1410 GB/s"}}).shared_levels()[0].width.value == Approx(1000));
+  CHECK(changed_device("a100", {{"l2.bandwidth", "1410 GB/s"}}).shared_levels()[0].width.value ==
+        Approx(1000));
 }
 
 TEST_CASE("a file can add a memory level") {
@@ -124,13 +125,15 @@ TEST_CASE("a file can add a memory level") {
 
 TEST_CASE("bad hardware is refused with its key and cause") {
   CHECK_THROWS_WITH(load_hardware("h100-smx"), Says("did you mean 'h100-sxm'"));
-  CHECK_THROWS_WITH(changed("a100", {{"l2.capcity", "1 MiB"}}), Says("did you mean 'l2.capacity'"));
-  CHECK_THROWS_WITH(changed("a100", {{"l2.capacity", "40"}}), Says("l2.capacity: '40' has no unit"));
-  CHECK_THROWS_WITH(changed("a100", {{"hbm.bandwidth", "2 TB"}}),
+  CHECK_THROWS_WITH(changed_device("a100", {{"l2.capcity", "1 MiB"}}), Says("did you mean 'l2.capacity'"));
+  CHECK_THROWS_WITH(changed_device("a100", {{"l2.capacity", "40"}}), Says("l2.capacity: '40' has no unit"));
+  CHECK_THROWS_WITH(changed_device("a100", {{"hbm.bandwidth", "2 TB"}}),
                     Says("hbm.bandwidth: ") && Says("wrong unit"));
-  CHECK_THROWS_WITH(changed("a100", {{"hbm.bandwidth", "x0"}}), Says("hbm.bandwidth: must be above 0"));
-  CHECK_THROWS_WITH(changed("a100", {{"cores", "0"}}), Says("cores: must be at least 1"));
-  CHECK_THROWS_WITH(changed("a100", {{"l2.parent", "smem"}}), Says("l2.parent: 'smem' closes a cycle"));
+  CHECK_THROWS_WITH(changed_device("a100", {{"hbm.bandwidth", "x0"}}),
+                    Says("hbm.bandwidth: must be above 0"));
+  CHECK_THROWS_WITH(changed_device("a100", {{"cores", "0"}}), Says("cores: must be at least 1"));
+  CHECK_THROWS_WITH(changed_device("a100", {{"l2.parent", "smem"}}),
+                    Says("l2.parent: 'smem' closes a cycle"));
   CHECK_THROWS_WITH(from_toml("cores = 4"), Says("mine.toml: lacks 'architecture'"));
   CHECK_THROWS_WITH(from_toml("architecture = 'sm90'\ncores = 4"), Says("lacks 'clock'"));
   CHECK_THROWS_WITH(from_toml("base = 'a100'\nclock = '1 GB'"), Says("mine.toml:3: clock: "));

@@ -57,7 +57,7 @@ cudaError_t enqueue(const Work& work, int kernels = 0) {
   return fake_runtime().launches_block ? drain() : cudaSuccess;
 }
 
-void launch(const std::string& name, const Work& work) {
+void queue_kernel(const std::string& name, const Work& work) {
   if (fake_runtime().loaded.insert(name).second) drain();
   enqueue(work, 1);
 }
@@ -86,18 +86,18 @@ FakeRuntime& fake_runtime() {
 }
 
 void launch_fake_kernel(const std::string& name, double cold_us, double warm_us) {
-  launch(name, [=] {
+  queue_kernel(name, [=] {
     device_us += cached ? warm_us : cold_us;
     cached = true;
   });
 }
 
 void launch_empty(Stream) {
-  launch("empty", [] { device_us += kEmptyKernelUs; });
+  queue_kernel("empty", [] { device_us += kEmptyKernelUs; });
 }
 
 void launch_read(const ReadArgs&, Stream) {
-  launch("read", [] {
+  queue_kernel("read", [] {
     device_us += kFlushUs;
     cached = false;
   });
@@ -105,7 +105,7 @@ void launch_read(const ReadArgs&, Stream) {
 
 // The queue runs only when the host waits for it, so a gate that is closed then would never have opened.
 void launch_gate(volatile GateFlags* flags, Stream) {
-  launch("gate", [flags, closed = flags->open == 0] {
+  queue_kernel("gate", [flags, closed = flags->open == 0] {
     if (flags->open == 0) flags->timed_out = 1;
     if (!closed) return;
     device_us = std::max(device_us, host_us);
@@ -114,7 +114,7 @@ void launch_gate(volatile GateFlags* flags, Stream) {
 }
 
 void launch_stamp(ClockStamp* slots, int, Stream) {
-  launch("stamp", [=] {
+  queue_kernel("stamp", [=] {
     slots[7] = {std::llround(device_us * kFakeClockMhz), std::llround(device_us * 1000)};
   });
 }
