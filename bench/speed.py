@@ -7,6 +7,7 @@ whole process on one core, start-up and JSON output included; times are the medi
 import argparse
 import itertools
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -71,12 +72,22 @@ def cases(folder: Path) -> Iterator[Case]:
     yield Case(f"A kernel row, mean of {len(rows):,}", ["predict", str(shapes)], "1 ms", len(rows))
 
 
-def execute(command: list[str]) -> float:
-    start = time.perf_counter()
+def clocks() -> tuple[float, float]:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), used.ru_utime + used.ru_stime
+
+
+def execute(command: list[str]) -> list[float]:
+    """Return the wall time and the CPU time, which differ if the machine is busy."""
+    start = clocks()
     done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     if done.returncode != 0:
         sys.exit(f"{' '.join(command)}\n{done.stderr}")
-    return time.perf_counter() - start
+    return [after - before for before, after in zip(start, clocks(), strict=True)]
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.{2 if seconds < 1e-3 else 1}f} ms"
 
 
 def main() -> None:
@@ -86,17 +97,17 @@ def main() -> None:
     # A child of this process would inherit Python's own peak as its floor, so a small program starts it.
     gnu_time = shutil.which("time") or sys.exit("install GNU time (Debian's package 'time')")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    print("| Case | Wall time | Peak memory | Goal |\n|---|---:|---:|---|")
+    print("| Case | Wall time | CPU time | Peak memory | Goal |\n|---|---:|---:|---:|---|")
     with tempfile.TemporaryDirectory() as folder:
         peak = Path(folder, "peak")
         for case in cases(Path(folder)):
             execute([gnu_time, "--format=%M", f"--output={peak}", TILESIM, *case.arguments])
-            seconds = (
-                statistics.median(execute([TILESIM, *case.arguments]) for _ in range(repeats)) / case.rows
+            runs = [execute([TILESIM, *case.arguments]) for _ in range(repeats)]
+            wall, cpu = (
+                milliseconds(statistics.median(times) / case.rows) for times in zip(*runs, strict=True)
             )
             megabytes = int(peak.read_text()) * 1024 / 1e6
-            shown = f"{seconds * 1e3:.{2 if seconds < 1e-3 else 1}f} ms"
-            print(f"| {case.name} | {shown} | {megabytes:.0f} MB | {case.goal} |", flush=True)
+            print(f"| {case.name} | {wall} | {cpu} | {megabytes:.0f} MB | {case.goal} |", flush=True)
 
 
 if __name__ == "__main__":
