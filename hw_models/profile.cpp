@@ -10,8 +10,10 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
   fields.add(table + "vector_exposed", family.vector_exposed, {0.01, 0.99},
              "of overlapping vector and matrix work that contends for issue");
   fields.add(table + "memory_share", family.memory_share, {0.6, 1.15}, "DRAM bandwidth of its access pattern, over the sustained");
-  fields.add(table + "cache_share", family.cache_share, {0.4, 1.4}, "the same for the caches");
+  fields.add(table + "cache_share", family.cache_share, {0.4, 1.6}, "the same for the caches");
   fields.add(table + "port_share", family.port_share, {0.25, 1}, "of a core's port that its kind of load can fill");
+  fields.add(table + "store_cost", family.store_cost, {1, 3}, "cache time of a written byte, over a read one");
+  fields.add(table + "queueing", family.queueing, {0.005, 2}, "burstiness of its requests: q in latency x (1 + q u / (1 - u))");
   fields.add(table + "lockstep_loss", family.lockstep_loss, {0.002, 0.5}, "more DRAM time in the first wave, whose blocks crowd the same channels");
  fields.add(table + "in_flight", family.in_flight, {8e3, 256e3}, "most that one core has asked for and not yet got");
   fields.add(table + "handoff_latency", family.handoff_latency, {10, 6000}, "between two tiles of a persistent block, even with the epilogue hidden");
@@ -46,10 +48,8 @@ Fields parameters_of(Profile& profile) {
              "of nominal DRAM bandwidth, after refresh");
   fields.add("memory.write_cost", profile.memory_write_cost, {1, 2},
              "DRAM time of a written byte, over a read one");
-  fields.add("memory.queueing", profile.memory_queueing, {0.005, 2}, "q in latency x (1 + q u / (1 - u))");
   fields.add("cache.sustained", profile.cache_sustained, {0.45, 1}, "of a cache's nominal bandwidth");
-  fields.add("cache.write_cost", profile.cache_write_cost, {1, 3},
-             "cache time of a written byte, over a read one");
+  fields.add("cache.copies", profile.cache_copies, {1, 2}, "of a line that many cores read, one in each partition");
   fields.add("cache.blocking", profile.cache_blocking, {0.005, 0.6}, "of the time spent on hits, during which misses wait");
  fields.add("cache.usable", profile.cache_usable, {0.4, 1.1},
              "reuse distance that hits half the time, over the size");

@@ -28,6 +28,8 @@ struct FamilyProfile {
   double memory_share = 1;
  double cache_share = 1;
  double port_share = 0.85;
+ double store_cost = 1.3;
+ double queueing = 0.08;
  double lockstep_loss = 0.03;
  Bytes in_flight{30e3};
  Cycles handoff_latency{200};
@@ -63,9 +65,8 @@ struct Profile {
 
   double memory_sustained = 0.92;
   double memory_write_cost = 1.1;
-  double memory_queueing = 0.1;
   double cache_sustained = 0.78;
-  double cache_write_cost = 1.3;
+  double cache_copies = 1.15;
  double cache_blocking = 0.08;
   double cache_usable = 0.85;
   double cache_spread = 0.3;

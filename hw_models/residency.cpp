@@ -4,7 +4,7 @@
 
 namespace tilesim {
 
-Residency::Residency(const Device& device) : caches_(device.hardware.shared_levels().size() - 1) {
+Residency::Residency(const Device& device) : caches_(device.hardware.shared_levels().size() - 1), copies_(device.profile.cache_copies) {
   for (std::size_t level = 0; level < caches_; ++level) {
     const Bytes usable = device.hardware.shared_levels()[level].capacity * device.profile.cache_usable;
     fades_[level] = {usable * (1 - device.profile.cache_spread), usable * (1 + device.profile.cache_spread)};
@@ -19,15 +19,16 @@ double Residency::Fade::miss_share(Bytes nearest, Bytes furthest) const {
   return (integral(to) - integral(from)) / (to - from);
 }
 
-Reach Residency::reach(Bytes nearest, Bytes furthest) const {
+Reach Residency::reach(Bytes nearest, Bytes furthest, double shared) const {
+ const double room = 1 + (copies_ - 1) * shared;
   Reach shares{1};
   for (std::size_t level = 0; level < caches_; ++level) {
-    shares[level + 1] = std::min(shares[level], fades_[level].miss_share(nearest, furthest));
+    shares[level + 1] = std::min(shares[level], fades_[level].miss_share(nearest * room, furthest * room));
   }
   return shares;
 }
 
-Reach Residency::reach(const Touch& first_pass) const {
+Reach Residency::reach(const Touch& first_pass, double shared) const {
   Reach shares{};
   std::fill_n(shares.begin(), caches_ + 1, 1.0);
   const auto entry =
@@ -37,7 +38,7 @@ Reach Residency::reach(const Touch& first_pass) const {
   // Both passes run front to back: the first byte waited out the rest of that pass, the last waits out this
   // one.
   const auto [nearest, furthest] = std::minmax(entry->touch.span, first_pass.span);
-  const Reach again = reach(entry->age + nearest, entry->age + furthest);
+  const Reach again = reach(entry->age + nearest, entry->age + furthest, shared);
   const double seen = std::min(1.0, entry->touch.bytes / first_pass.bytes);
   for (std::size_t level = 1; level <= caches_; ++level) shares[level] = 1 - seen * (1 - again[level]);
   return shares;

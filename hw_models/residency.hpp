@@ -24,10 +24,11 @@ class Residency {
  public:
   explicit Residency(const Device& device);
 
-  // Of accesses whose reuse distances are spread evenly between the two.
-  Reach reach(Bytes nearest, Bytes furthest) const;
+  // Of accesses whose reuse distances are spread evenly between the two. `shared` is the share of the data in
+  // between that many cores read: a partitioned cache keeps a copy of that near each of them.
+  Reach reach(Bytes nearest, Bytes furthest, double shared = 0) const;
   // Of a kernel's first pass over a tensor, given what earlier kernels left.
-  Reach reach(const Touch& first_pass) const;
+  Reach reach(const Touch& first_pass, double shared = 0) const;
 
   // A kernel has run: what was there ages by all that it touched, and its own tensors are the newest.
   void age(Bytes touched);
@@ -47,6 +48,7 @@ class Residency {
   };
 
   std::size_t caches_;
+ double copies_;
   PerSharedLevel<Fade> fades_{};
   std::vector<Entry> entries_;
 };

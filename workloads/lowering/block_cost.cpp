@@ -54,7 +54,7 @@ class Rates {
       const bool cache = levels[i].on_chip();
       const double share =
           std::min(1.0, cache ? profile_.cache_sustained * family_.cache_share : profile_.memory_sustained * family_.memory_share);
-      const double write_cost = cache ? profile_.cache_write_cost : profile_.memory_write_cost;
+      const double write_cost = cache ? family_.store_cost : profile_.memory_write_cost;
       result.shared[i] =
           (traffic.reads[i] + traffic.writes[i] * write_cost) / (levels[i].bandwidth(clock_) * share * runs);
     }
@@ -152,7 +152,7 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
   }
   add_queueing(cost, kernel.grid, lanes,
                cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
-               levels[last].latency(clock) * device.profile.memory_queueing * traffic.wait[last]);
+               levels[last].latency(clock) * family.queueing * traffic.wait[last]);
   return cost;
 }
 

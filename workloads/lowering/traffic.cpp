@@ -5,6 +5,11 @@ namespace tilesim {
 KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
   KernelTraffic traffic;
   const Bytes touched = kernel.touched();
+  double shared = 0;
+  for (const Operand& operand : kernel.operands) {
+    const Bytes own = operand.footprint + operand.rereads[0].bytes + operand.rereads[1].bytes;
+    if (operand.requested > own * 1.01) shared += operand.footprint / touched;
+  }
   PerSharedLevel<Bytes> slowest{};
   Bytes fetched;
   for (const Operand& operand : kernel.operands) {
@@ -13,14 +18,14 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
     const bool temporary = operand.write && operand.tensor >= kFirstTemporary;
     const Reach first =
         temporary || !operand.footprint
-            ? residency.reach(touched, touched)
-            : residency.reach({operand.tensor, operand.footprint, touched * operand.first_pass});
+            ? residency.reach(touched, touched, shared)
+            : residency.reach({operand.tensor, operand.footprint, touched * operand.first_pass}, shared);
     PerSharedLevel<Bytes> bytes{};
     for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
       bytes[level] = operand.footprint * first[level];
     for (const Reread& reread : operand.rereads) {
       if (reread.bytes <= Bytes{}) continue;
-      const Reach again = residency.reach(reread.distance, reread.distance);
+      const Reach again = residency.reach(reread.distance, reread.distance, shared);
       for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
         bytes[level] += reread.bytes * again[level];
     }

@@ -61,7 +61,8 @@ class Simulation {
   Seconds call_overhead() const {
     if (launch_ == Launch::kernel) return {};
     if (!benchmark_) return plan_.size() > 1 ? stack_.step_host : Seconds{};
-    return (launch_ == Launch::graph ? stack_.benchmark.replay : stack_.benchmark.synchronise) / per_call();
+    if (launch_ == Launch::eager) return stack_.benchmark.synchronise;
+    return times_gemms() ? stack_.benchmark.gemm_gap : stack_.benchmark.replay;
   }
 
   Seconds host_time(const Kernel& kernel) const {
@@ -105,7 +106,7 @@ class Simulation {
       }
     }
     const double repeats =
-        benchmark_ ? stack_.benchmark.repeats * per_call() : std::numeric_limits<double>::infinity();
+        times_gemms() ? stack_.benchmark.gemm_repeats : benchmark_ ? stack_.benchmark.repeats : std::numeric_limits<double>::infinity();
     return power_.governed_clock(switching_energy(work, device_.hardware), repeats,
                                  [&](Hertz clock) { return time_kernels(clock, Detail::folded); });
   }

@@ -96,7 +96,9 @@ struct StandardAttention {
 // How the stack's single operators were timed. None of it applies inside a model.
 struct Benchmark {
   double repeats = 20;
-  double gemms_per_call = 1;
+  double gemm_repeats = 40;
+ double gemms_per_call = 1;
+ Seconds gemm_gap;
   bool queued = false;
   bool kv_write = false;
   double activity = 1;

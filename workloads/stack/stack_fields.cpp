@@ -68,10 +68,12 @@ void add_rows(Fields& fields, const std::string& table, RowLibrary& library) {
 }
 
 void add_benchmark(Fields& fields, Benchmark& benchmark) {
-  fields.add("benchmark.repeats", benchmark.repeats, {1, 1e6},
+  fields.add("benchmark.repeats", benchmark.repeats, {1, 1e4},
              "calls in a row, which the power governor sees");
+  fields.add("benchmark.gemm_repeats", benchmark.gemm_repeats, {1, 1e4}, "the same for GEMMs");
+  fields.add("benchmark.gemm_gap", benchmark.gemm_gap, {0, 10e-6}, "idle time that each GEMM of a graph is charged, in place of replay");
   fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3},
-             "GEMMs that share one call's overhead");
+             "GEMMs in one timed call");
   fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
   fields.add("benchmark.activity", benchmark.activity, {0.3, 1.3}, "switching on its data, against random data");
