@@ -20,12 +20,12 @@ enum class RowKind {
   rope,
   kv_write,
   quantize,
-  top_k, permute, combine, copy,
+  top_k, permute, combine, reduce, copy,
   read
 };
 constexpr auto names_of(RowKind /*unused*/) {
   return names("rmsnorm", "layernorm", "softmax", "gelu", "relu", "silu_mul", "add", "rope", "kv_write",
-               "quantize", "top_k", "permute", "combine", "copy", "read");
+               "quantize", "top_k", "permute", "combine", "reduce", "copy", "read");
 }
 
 // What it moves is in the operator's reads and writes. `cols` is the width of a row of its output.

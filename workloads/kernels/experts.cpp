@@ -13,7 +13,8 @@ void add_routing(Chain& chain, const Operator& op, const ExpertRouting& style) {
   const Use scores = op.reads.size() > 3 ? op.reads[3] : Use{kUnseen, kIndex * product(shape.tokens, shape.experts)};
   const Use choices = chain.temporary(2 * kIndex * product(shape.tokens, shape.top_k));
   chain.add("top_k", RowOp{RowKind::top_k, shape.tokens, shape.experts, DType::fp32}, {scores}, {choices});
-  for (Count kernel = 0; kernel < style.sort_kernels; ++kernel) {
+  const Count kernels = shape.tokens <= style.one_block_tokens ? std::min<Count>(1, style.sort_kernels) : style.sort_kernels;
+ for (Count kernel = 0; kernel < kernels; ++kernel) {
     chain.add("sort", RowOp{RowKind::copy, shape.tokens, shape.top_k, DType::fp32}, {choices}, {choices});
   }
 }
@@ -37,11 +38,14 @@ Expansion expand_experts(const Operator& op, const ExpertRouting& style) {
   const bool block_scales = shape.weight_dtype == DType::fp8_block && bits_of(shape.dtype) < 16;
   const DType carried = block_scales ? between : shape.dtype;
 
+  // FP4 has a scale for every 16 values, which doubles the work.
+  const std::vector<RowKind> narrowing(carried == between ? 0 : 8 / bits_of(carried), RowKind::quantize);
+
   add_routing(chain, op, style);
   Use input = op.reads[0];
   if (style.permutes) {
     const Use ordered = temporary(shape.hidden, carried);
-    Stage& stage = chain.add("permute", RowOp{RowKind::permute, rows, shape.hidden, between}, {input}, {ordered});
+    Stage& stage = chain.add("permute", RowOp{RowKind::permute, rows, shape.hidden, between, narrowing}, {input}, {ordered});
     stage.op.reads[0].bytes = std::min(input.bytes, element_size(between) * pairs * product(shape.hidden));
     input = chain.quantized(ordered, rows, shape.hidden, shape.dtype);
   } else {
@@ -54,7 +58,7 @@ Expansion expand_experts(const Operator& op, const ExpertRouting& style) {
   } else {
     const Use wide = temporary(2 * shape.intermediate, between);
     grouped("gate_up", input, op.reads[1], 2 * shape.intermediate, shape.hidden, wide);
-    chain.add("activation", RowOp{RowKind::silu_mul, rows, shape.intermediate, between}, {wide}, {activated});
+    chain.add("activation", RowOp{RowKind::silu_mul, rows, shape.intermediate, between, narrowing}, {wide}, {activated});
   }
   const Use outputs = temporary(shape.hidden, between);
   grouped("down", chain.quantized(activated, rows, shape.intermediate, shape.dtype), op.reads[2], shape.hidden, shape.intermediate, outputs);

@@ -209,8 +209,8 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
   if (!combines) kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
   kernels.push_back(std::move(kernel));
   if (combines)
-    kernels.push_back(declare_reduction("combine", output, elements, partials / elements, library_.combine_loads, hardware_, stack_));
-  return kernels;
-}
+    kernels.push_back(declare_reduction(RowKind::add, output, elements, partials / elements, library_.combine_loads, hardware_, stack_));
+  if (combines) kernels.back().name = "combine";
+ return kernels; }
 
 }  // namespace tilesim

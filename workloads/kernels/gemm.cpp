@@ -215,7 +215,7 @@ void GemmKernel::add_output(Kernels& kernels) const {
   if (mapping.split > 1 && !reduces_in_cluster(mapping, library_, hardware_)) {
     kernel.stream(kPartials, Part::epilogue, true, kAccumulator * elements * product(mapping.split));
     kernels.push_back(
-        declare_reduction("split_k_sum", output, elements, product(mapping.split), kPartsInFlight, hardware_, stack_));
+        declare_reduction(RowKind::reduce, output, elements, product(mapping.split), kPartsInFlight, hardware_, stack_));
     return;
   }
   if (mapping.split > 1) {

@@ -66,8 +66,7 @@ class Rates {
     const Seconds smem = (work.smem_reads + work.smem_writes) / hardware_.smem().bandwidth(clock_);
     const Seconds registers =
         (work.registers + kVectorRegisterBytes * work.vector.value) / hardware_.registers().bandwidth(clock_);
-    return std::ranges::max(
-        {pipe, PipeTime{smem, CoreLimit::smem}, PipeTime{registers, CoreLimit::registers}}, {},
+    return std::ranges::max(std::array{pipe, PipeTime{smem, CoreLimit::smem}, PipeTime{registers, CoreLimit::registers}}, {},
         &PipeTime::time);
   }
 

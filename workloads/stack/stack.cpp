@@ -34,6 +34,16 @@ void apply(Document document, const std::vector<std::string>& architectures, con
   });
 }
 
+// The fits of this stack on the devices that the profile descends from, the oldest first.
+std::vector<std::string> fitted_costs(const Document& stack, const Profile& profile) {
+  std::vector<std::string> found;
+  for (const std::string& device : profile.lineage) {
+    const std::string name = fmt::format("{}@{}", stack.origin, device);
+    if (fitted_stack_catalog().has(name)) found.push_back(name);
+  }
+  return found;
+}
+
 void check(const GemmLibrary& gemm) {
   if (gemm.tile_m.empty() || gemm.tile_n.empty() || gemm.step_bytes.empty() || gemm.splits.empty() || gemm.clusters.empty()) { throw InputError("needs tile_m, tile_n, step_bytes, splits and clusters; 'base' can supply them");
   }
@@ -60,12 +70,17 @@ Stack load_stack(std::string_view preset_or_path, const Device& device) {
   const std::vector<std::string> architectures = ancestry(device.hardware);
   Stack stack;
   const Fields fields = fields_of(stack);
-  for (const Document& document : stack_catalog().open_with_bases(preset_or_path)) {
+  const std::vector<Document> documents = stack_catalog().open_with_bases(preset_or_path);
+  // A stack without measurements of its own here takes the costs of the nearest base that has them.
+  const Document* measured = nullptr;
+  for (const Document& document : documents) {
+    if (!fitted_costs(document, device.profile).empty()) measured = &document;
+  }
+  for (const Document& document : documents) {
     stack.name = document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
     apply(document, architectures, fields);
-    for (const std::string& profile : device.profile.lineage) {
-      const std::string name = fmt::format("{}@{}", document.origin, profile);
-      if (!fitted_stack_catalog().has(name)) continue;
+    if (&document != measured) continue;
+    for (const std::string& name : fitted_costs(document, device.profile)) {
       Document fitted = fitted_stack_catalog().preset(name);
       fitted.take("base");
       fields.set(fitted);

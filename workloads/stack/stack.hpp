@@ -81,6 +81,7 @@ struct RowLibrary {
 // What surrounds the two grouped GEMMs of a mixture of experts.
 struct ExpertRouting {
   Count sort_kernels = 2;
+ Count one_block_tokens = 0;
   bool permutes = false;
   bool fused_activation = false;
 };

@@ -104,7 +104,8 @@ Fields fields_of(Stack& stack) {
   for (const GemmKind kind : all_values<GemmKind>()) add_gemm(fields, fmt::format("{}.", name_of(kind)), stack.gemms[kind]);
   for (const FlashKind kind : all_values<FlashKind>()) add_flash(fields, fmt::format("{}.", name_of(kind)), stack.flash[kind]);
   fields.add("routing.sort_kernels", stack.routing.sort_kernels, {0, 16}, "small kernels that order tokens by expert");
-  fields.add("routing.permutes", stack.routing.permutes, "copies tokens into that order, where others gather by index");
+  fields.add("routing.one_block_tokens", stack.routing.one_block_tokens, {0, 1 << 20}, "up to this many tokens, one kernel does");
+ fields.add("routing.permutes", stack.routing.permutes, "copies tokens into that order, where others gather by index");
   fields.add("routing.fused_activation", stack.routing.fused_activation, "the first grouped GEMM applies the activation");
   fields.add("standard.scale", stack.standard.scale, "scales the scores in a kernel of its own");
   fields.add("standard.mask", stack.standard.mask, "masks them in another");
