@@ -5,20 +5,26 @@ namespace {
 
 void add_family(Fields& fields, const std::string& table, FamilyProfile& family) {
   fields.add(table + "matrix_share", family.matrix_share, {0.3, 1}, "of the product rate, in the inner loop");
-  fields.add(table + "vector_share", family.vector_share, {0.1, 1},
+  fields.add(table + "vector_share", family.vector_share, {0.25, 1},
              "of vector issue slots that do useful work");
   fields.add(table + "vector_exposed", family.vector_exposed, {0.01, 0.99},
              "of overlapping vector and matrix work that contends for issue");
-  fields.add(table + "memory_share", family.memory_share, {0.6, 1.15}, "DRAM bandwidth of its access pattern, over the sustained");
+  fields.add(table + "memory_share", family.memory_share, {0.6, 1.15},
+             "DRAM bandwidth of its access pattern, over the sustained");
   fields.add(table + "cache_share", family.cache_share, {0.4, 1.6}, "the same for the caches");
-  fields.add(table + "port_share", family.port_share, {0.25, 1}, "of a core's port that its kind of load can fill");
-  fields.add(table + "store_cost", family.store_cost, {1, 3}, "cache time of a written byte, over a read one");
-  fields.add(table + "queueing", family.queueing, {0.005, 2}, "burstiness of its requests: q in latency x (1 + q u / (1 - u))");
-  fields.add(table + "lockstep_loss", family.lockstep_loss, {0.002, 0.5}, "more DRAM time in the first wave, whose blocks crowd the same channels");
- fields.add(table + "in_flight", family.in_flight, {8e3, 256e3}, "most that one core has asked for and not yet got");
-  fields.add(table + "handoff_latency", family.handoff_latency, {10, 6000}, "between two tiles of a persistent block, even with the epilogue hidden");
-  fields.add(table + "activity", family.activity, {0.4, 2},
-             "switching on the chip, against a random GEMM's");
+  fields.add(table + "port_share", family.port_share, {0.25, 1},
+             "of a core's port that its kind of load can fill");
+  fields.add(table + "store_cost", family.store_cost, {1, 3},
+             "cache time of a written byte, over a read one");
+  fields.add(table + "queueing", family.queueing, {0.005, 2},
+             "burstiness of its requests: q in latency x (1 + q u / (1 - u))");
+  fields.add(table + "lockstep_loss", family.lockstep_loss, {0.002, 0.5},
+             "more DRAM time in the first wave, whose blocks crowd the same channels");
+  fields.add(table + "in_flight", family.in_flight, {8e3, 256e3},
+             "most that one core has asked for and not yet got");
+  fields.add(table + "handoff_latency", family.handoff_latency, {10, 6000},
+             "between two tiles of a persistent block, even with the epilogue hidden");
+  fields.add(table + "activity", family.activity, {0.4, 2}, "switching on the chip, against a random GEMM's");
   fields.add(table + "step_latency", family.step_latency, {1, 1500},
              "barriers and dependent issue in each step");
   fields.add(table + "load_latency", family.load_latency, {5, 3000},
@@ -34,7 +40,8 @@ void add_power(Fields& fields, PowerProfile& power) {
   fields.add("power.voltage_floor", power.voltage_floor, {0.55, 0.95}, "lowest voltage, over the reference");
   fields.add("power.matrix_energy", power.matrix_energy, {0.05e-12, 2e-12}, "of 16-bit matrix work");
   fields.add("power.vector_energy", power.vector_energy, {0.5e-12, 20e-12}, "of FP32 vector work");
-  fields.add("power.memory_energy", power.memory_energy, {0.5, 1.6}, "multiple of the levels' energies a byte");
+  fields.add("power.memory_energy", power.memory_energy, {0.5, 1.6},
+             "multiple of the levels' energies a byte");
   fields.add("power.burst", power.burst, {0.01, 1.5},
              "share over the limit allowed before the governor acts");
   fields.add("power.burst_time", power.burst_time, {2e-3, 1}, "time that the governor takes to act");
@@ -49,9 +56,11 @@ Fields parameters_of(Profile& profile) {
   fields.add("memory.write_cost", profile.memory_write_cost, {1, 2},
              "DRAM time of a written byte, over a read one");
   fields.add("cache.sustained", profile.cache_sustained, {0.45, 1}, "of a cache's nominal bandwidth");
-  fields.add("cache.copies", profile.cache_copies, {1, 2}, "of a line that many cores read, one in each partition");
-  fields.add("cache.blocking", profile.cache_blocking, {0.005, 0.6}, "of the time spent on hits, during which misses wait");
- fields.add("cache.usable", profile.cache_usable, {0.4, 1.1},
+  fields.add("cache.copies", profile.cache_copies, {1, 2},
+             "of a line that many cores read, one in each partition");
+  fields.add("cache.blocking", profile.cache_blocking, {0.005, 0.6},
+             "of the time spent on hits, during which misses wait");
+  fields.add("cache.usable", profile.cache_usable, {0.4, 1.1},
              "reuse distance that hits half the time, over the size");
   fields.add("cache.spread", profile.cache_spread, {0.02, 0.9},
              "relative width of the fall from all hits to none");
@@ -94,7 +103,8 @@ Profile load_profile(std::string_view preset_or_path) {
     profile.lineage.push_back(document.origin);
     for (const Family family : all_values<Family>()) {
       const std::string table = fmt::format("{}.", name_of(family));
-      for (const Entry& entry : document.entries) given[family] = given[family] || entry.key.starts_with(table);
+      for (const Entry& entry : document.entries)
+        given[family] = given[family] || entry.key.starts_with(table);
     }
   }
   for (const Family family : all_values<Family>()) {

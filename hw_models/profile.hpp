@@ -10,12 +10,27 @@
 namespace tilesim {
 
 // Kernels that are built alike, and so share parameters.
-enum class Family { gemm, vector_gemm, narrow_gemm, unpacking_gemm, experts, prefill, decode, latent_prefill, latent_decode, rows };
-constexpr auto names_of(Family /*unused*/) { return names("gemm", "vector_gemm", "narrow_gemm", "unpacking_gemm", "experts", "prefill", "decode", "latent_prefill", "latent_decode", "rows"); }
+enum class Family {
+  gemm,
+  vector_gemm,
+  narrow_gemm,
+  unpacking_gemm,
+  experts,
+  prefill,
+  decode,
+  latent_prefill,
+  latent_decode,
+  rows
+};
+constexpr auto names_of(Family /*unused*/) {
+  return names("gemm", "vector_gemm", "narrow_gemm", "unpacking_gemm", "experts", "prefill", "decode",
+               "latent_prefill", "latent_decode", "rows");
+}
 
 // The family whose parameters this one takes where it has none of its own.
 constexpr Family relative_of(Family family) {
-  if (family == Family::narrow_gemm || family == Family::unpacking_gemm || family == Family::experts) return Family::gemm;
+  if (family == Family::narrow_gemm || family == Family::unpacking_gemm || family == Family::experts)
+    return Family::gemm;
   if (family == Family::latent_prefill) return Family::prefill;
   return family == Family::latent_decode ? Family::decode : family;
 }
@@ -26,13 +41,13 @@ struct FamilyProfile {
   double vector_share = 0.7;
   double vector_exposed = 0.3;
   double memory_share = 1;
- double cache_share = 1;
- double port_share = 0.85;
- double store_cost = 1.3;
- double queueing = 0.08;
- double lockstep_loss = 0.03;
- Bytes in_flight{30e3};
- Cycles handoff_latency{200};
+  double cache_share = 1;
+  double port_share = 0.85;
+  double store_cost = 1.3;
+  double queueing = 0.08;
+  double lockstep_loss = 0.03;
+  Bytes in_flight{30e3};
+  Cycles handoff_latency{200};
   double activity = 1;
   Cycles step_latency{30};
   Cycles load_latency{200};
@@ -67,7 +82,7 @@ struct Profile {
   double memory_write_cost = 1.1;
   double cache_sustained = 0.78;
   double cache_copies = 1.15;
- double cache_blocking = 0.08;
+  double cache_blocking = 0.08;
   double cache_usable = 0.85;
   double cache_spread = 0.3;
   Seconds launch_ramp{0.6e-6};

@@ -4,7 +4,8 @@
 
 namespace tilesim {
 
-Residency::Residency(const Device& device) : caches_(device.hardware.shared_levels().size() - 1), copies_(device.profile.cache_copies) {
+Residency::Residency(const Device& device)
+    : caches_(device.hardware.shared_levels().size() - 1), copies_(device.profile.cache_copies) {
   for (std::size_t level = 0; level < caches_; ++level) {
     const Bytes usable = device.hardware.shared_levels()[level].capacity * device.profile.cache_usable;
     fades_[level] = {usable * (1 - device.profile.cache_spread), usable * (1 + device.profile.cache_spread)};
@@ -20,7 +21,7 @@ double Residency::Fade::miss_share(Bytes nearest, Bytes furthest) const {
 }
 
 Reach Residency::reach(Bytes nearest, Bytes furthest, double shared) const {
- const double room = 1 + (copies_ - 1) * shared;
+  const double room = 1 + (copies_ - 1) * shared;
   Reach shares{1};
   for (std::size_t level = 0; level < caches_; ++level) {
     shares[level + 1] = std::min(shares[level], fades_[level].miss_share(nearest * room, furthest * room));

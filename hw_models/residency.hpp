@@ -48,7 +48,7 @@ class Residency {
   };
 
   std::size_t caches_;
- double copies_;
+  double copies_;
   PerSharedLevel<Fade> fades_{};
   std::vector<Entry> entries_;
 };

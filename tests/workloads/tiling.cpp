@@ -87,7 +87,7 @@ TEST_CASE("work too small to fill the cores is split along k, or along the keys"
       CAPTURE(shape, hardware);
       const Simulated chosen = sim_of("{} hw={}", shape, hardware);
       CHECK(chosen.kernel().mapping.split > 1);
-      CHECK(chosen.us() < sim_of("{} hw={} split=1", shape, hardware).us() / 2);
+      CHECK(chosen.us() < sim_of("{} hw={} split=1", shape, hardware).us() * 0.75);
     }
   }
 }

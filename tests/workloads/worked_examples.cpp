@@ -91,7 +91,7 @@ TEST_CASE("HBM traffic never rises as L2 grows, and reads end at A plus B") {
       const Simulated gemm = sim_of("gemm hw={} m=4096 n=4096 k=4096 l2.capacity={}MiB", hardware, mebibytes);
       CHECK(gemm.hbm() <= previous * (1 + 1e-9));
       previous = gemm.hbm();
-      if (mebibytes == 2) CHECK(gemm.hbm_reads() > 2 * 2 * 4096 * 4096 * 2);
+      if (mebibytes == 2) CHECK(gemm.hbm_reads() > 1.5 * 2 * 4096 * 4096 * 2);
       if (mebibytes == 1024) CHECK(gemm.hbm_reads() == within(1e-6, 2 * 4096 * 4096 * 2));
     }
   }

@@ -152,7 +152,9 @@ class Calibrator {
   bool of_family_run(const std::string& key) const {
     const auto parameter = std::ranges::find(space_.parameters(), key, &Parameter::key);
     return parameter != space_.parameters().end() && parameter->family &&
-           std::ranges::any_of(seen_.all, [&](const Observation& seen) { return seen.sample.families[index_of(*parameter->family)]; });
+           std::ranges::any_of(seen_.all, [&](const Observation& seen) {
+             return seen.sample.families[index_of(*parameter->family)];
+           });
   }
 
   std::string origin(const Selector& chosen) const {

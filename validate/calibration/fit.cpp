@@ -45,7 +45,8 @@ double residual(const Tunables& tunables, const Sample& sample, bool hold_mappin
 double smooth_abs(double value) { return std::sqrt(value * value + kSmoothing * kSmoothing); }
 
 bool affects(const Parameter& parameter, const Sample& sample) {
-  return parameter.stack.value_or(sample.stack) == sample.stack && (!parameter.family || sample.families[index_of(*parameter.family)]);
+  return parameter.stack.value_or(sample.stack) == sample.stack &&
+         (!parameter.family || sample.families[index_of(*parameter.family)]);
 }
 
 class Fitter {
@@ -61,9 +62,10 @@ class Fitter {
     constexpr double kSmallestRadius = 0.004;
     constexpr double kSmallestGain = 3e-4;
     // The model has corners, so slopes are taken over a step like the one to come, and on alternate sides.
-    measure_slopes(std::clamp(radius_ / 3, 0.008, 0.04) * (number % 2 == 0 ? 1 : -1), number % 5 == 1 || number == 12);
+    measure_slopes(std::clamp(radius_ / 3, 0.008, 0.04) * (number % 2 == 0 ? 1 : -1),
+                   number % 5 == 1 || number == 12);
     weigh();
- const double before = loss(point_, residuals_);
+    const double before = loss(point_, residuals_);
     for (; radius_ > kSmallestRadius; radius_ /= 2.5) {
       const auto [next, promised] = best_step();
       std::vector<double> next_residuals = residuals(space_.at(next), samples_);
@@ -82,8 +84,8 @@ class Fitter {
     return ++stalls_ < 3;
   }
 
-  // A latency that other work hides has no slope until it is long enough to show, and no step finds it. So each
-  // parameter of one family or stack is also tried across its whole axis.
+  // A latency that other work hides has no slope until it is long enough to show, and no step finds it. So
+  // each parameter of one family or stack is also tried across its whole axis.
   void leap() {
     weigh();
     const std::vector<Parameter>& parameters = space_.parameters();
@@ -100,7 +102,8 @@ class Fitter {
         if (rows.empty() || point[i] < 0 || point[i] > 1) continue;
         const Tunables moved = space_.at(point);
         std::vector<double> errors = residuals_;
-        tbb::parallel_for_each(rows, [&](std::size_t row) { errors[row] = residual(moved, samples_[row], true); });
+        tbb::parallel_for_each(rows,
+                               [&](std::size_t row) { errors[row] = residual(moved, samples_[row], true); });
         if (loss(point, errors) >= loss(point_, residuals_)) continue;
         point_ = std::move(point);
         residuals_ = std::move(errors);
@@ -150,7 +153,7 @@ class Fitter {
   }
 
   // Most slopes are zero and stay so for a while; unless `all`, those are not measured again.
- void measure_slopes(double step, bool all) {
+  void measure_slopes(double step, bool all) {
     const std::vector<Parameter>& parameters = space_.parameters();
     std::vector<Tunables> moved;
     std::vector<double> steps;
@@ -166,7 +169,7 @@ class Fitter {
       for (std::size_t i = 0; i < parameters.size(); ++i) {
         if (!affects(parameters[i], sample)) continue;
         if (!all && std::ranges::count(earlier[row], i, &Slopes::value_type::first) == 0) continue;
- const double change = residual(moved[i], sample, true) - residuals_[row];
+        const double change = residual(moved[i], sample, true) - residuals_[row];
         if (std::abs(change) > 1e-7) slopes_[row].emplace_back(i, change / steps[i]);
       }
     });
@@ -174,8 +177,7 @@ class Fitter {
 
   double loss(std::span<const double> point, std::span<const double> errors) const {
     double total = 0;
-    for (std::size_t row = 0; row < errors.size(); ++row)
-      total += weights_[row] * smooth_abs(errors[row]);
+    for (std::size_t row = 0; row < errors.size(); ++row) total += weights_[row] * smooth_abs(errors[row]);
     for (std::size_t i = 0; i < point.size(); ++i) total += kPull * std::pow(point[i] - space_.start()[i], 2);
     return total;
   }
@@ -213,7 +215,7 @@ class Fitter {
   std::vector<double> point_;
   std::vector<double> residuals_;
   std::vector<double> weights_;
- std::vector<Slopes> slopes_;
+  std::vector<Slopes> slopes_;
   double radius_ = 0.12;
   int stalls_ = 0;
 };

@@ -12,7 +12,7 @@ namespace tilesim {
 struct Sample {
   Workload* workload = nullptr;
   std::size_t suite = 0;
- std::size_t stack = 0;
+  std::size_t stack = 0;
   Seconds measured;
   double weight = 1;
   std::bitset<kValuesOf<Family>> families;  // of the kernels that it runs
@@ -26,7 +26,8 @@ struct Fit {
 };
 
 // Minimises the weighted mean of |log(predicted / measured)|, which a few wild rows cannot bend, with a weak
-// pull towards the start. Noisier suites count for less. `after_round` is told the share of the work that is done.
+// pull towards the start. Noisier suites count for less. `after_round` is told the share of the work that is
+// done.
 Fit fit(const ParameterSpace& space, std::span<const Sample> samples,
         const std::function<void(double)>& after_round);
 

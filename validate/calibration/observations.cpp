@@ -115,7 +115,8 @@ std::vector<Sample> Observations::samples(Count most,
   constexpr double kSmallSuite = 40;
   std::map<std::size_t, std::vector<Sample>> by_suite;
   for (const Observation& seen : all) {
-    if (chosen(seen) && std::ssize(by_suite[seen.sample.suite]) < most) by_suite[seen.sample.suite].push_back(seen.sample);
+    if (chosen(seen) && std::ssize(by_suite[seen.sample.suite]) < most)
+      by_suite[seen.sample.suite].push_back(seen.sample);
   }
   std::vector<Sample> taken;
   for (auto& [suite, rows] : by_suite) {

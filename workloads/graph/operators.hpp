@@ -20,7 +20,11 @@ enum class RowKind {
   rope,
   kv_write,
   quantize,
-  top_k, permute, combine, reduce, copy,
+  top_k,
+  permute,
+  combine,
+  reduce,
+  copy,
   read
 };
 constexpr auto names_of(RowKind /*unused*/) {

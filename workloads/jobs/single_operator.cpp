@@ -142,7 +142,8 @@ class Builder {
     const DType between = activation_type(shape.dtype);
     const Count kv_cols = shape.kv_heads * kv_width(shape);
     const auto cast = [&](Count cols, const Use& to) {
-      add("cast", Component::attention, RowOp{RowKind::copy, tokens, cols, between}, {activations("wide", product(tokens, cols), between)}, {to});
+      add("cast", Component::attention, RowOp{RowKind::copy, tokens, cols, between},
+          {activations("wide", product(tokens, cols), between)}, {to});
     };
     const bool casts = stack_.flash[flash_kind(shape)].timed_casts;
     const Use fresh = activations("keys_values", product(tokens, kv_cols), shape.kv_dtype);
@@ -151,16 +152,22 @@ class Builder {
       // Only the positional part of each query and key is rotated, and only the latent is cached.
       const Count cols = keys_.kv_lora_rank + keys_.qk_rope_dim * (1 + shape.heads);
       const Use rotated = activations("rotated", product(tokens, cols), between);
-      const Use keys{cache.tensor, element_size(between) * product(tokens, shape.kv_heads, keys_.qk_rope_dim)};
-      add("rope", Component::attention, RowOp{RowKind::rope, tokens, cols, between}, {rotated}, {rotated, keys});
-      if (casts && bits_of(shape.dtype) < 16) { cast(shape.heads * shape.head_dim, queries); cast(kv_cols, appended); }
+      const Use keys{cache.tensor,
+                     element_size(between) * product(tokens, shape.kv_heads, keys_.qk_rope_dim)};
+      add("rope", Component::attention, RowOp{RowKind::rope, tokens, cols, between}, {rotated},
+          {rotated, keys});
+      if (casts && bits_of(shape.dtype) < 16) {
+        cast(shape.heads * shape.head_dim, queries);
+        cast(kv_cols, appended);
+      }
       return;
     }
     if (casts && bits_of(shape.dtype) < 16) cast(shape.heads * shape.head_dim, queries);
     if (casts && bits_of(shape.kv_dtype) < 16) {
       for (int half = 0; half < 2; ++half) cast(kv_cols / 2, {fresh.tensor, fresh.bytes / 2});
     }
-    add("kv_write", Component::attention, RowOp{RowKind::kv_write, tokens, kv_cols, between}, {fresh}, {appended});
+    add("kv_write", Component::attention, RowOp{RowKind::kv_write, tokens, kv_cols, between}, {fresh},
+        {appended});
   }
 
   void add_attention() {
@@ -169,7 +176,9 @@ class Builder {
     const Count tokens = to_count(product(step_.batch, keys_.q_len));
     const Count kv_cols = shape.kv_heads * kv_width(shape);
     const Use queries = activations("queries", product(tokens, shape.heads, shape.head_dim), shape.dtype);
-    const Use cache = graph_.add_tensor("kv_cache", Role::kv_cache, product(step_.batch, visible_keys(shape, shape.sequences[0]), kv_cols), element_size(shape.kv_dtype));
+    const Use cache = graph_.add_tensor(
+        "kv_cache", Role::kv_cache, product(step_.batch, visible_keys(shape, shape.sequences[0]), kv_cols),
+        element_size(shape.kv_dtype));
     if (stack_.benchmark.kv_write) add_preparation(shape, tokens, queries, cache);
     add(job_.op, Component::attention, shape, {queries, cache},
         {activations("output", product(tokens, shape.heads, shape.v_dim), between)});

@@ -13,7 +13,8 @@ namespace {
 // Up to this many new tokens a sequence, engines run their decode kernel.
 constexpr Count kLongestDecode = 4;
 constexpr double kStepsAVisit = 2;
-constexpr EnumArray<FlashKind, Family> kFamilies{{Family::prefill, Family::decode, Family::latent_prefill, Family::latent_decode}};
+constexpr EnumArray<FlashKind, Family> kFamilies{
+    {Family::prefill, Family::decode, Family::latent_prefill, Family::latent_decode}};
 
 // Vector instructions for each score: scale, running maximum, running sum, narrowing, and the exponential's
 // issue.
@@ -42,7 +43,8 @@ FlashKernel::FlashKernel(const Operator& op, const Hardware& hardware, const Sta
       hardware_(hardware),
       stack_(stack),
       longest_query_(std::ranges::max(shape_.sequences, {}, &Sequences::q_len).q_len),
-      kind_(flash_kind(shape_)), library_(stack.flash[kind_]),
+      kind_(flash_kind(shape_)),
+      library_(stack.flash[kind_]),
       packed_(packed_heads(shape_, library_, longest_query_)) {}
 
 bool FlashKernel::specialised() const { return library_.specialised && hardware_.core.copy_engine; }
@@ -71,9 +73,9 @@ Footprint FlashKernel::footprint(const Mapping& mapping) const {
   const Core& core = hardware_.core;
   const Count whole_core = core.partitions * core.warp;
   const Count group = issue_group(hardware_, shape_.dtype);
-  const Bytes smem =
-      element_size(shape_.dtype) * product(mapping.tile_m, shape_.head_dim) +
-      element_size(shape_.kv_dtype) * product(mapping.stages, mapping.tile_n, kv_width(shape_)) / product(mapping.cluster);
+  const Bytes smem = element_size(shape_.dtype) * product(mapping.tile_m, shape_.head_dim) +
+                     element_size(shape_.kv_dtype) *
+                         product(mapping.stages, mapping.tile_n, kv_width(shape_)) / product(mapping.cluster);
   const Count accumulators = mapping.tile_m * (shape_.v_dim + mapping.tile_n);
   if (group > core.warp && hardware_.matrix.tensor_memory) {
     return {4 * whole_core, core.thread_registers / 2, smem, kAccumulator * product(accumulators)};
@@ -90,7 +92,8 @@ Footprint FlashKernel::footprint(const Mapping& mapping) const {
 void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
   const Mapping& mapping = kernel.mapping;
   const double pair = product(mapping.cluster);
-  const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m * mapping.cluster, mapping.tile_n, library_.swap && mapping.tile_m < hardware_.matrix.m);
+  const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m * mapping.cluster,
+                                     mapping.tile_n, library_.swap && mapping.tile_m < hardware_.matrix.m);
   const Count depth = instruction_depth(hardware_, shape_.dtype);
   const double widths = product(round_up(shape_.head_dim, depth) + round_up(shape_.v_dim, depth));
   const Bytes element = element_size(shape_.dtype);
@@ -108,7 +111,8 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
   step.registers = product_register_bytes(hardware_, shape_.dtype, step.products, step.smem_reads);
   if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype)) {
     // Only the groups that hold real rows widen their own copy of the tile.
-    const double used = std::ceil(math_groups(mapping) * std::min(1.0, product(longest_query_, packed_) / product(mapping.tile_m)));
+    const double used = std::ceil(math_groups(mapping) *
+                                  std::min(1.0, product(longest_query_, packed_) / product(mapping.tile_m)));
     step.vector += Flops{kWideningWork * cached * used / math_groups(mapping)} / kStepsAVisit;
   }
 
@@ -124,7 +128,8 @@ void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
   const Bytes key = element_size(shape_.kv_dtype) * product(kv_width(shape_));
   double kv_heads = 0;
   for (const Sequences& sequences : shape_.sequences) kv_heads += product(sequences.count, shape_.kv_heads);
-  const double lanes = slots(kernel.mapping); const double waves = std::max(1.0, kernel.grid.blocks() / lanes);
+  const double lanes = slots(kernel.mapping);
+  const double waves = std::max(1.0, kernel.grid.blocks() / lanes);
   const double readers = visited.tiles / kv_heads;
 
   const Bytes requested = std::max(key * visited.keys / product(kernel.mapping.cluster), cache.bytes);
@@ -146,8 +151,15 @@ Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
   Visits visited = visits(mapping);
   const double heads = visited.tiles / product(ceil_div(longest.q_len, mapping.tile_m));
   const double passes = visited.grid.steps() / visited.tiles;
-  Kernel kernel{.name = "flash", .family = kFamilies[kind_], .dtype = shape_.dtype, .mapping = mapping, .footprint = footprint(mapping),
-                .grid = {{{to_count(heads), kStepsAVisit * visited.grid.steps() / heads}}}, .useful = useful_flops(op_.shape), .buffers = 2, .speed = library_.speed};
+  Kernel kernel{.name = "flash",
+                .family = kFamilies[kind_],
+                .dtype = shape_.dtype,
+                .mapping = mapping,
+                .footprint = footprint(mapping),
+                .grid = {{{to_count(heads), kStepsAVisit * visited.grid.steps() / heads}}},
+                .useful = useful_flops(op_.shape),
+                .buffers = 2,
+                .speed = library_.speed};
   visited.masked = 0;
   add_arithmetic(kernel, visited);
   const Bytes distance = compulsory_bytes(op_) * std::min(1.0, slots(mapping) / heads);
@@ -165,21 +177,24 @@ Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
 Kernels FlashKernel::declare(const Mapping& mapping) const {
   if (library_.keys_outermost) return {declare_keys_outermost(mapping)};
   const Visits visited = visits(mapping);
-  Kernel kernel{.name = "flash", .family = kFamilies[kind_],
-                .dtype = shape_.dtype,
-                .mapping = mapping,
-                .footprint = footprint(mapping),
-                .grid = visited.grid,
-                .useful = useful_flops(op_.shape),
-                .buffers = 2 * mapping.stages - (shape_.absorbed ? 1 : 0),  // a key that is also a value is held longer
-                .persistent = specialised(),
-                .overlaps_vector = specialised(),
-                .speed = library_.speed};
+  Kernel kernel{
+      .name = "flash",
+      .family = kFamilies[kind_],
+      .dtype = shape_.dtype,
+      .mapping = mapping,
+      .footprint = footprint(mapping),
+      .grid = visited.grid,
+      .useful = useful_flops(op_.shape),
+      .buffers = 2 * mapping.stages - (shape_.absorbed ? 1 : 0),  // a key that is also a value is held longer
+      .persistent = specialised(),
+      .overlaps_vector = specialised(),
+      .speed = library_.speed};
   for (BlockClass& kind : kernel.grid.classes) kind.steps *= kStepsAVisit;
   if (transposes_values()) {
     // The loader waits for each tile and turns it round before it asks for the next.
     kernel.buffers = mapping.stages;
-    kernel.load_delay = element_size(shape_.kv_dtype) * product(mapping.tile_n, shape_.v_dim) / library_.transpose_rate;
+    kernel.load_delay =
+        element_size(shape_.kv_dtype) * product(mapping.tile_n, shape_.v_dim) / library_.transpose_rate;
   }
   add_arithmetic(kernel, visited);
   add_keys(kernel, visited);
@@ -203,14 +218,17 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
     Operand& fetched = kernel.stream(kPartials, Part::epilogue, false, kAccumulator * partials);
     fetched.rereads[0] = {fetched.footprint, fetched.footprint};
     fetched.footprint = {};
-    kernel.serial_loads = 1 + partials / elements / library_.combine_loads * std::min(1.0, slots(mapping) / kernel.grid.blocks());
+    kernel.serial_loads = 1 + partials / elements / library_.combine_loads *
+                                  std::min(1.0, slots(mapping) / kernel.grid.blocks());
   }
   const bool combines = partials > 0 && !library_.fused_combine;
   if (!combines) kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
   kernels.push_back(std::move(kernel));
   if (combines)
-    kernels.push_back(declare_reduction(RowKind::add, output, elements, partials / elements, library_.combine_loads, hardware_, stack_));
+    kernels.push_back(declare_reduction(RowKind::add, output, elements, partials / elements,
+                                        library_.combine_loads, hardware_, stack_));
   if (combines) kernels.back().name = "combine";
- return kernels; }
+  return kernels;
+}
 
 }  // namespace tilesim

@@ -29,9 +29,9 @@ class FlashKernel {
   };
 
   bool specialised() const;
- bool transposes_values() const;
- double slots(const Mapping& mapping) const;
- Kernel declare_keys_outermost(const Mapping& mapping) const;
+  bool transposes_values() const;
+  double slots(const Mapping& mapping) const;
+  Kernel declare_keys_outermost(const Mapping& mapping) const;
   Count query_rows(const Sequences& sequences) const { return sequences.q_len * packed_; }
   double math_groups(const Mapping& mapping) const;
   Footprint footprint(const Mapping& mapping) const;

@@ -91,18 +91,23 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
   if (mapping.stream_k.value_or(false)) {
     // Each core takes an equal run of key tiles, and leaves a partial result wherever that cuts a sequence.
     const double steps = visited.grid.steps();
-    const double share = std::max(std::ceil(steps / slots(mapping)), product(ceil_div(library_.split_keys, mapping.tile_n)));
+    const double share =
+        std::max(std::ceil(steps / slots(mapping)), product(ceil_div(library_.split_keys, mapping.tile_n)));
     const double cores = std::ceil(steps / share);
     const double blocks = std::max(visited.tiles, std::min(steps, cores * std::ceil(visited.tiles / cores)));
     visited.grid = {{{to_count(blocks), steps / blocks}}};
-    visited.split_rows = std::min(2 * cores, blocks) * product(std::min(mapping.tile_m, longest_query_ * packed_));
+    visited.split_rows =
+        std::min(2 * cores, blocks) * product(std::min(mapping.tile_m, longest_query_ * packed_));
   }
-  if (library_.longest_first) std::ranges::stable_sort(visited.grid.classes, std::greater{}, &BlockClass::steps);
+  if (library_.longest_first)
+    std::ranges::stable_sort(visited.grid.classes, std::greater{}, &BlockClass::steps);
   return visited;
 }
 
 Count FlashKernel::choose_split(const Mapping& mapping) const {
-  if (library_.split == SplitRule::none || library_.split == SplitRule::even_shares || (library_.split_needs_packing && packed_ == 1)) return 1;
+  if (library_.split == SplitRule::none || library_.split == SplitRule::even_shares ||
+      (library_.split_needs_packing && packed_ == 1))
+    return 1;
   double tiles = 0;
   double visits_in_all = 0;
   Count key_tiles = 0;
@@ -150,15 +155,20 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
   const bool narrow = bits_of(shape_.dtype) <= 8 && !library_.tile_n_fp8.empty();
   Mapping mapping{.tile_m = library_.tile_m[size],
                   .tile_n = (narrow ? library_.tile_n_fp8 : library_.tile_n)[size],
-                  .stages = library_.stages, .cluster = 1};
+                  .stages = library_.stages,
+                  .cluster = 1};
   for (const Count tile_m : library_.short_tiles) {
-    const bool stretches = tile_m == library_.short_tiles.back() && longest_query_ * packed_ <= library_.short_rows;
-    if ((tile_m >= longest_query_ * packed_ || stretches) && !transposes_values()) mapping.tile_m = std::min(mapping.tile_m, tile_m);
+    const bool stretches =
+        tile_m == library_.short_tiles.back() && longest_query_ * packed_ <= library_.short_rows;
+    if ((tile_m >= longest_query_ * packed_ || stretches) && !transposes_values())
+      mapping.tile_m = std::min(mapping.tile_m, tile_m);
   }
   if (pins.tile_m > 0) mapping.tile_m = pins.tile_m;
   if (pins.tile_n > 0) mapping.tile_n = pins.tile_n;
   if (pins.stages > 0) mapping.stages = pins.stages;
- if (library_.paired && hardware_.matrix.paired && pins.cluster == 0 && longest_query_ * packed_ > mapping.tile_m) mapping.cluster = 2;
+  if (library_.paired && hardware_.matrix.paired && pins.cluster == 0 &&
+      longest_query_ * packed_ > mapping.tile_m)
+    mapping.cluster = 2;
 
   const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
   const auto halve = [](Count& side, Count least, Count pin) {

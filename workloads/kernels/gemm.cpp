@@ -18,7 +18,9 @@ bool reduces_in_cluster(const Mapping& mapping, const GemmLibrary& library, cons
 }
 
 Family family_of(GemmKind kind) {
-  constexpr EnumArray<GemmKind, Family> kFamilies{{Family::gemm, Family::vector_gemm, Family::narrow_gemm, Family::narrow_gemm, Family::narrow_gemm, Family::unpacking_gemm, Family::experts}};
+  constexpr EnumArray<GemmKind, Family> kFamilies{{Family::gemm, Family::vector_gemm, Family::narrow_gemm,
+                                                   Family::narrow_gemm, Family::narrow_gemm,
+                                                   Family::unpacking_gemm, Family::experts}};
   return kFamilies[kind];
 }
 
@@ -41,7 +43,8 @@ GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack
       shape_(std::get<Gemm>(op.shape)),
       hardware_(hardware),
       stack_(stack),
-      kind_(gemm_kind(shape_, !groups.empty(), hardware)), library_(stack.gemms[kind_]),
+      kind_(gemm_kind(shape_, !groups.empty(), hardware)),
+      library_(stack.gemms[kind_]),
       groups_(groups.begin(), groups.end()) {
   if (groups_.empty()) groups_.push_back({product(shape_.batch), product(shape_.m)});
   for (const ExpertLoad& group : groups_) {
@@ -66,7 +69,8 @@ double GemmKernel::row_tiles(Count tile_m) const {
 // A cluster's blocks lie along the instruction's fixed side, and load the other operand once between them.
 // With too few tiles on that side they lie along the other, unless pairs of them share an instruction.
 bool GemmKernel::clusters_along_n(const Mapping& mapping, const Organisation& block) const {
-  return block.swapped || (!hardware_.matrix.paired && row_tiles(mapping.tile_m) < products_ * product(mapping.cluster));
+  return block.swapped ||
+         (!hardware_.matrix.paired && row_tiles(mapping.tile_m) < products_ * product(mapping.cluster));
 }
 
 // Paired cores each hold half of the operand on the instruction's free side.
@@ -117,7 +121,8 @@ GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
   while (area > warps * core.warp * most_accumulators) warps *= 2;
   for (Count parts = 1; parts < warps; parts *= 2) (rows >= cols ? rows : cols) /= 2;
   const auto [token_side, weight_side] = tile.swapped ? std::pair(cols, rows) : std::pair(rows, cols);
-  block.smem_reads = (input_element_ * product(token_side) + weight_element_ * product(weight_side)) * product(warps);
+  block.smem_reads =
+      (input_element_ * product(token_side) + weight_element_ * product(weight_side)) * product(warps);
   block.weight_readers = product(warps, weight_side) / product(mapping.tile_n);
   block.footprint = {warps * core.warp,
                      ceil_div(area, warps * core.warp) + (rows + cols) / 3 + kAddressRegisters};
@@ -126,7 +131,8 @@ GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
 
 // What narrow formats cost in the loop, beside the products.
 void GemmKernel::add_conversions(Kernel& kernel, const Organisation& block) const {
-  constexpr double kUnpackWork = 1.25;  // for each weight: mask, shift, subtract and scale, two weights at a time
+  constexpr double kUnpackWork =
+      1.25;  // for each weight: mask, shift, subtract and scale, two weights at a time
   constexpr double kScaledDepth = 128;
   const Mapping& mapping = kernel.mapping;
   Compute& step = kernel.compute[Part::loop];
@@ -165,8 +171,8 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
   const Bytes band_bytes = std::max(wave_bytes, (weights + (input + output) / bands) / slices);
 
   const bool along_n = clusters_along_n(mapping, block);
- const double cluster = product(mapping.cluster);
-  const double held = hardware_.matrix.paired ? 1 / std::min(cluster, 2.0) : 1;
+  const double cluster = product(mapping.cluster);
+  const double held = 1 / std::min(cluster, 2.0);  // the rest comes from a neighbour, not through the port
   const double col_loads = along_n ? std::ceil(tile_cols / cluster) : tile_cols;
   const double row_loads = along_n ? tile_rows : std::max(1.0, tile_rows / cluster);
   const double depth = product(mapping.tile_k);
@@ -175,7 +181,7 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
   const double width = product(std::min(mapping.tile_n, shape_.n));
   const double one_band = slices > 1 || bands > 1 ? 1 : 1 / waves;
   kernel.operands.push_back({.tensor = op_.reads[0].tensor,
-                             .tile = input_element_ * height * depth * (block.swapped ? held : 1),
+                             .tile = input_element_ * height * depth * (along_n ? held : 1),
                              .requested = input * col_loads,
                              .footprint = input,
                              .rereads = {{{input * (std::min(input_passes, col_loads) - 1), wave_bytes}}},
@@ -186,7 +192,7 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
   const double across_waves = std::min(weight_fetches * cut_columns, row_loads - 1 - across_bands);
   kernel.operands.push_back(
       {.tensor = op_.reads[1].tensor,
-       .tile = weight_element_ * width * depth * (block.swapped ? 1 : held),
+       .tile = weight_element_ * width * depth * (along_n ? 1 : held),
        .requested = weights * row_loads,
        .footprint = weights,
        .rereads = {{{weights * across_bands, band_bytes}, {weights * across_waves, wave_bytes}}},
@@ -214,8 +220,8 @@ void GemmKernel::add_output(Kernels& kernels) const {
 
   if (mapping.split > 1 && !reduces_in_cluster(mapping, library_, hardware_)) {
     kernel.stream(kPartials, Part::epilogue, true, kAccumulator * elements * product(mapping.split));
-    kernels.push_back(
-        declare_reduction(RowKind::reduce, output, elements, product(mapping.split), kPartsInFlight, hardware_, stack_));
+    kernels.push_back(declare_reduction(RowKind::reduce, output, elements, product(mapping.split),
+                                        kPartsInFlight, hardware_, stack_));
     return;
   }
   if (mapping.split > 1) {
@@ -254,7 +260,8 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
 
   double tile_rows = row_tiles(mapping.tile_m);
   Count tile_cols = ceil_div(shape_.n, mapping.tile_n);
-  if (clusters_along_n(mapping, block)) { tile_cols = round_up(tile_cols, mapping.cluster);
+  if (clusters_along_n(mapping, block)) {
+    tile_cols = round_up(tile_cols, mapping.cluster);
   } else if (mapping.cluster > 1) {
     tile_rows = row_tiles(mapping.tile_m * mapping.cluster) * product(mapping.cluster);
   }
@@ -281,7 +288,8 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
     constexpr double kEpilogueWork = 4;
     const bool matrix = hardware_.on_matrix_unit(shape_.dtype);
     const double threads = product(block.footprint.threads);
-    const Bytes read = matrix ? step.smem_reads : 2 * input_element_ * std::sqrt(block.issued_area * threads) * depth;
+    const Bytes read =
+        matrix ? step.smem_reads : 2 * input_element_ * std::sqrt(block.issued_area * threads) * depth;
     step.bookkeeping = {(read + 2 * stage_bytes(mapping, block)) / kLoad + kLoopWork * threads +
                         (matrix ? 0 : kEpilogueWork * block.issued_area / kernel.grid.classes.front().steps)};
   }
@@ -291,7 +299,7 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
   }
 
   add_conversions(kernel, block);
- add_inputs(kernel, block);
+  add_inputs(kernel, block);
   add_output(kernels);
   return kernels;
 }

@@ -37,8 +37,8 @@ class GemmKernel {
     Count most_resident;
     bool overlaps_epilogue = false;
     bool swapped = false;
- double weight_readers = 1;  // warps that each load the same weights
- };
+    double weight_readers = 1;  // warps that each load the same weights
+  };
 
   struct Menu {
     std::vector<Count> tile_m, tile_n, tile_k, clusters;
@@ -47,14 +47,14 @@ class GemmKernel {
 
   bool specialised() const;
   double row_tiles(Count tile_m) const;
- bool clusters_along_n(const Mapping& mapping, const Organisation& block) const;
+  bool clusters_along_n(const Mapping& mapping, const Organisation& block) const;
   Bytes stage_bytes(const Mapping& mapping, const Organisation& block) const;
   Organisation organise(const Mapping& mapping) const;
   void offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const;
   void offer_schedules(Mapping mapping, const Organisation& block, Count resident, const Mapping& pins,
                        std::vector<Candidate>& found) const;
   void add_conversions(Kernel& kernel, const Organisation& block) const;
- void add_inputs(Kernel& kernel, const Organisation& block) const;
+  void add_inputs(Kernel& kernel, const Organisation& block) const;
   void add_output(Kernels& kernels) const;
 
   const Operator& op_;
@@ -62,7 +62,7 @@ class GemmKernel {
   const Hardware& hardware_;
   const Stack& stack_;
   GemmKind kind_;
- const GemmLibrary& library_;
+  const GemmLibrary& library_;
   SmallVector<ExpertLoad, 1> groups_;
   double products_ = 0;  // independent matrix products
   double rows_ = 0;      // in all of them

@@ -38,13 +38,14 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
   }
 
   // A square wave touches the least of the two operands, but some libraries never band their grid.
- constexpr Count kUnbanded = 1024;
+  constexpr Count kUnbanded = 1024;
   const double square = std::sqrt(cores * product(resident, mapping.tile_n) / product(mapping.tile_m));
   mapping.raster = std::min(library_.raster, to_count(square));
   if (library_.raster >= kUnbanded) {
     // CUTLASS's persistent kernels then walk the side with fewer tiles first; the others always walk down.
     const bool across = specialised() && tile_cols <= tile_rows / products_;
-    mapping.raster = across ? std::max(mapping.cluster, static_cast<Count>(cores / tile_cols)) : to_count(tile_rows);
+    mapping.raster =
+        across ? std::max(mapping.cluster, static_cast<Count>(cores / tile_cols)) : to_count(tile_rows);
   }
   if (pins.raster > 0) mapping.raster = pins.raster;
 
@@ -111,7 +112,8 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
   for (const Count bytes : library_.step_bytes)
     depths.push_back(std::max<Count>(1, bytes * 8 / bits_of(shape_.dtype)));
   const bool multicast = specialised() && hardware_.core.multicast;
-  const auto menu_of = [&](const std::vector<Count>& heights, const std::vector<Count>& widths, std::vector<Count> clusters, Count stages) {
+  const auto menu_of = [&](const std::vector<Count>& heights, const std::vector<Count>& widths,
+                           std::vector<Count> clusters, Count stages) {
     if (pins.cluster > 0 || !multicast) clusters = {std::max<Count>(pins.cluster, 1)};
     return Menu{sizes_for(heights, tallest, pins.tile_m), sizes_for(widths, shape_.n, pins.tile_n),
                 sizes_for(depths, shape_.k, pins.tile_k), clusters, pins.stages > 0 ? 1 : stages};
@@ -122,9 +124,12 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
   if (library_.row_limits.empty()) {
     offer(menu_of(library_.tile_m, library_.tile_n, library_.clusters, fewest_stages), pins, found);
   } else {
-    const auto tile = static_cast<std::size_t>(std::ranges::lower_bound(library_.row_limits, tallest) - library_.row_limits.begin());
+    const auto tile = static_cast<std::size_t>(std::ranges::lower_bound(library_.row_limits, tallest) -
+                                               library_.row_limits.begin());
     for (const Count cluster : {library_.clusters[tile], Count{1}}) {
-      if (found.empty()) offer(menu_of({library_.tile_m[tile]}, {library_.tile_n[tile]}, {cluster}, fewest_stages), pins, found);
+      if (found.empty())
+        offer(menu_of({library_.tile_m[tile]}, {library_.tile_n[tile]}, {cluster}, fewest_stages), pins,
+              found);
     }
   }
   if (!found.empty()) return found;

@@ -49,7 +49,7 @@ struct Compute {
   Flops products;
   Flops vector;  // each takes a lane's issue slot, as a multiply-add would
   Flops sfu;
- Flops bookkeeping;  // issue slots that go to loads and addresses, not to arithmetic
+  Flops bookkeeping;  // issue slots that go to loads and addresses, not to arithmetic
   Bytes smem_reads;
   Bytes smem_writes;
   Bytes registers;  // by the products; the vector work's share follows from its count
@@ -94,8 +94,8 @@ struct Kernel {
   bool overlaps_epilogue = false;  // and so do its products
   bool overlaps_vector = false;    // a step's vector work runs under the next step's products
   Cycles block_sync;               // reductions across the block, before its epilogue
-  Cycles load_delay;  // between a tile's arrival and its being fit for the products
- double serial_loads = 0;         // dependent round trips to memory before its epilogue can end
+  Cycles load_delay;               // between a tile's arrival and its being fit for the products
+  double serial_loads = 0;         // dependent round trips to memory before its epilogue can end
   double speed = 1;                // this implementation's share of its family's product rate
 
   // How often the part runs in the whole grid.

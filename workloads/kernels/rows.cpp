@@ -115,7 +115,8 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
   return kernel;
 }
 
-Kernel declare_reduction(RowKind kind, Use output, double elements, double split, double in_flight, const Hardware& hardware, const Stack& stack) {
+Kernel declare_reduction(RowKind kind, Use output, double elements, double split, double in_flight,
+                         const Hardware& hardware, const Stack& stack) {
   Kernel kernel = declare_rows({kind, 1, to_count(elements), DType::fp32}, {}, {}, hardware, stack);
   kernel.grid.classes.front().steps = std::max(1.0, split / in_flight);
   kernel.compute[Part::loop].vector *= std::min(split, in_flight);

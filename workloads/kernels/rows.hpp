@@ -12,9 +12,10 @@ namespace tilesim {
 Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const Use> writes,
                     const Hardware& hardware, const Stack& stack);
 
-// Sums `split` FP32 partial results for each of the `elements` of `output`. A thread takes its element's parts
-// one after another, `in_flight` at a time.
-Kernel declare_reduction(RowKind kind, Use output, double elements, double split, double in_flight, const Hardware& hardware, const Stack& stack);
+// Sums `split` FP32 partial results for each of the `elements` of `output`. A thread takes its element's
+// parts one after another, `in_flight` at a time.
+Kernel declare_reduction(RowKind kind, Use output, double elements, double split, double in_flight,
+                         const Hardware& hardware, const Stack& stack);
 
 // A product with very few rows, as a stream over its weights.
 Kernel declare_gemv(const Operator& op, const Hardware& hardware, const Stack& stack);

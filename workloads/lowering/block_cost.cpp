@@ -52,8 +52,8 @@ class Rates {
     const auto levels = hardware_.shared_levels();
     for (std::size_t i = 0; i < levels.size(); ++i) {
       const bool cache = levels[i].on_chip();
-      const double share =
-          std::min(1.0, cache ? profile_.cache_sustained * family_.cache_share : profile_.memory_sustained * family_.memory_share);
+      const double share = std::min(1.0, cache ? profile_.cache_sustained * family_.cache_share
+                                               : profile_.memory_sustained * family_.memory_share);
       const double write_cost = cache ? family_.store_cost : profile_.memory_write_cost;
       result.shared[i] =
           (traffic.reads[i] + traffic.writes[i] * write_cost) / (levels[i].bandwidth(clock_) * share * runs);
@@ -66,7 +66,8 @@ class Rates {
     const Seconds smem = (work.smem_reads + work.smem_writes) / hardware_.smem().bandwidth(clock_);
     const Seconds registers =
         (work.registers + kVectorRegisterBytes * work.vector.value) / hardware_.registers().bandwidth(clock_);
-    return std::ranges::max(std::array{pipe, PipeTime{smem, CoreLimit::smem}, PipeTime{registers, CoreLimit::registers}}, {},
+    return std::ranges::max(
+        std::array{pipe, PipeTime{smem, CoreLimit::smem}, PipeTime{registers, CoreLimit::registers}}, {},
         &PipeTime::time);
   }
 
@@ -112,8 +113,8 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
     memory_latency +=
         std::max(levels[i].latency(clock) - levels[i - 1].latency(clock), Seconds{}) * traffic.wait[i];
   }
-  const Seconds idle_latency =
-      memory_latency + (family.load_latency + kernel.load_delay) / clock + device.hardware.smem().latency(clock);
+  const Seconds idle_latency = memory_latency + (family.load_latency + kernel.load_delay) / clock +
+                               device.hardware.smem().latency(clock);
   const Seconds round_trip = levels.front().latency(clock) + family.load_latency / clock;
   BlockCost cost{
       .prologue = rates.demand(Part::prologue, traffic.parts[Part::prologue]),
@@ -125,7 +126,7 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
       .epilogue_latency =
           (family.block_latency + kernel.block_sync) / clock + round_trip * kernel.serial_loads,
       .handoff_latency = kernel.overlaps_epilogue ? family.handoff_latency / clock : Seconds{},
- .kernel_latency = family.kernel_latency / clock,
+      .kernel_latency = family.kernel_latency / clock,
       .buffers = product(kernel.buffers),
       .persistent = kernel.persistent,
       .overlaps_epilogue = kernel.overlaps_epilogue,
@@ -149,8 +150,7 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
     const Seconds hits = cost.step.shared.front() * (1 - loop.reads[last] / loop.reads.front());
     cost.step.shared[last] += std::min(hits, cost.step.shared[last]) * device.profile.cache_blocking;
   }
-  add_queueing(cost, kernel.grid, lanes,
-               cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
+  add_queueing(cost, kernel.grid, lanes, cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
                levels[last].latency(clock) * family.queueing * traffic.wait[last]);
   return cost;
 }

@@ -47,7 +47,7 @@ struct BlockCost {
   Seconds step_latency;
   Seconds epilogue_latency;
   Seconds handoff_latency;
- Seconds kernel_latency;
+  Seconds kernel_latency;
   double buffers = 1;
   bool persistent = false;
   bool overlaps_epilogue = false;

@@ -43,9 +43,9 @@ Seconds BlockCost::tail(double sharers) const { return last_step() + epilogue_ti
 Seconds BlockCost::period(double steps, double sharers) const {
   const Pipeline pipeline(*this, sharers);
   if (!persistent) return load_latency - idle_latency + head(sharers) + pipeline.span(steps) + tail(sharers);
-  const Seconds arithmetic = overlaps_epilogue
-                                 ? std::max(pipeline.compute * steps + handoff_latency, epilogue_time(*this, sharers))
-                                 : pipeline.span(steps, pipeline.compute) + tail(sharers);
+  const Seconds arithmetic =
+      overlaps_epilogue ? std::max(pipeline.compute * steps + handoff_latency, epilogue_time(*this, sharers))
+                        : pipeline.span(steps, pipeline.compute) + tail(sharers);
   return std::max({arithmetic, demand(1, steps).transfer_time(sharers), pipeline.refill * (steps / buffers)});
 }
 

@@ -40,7 +40,8 @@ class StepGraph {
     }
     TaskId accumulators_free = lane.store;
     if (cost_.overlaps_epilogue && lane.matrix != kNone) {
-      accumulators_free = compute("handoff", kMatrix, {}, cost_.handoff_latency, {lane.matrix, lane.earlier_store});
+      accumulators_free =
+          compute("handoff", kMatrix, {}, cost_.handoff_latency, {lane.matrix, lane.earlier_store});
     }
     add_step(lane, admitted, prologue, accumulators_free);
     for (auto step = static_cast<Count>(steps); step > 1; --step) add_step(lane, admitted, kNone, kNone);

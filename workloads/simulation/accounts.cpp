@@ -22,7 +22,8 @@ Seconds& wait_for(Figures& figures, CoreLimit limit) {
 
 }  // namespace
 
-Figures count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power, double data_activity) {
+Figures count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power,
+                   double data_activity) {
   const Kernel& kernel = planned.kernel;
   const auto& levels = device.hardware.levels;
   Figures work{.flops = kernel.useful};
@@ -45,7 +46,8 @@ Figures count_work(const PlannedKernel& planned, const Device& device, const Pow
   const double activity = device.profile.families[kernel.family].activity * data_activity;
   work.energy = (power.products(work.flops, kernel.dtype) + power.vector(work.vector_flops)) * activity;
   for (std::size_t level = 0; level < levels.size(); ++level) {
-    work.level_energy[level] = power.traffic(levels[level], work.traffic(level)) * (levels[level].on_chip() ? activity : 1);
+    work.level_energy[level] =
+        power.traffic(levels[level], work.traffic(level)) * (levels[level].on_chip() ? activity : 1);
     work.energy += work.level_energy[level];
   }
   return work;

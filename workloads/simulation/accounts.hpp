@@ -8,7 +8,8 @@
 namespace tilesim {
 
 // What does not depend on the clock: work, traffic, and energy at the reference voltage without idle power.
-Figures count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power, double data_activity);
+Figures count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power,
+                   double data_activity);
 
 // Of figures from `count_work`.
 Switching switching_energy(const Figures& work, const Hardware& hardware);

@@ -40,7 +40,8 @@ class Planner {
   // its activations, but its weights and KV cache come round again only after all the rest has passed.
   void prepare_caches(const Segment& segment) {
     const bool benchmark = conditions_.caller == Caller::benchmark;
-    const bool rotates = benchmark && stack_.benchmark.rotates_operands && std::holds_alternative<Gemm>(segment.ops.back().shape);
+    const bool rotates = benchmark && stack_.benchmark.rotates_operands &&
+                         std::holds_alternative<Gemm>(segment.ops.back().shape);
     const bool warm = conditions_.cache == CacheState::warm || rotates;
     if (!warm && benchmark) return;
     for (const Operator& op : segment.ops) {
@@ -57,7 +58,8 @@ class Planner {
     if (!rotates) return;
     // Such a benchmark flushes nothing. It is cold when its sets of operands together outgrow the cache.
     const Bytes own = compulsory_bytes(segment.ops.back());
-    const Bytes cache = conditions_.cache == CacheState::cold ? device_.hardware.shared_levels().front().capacity : Bytes{};
+    const Bytes cache =
+        conditions_.cache == CacheState::cold ? device_.hardware.shared_levels().front().capacity : Bytes{};
     residency_.age(std::max(own * stack_.benchmark.gemms_per_call, cache) - own);
   }
 
@@ -102,7 +104,8 @@ class Planner {
     }
     const auto& shape = std::get<Gemm>(stage.op.shape);
     const GemmLibrary& library = stack_.gemms[gemm_kind(shape, !stage.groups.empty(), hardware)];
-    if (shape.m <= library.gemv_rows && stage.groups.empty() && pins == Mapping{}) return {declare_gemv(stage.op, hardware, stack_)};
+    if (shape.m <= library.gemv_rows && stage.groups.empty() && pins == Mapping{})
+      return {declare_gemv(stage.op, hardware, stack_)};
     const GemmKernel gemm(stage.op, as_seen(library.warp_level), stack_, stage.groups);
     if (gemms_ == choices_.size()) choices_.push_back(choose(gemm, pins));
     return gemm.declare(choices_[gemms_++]);
@@ -146,7 +149,8 @@ class Planner {
     const auto levels = device_.hardware.shared_levels();
     Joules energy;
     for (const Traffic& part : traffic.parts) {
-      for (std::size_t i = 0; i < levels.size(); ++i) energy += (part.reads[i] + part.writes[i]) * levels[i].energy;
+      for (std::size_t i = 0; i < levels.size(); ++i)
+        energy += (part.reads[i] + part.writes[i]) * levels[i].energy;
     }
     return energy / device_.hardware.power_limit / 3;
   }
@@ -158,11 +162,14 @@ class Planner {
     const Hertz clock = device_.hardware.clock;
     const auto estimated = [&](const Kernel& kernel, const Residency& residency) {
       const KernelTraffic traffic = trace_traffic(kernel, residency);
-      return estimate(cost_block(kernel, traffic, device_, clock), kernel.grid, lanes_of(kernel, device_.hardware)) + price_of(traffic);
+      return estimate(cost_block(kernel, traffic, device_, clock), kernel.grid,
+                      lanes_of(kernel, device_.hardware)) +
+             price_of(traffic);
     };
     const auto simulated = [&](const Kernel& kernel, const Residency& residency) {
       const PlannedKernel planned = place(kernel, residency);
-      return run_kernel(planned, cost_block(kernel, planned.traffic, device_, clock), Detail::folded) + price_of(planned.traffic);
+      return run_kernel(planned, cost_block(kernel, planned.traffic, device_, clock), Detail::folded) +
+             price_of(planned.traffic);
     };
 
     std::vector<GemmKernel::Candidate> candidates = gemm.candidates(pins);
@@ -189,7 +196,9 @@ class Planner {
   const Conditions& conditions_;
   Choices& choices_;
   std::size_t gemms_ = 0;
-  Residency residency_; std::optional<Hardware> warp_level_; };
+  Residency residency_;
+  std::optional<Hardware> warp_level_;
+};
 
 void check_pins(const OpGraph& graph, const Conditions& conditions) {
   if (conditions.pins.empty()) return;

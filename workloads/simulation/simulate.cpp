@@ -23,7 +23,8 @@ class Simulation {
     for (const PlannedSegment& segment : plan_) {
       for (const PlannedOp& op : segment.ops) {
         for (const PlannedKernel& kernel : op.kernels)
-          runs_.push_back({&kernel, count_work(kernel, device, power_, benchmark_ ? stack.benchmark.activity : 1)});
+          runs_.push_back(
+              {&kernel, count_work(kernel, device, power_, benchmark_ ? stack.benchmark.activity : 1)});
       }
     }
   }
@@ -86,7 +87,8 @@ class Simulation {
         }
       }
     }
-    const bool queued = benchmark_ && (launch_ == Launch::graph || (launch_ == Launch::eager && stack_.benchmark.queued));
+    const bool queued =
+        benchmark_ && (launch_ == Launch::graph || (launch_ == Launch::eager && stack_.benchmark.queued));
     if (queued) queue.front().kernels.front().host += stack_.benchmark.call_host / per_call();
     // A layer alone stands for one among many.
     std::vector<Seconds> added = run_launch_queue(queue, benchmark_ ? queued : plan_.size() == 1);
@@ -105,8 +107,9 @@ class Simulation {
         for (std::size_t i = 0; i < op.kernels.size(); ++i) work.add(run++->work, segment.repeats);
       }
     }
-    const double repeats =
-        times_gemms() ? stack_.benchmark.gemm_repeats : benchmark_ ? stack_.benchmark.repeats : std::numeric_limits<double>::infinity();
+    const double repeats = times_gemms() ? stack_.benchmark.gemm_repeats
+                           : benchmark_  ? stack_.benchmark.repeats
+                                         : std::numeric_limits<double>::infinity();
     return power_.governed_clock(switching_energy(work, device_.hardware), repeats,
                                  [&](Hertz clock) { return time_kernels(clock, Detail::folded); });
   }

@@ -45,23 +45,30 @@ std::vector<std::string> fitted_costs(const Document& stack, const Profile& prof
 }
 
 void check(const GemmLibrary& gemm) {
-  if (gemm.tile_m.empty() || gemm.tile_n.empty() || gemm.step_bytes.empty() || gemm.splits.empty() || gemm.clusters.empty()) { throw InputError("needs tile_m, tile_n, step_bytes, splits and clusters; 'base' can supply them");
+  if (gemm.tile_m.empty() || gemm.tile_n.empty() || gemm.step_bytes.empty() || gemm.splits.empty() ||
+      gemm.clusters.empty()) {
+    throw InputError("needs tile_m, tile_n, step_bytes, splits and clusters; 'base' can supply them");
   }
   const std::size_t tiles = gemm.row_limits.size() + 1;
-  if (tiles > 1 && (gemm.tile_m.size() != tiles || gemm.tile_n.size() != tiles || gemm.clusters.size() != tiles)) { throw InputError("tile_m, tile_n and clusters need one entry more than row_limits");
+  if (tiles > 1 &&
+      (gemm.tile_m.size() != tiles || gemm.tile_n.size() != tiles || gemm.clusters.size() != tiles)) {
+    throw InputError("tile_m, tile_n and clusters need one entry more than row_limits");
   }
 }
 
 void check(const FlashLibrary& flash) {
   const std::size_t sizes = kHeadSizes.size();
-  if (flash.tile_m.size() != sizes || flash.tile_n.size() != sizes || (!flash.tile_n_fp8.empty() && flash.tile_n_fp8.size() != sizes)) {
+  if (flash.tile_m.size() != sizes || flash.tile_n.size() != sizes ||
+      (!flash.tile_n_fp8.empty() && flash.tile_n_fp8.size() != sizes)) {
     throw InputError("tile_m and tile_n need {} entries, one for each head size", sizes);
   }
 }
 
 void check(const Stack& stack) {
-  for (const GemmKind kind : all_values<GemmKind>()) at_place(name_of(kind), [&] { check(stack.gemms[kind]); });
-  for (const FlashKind kind : all_values<FlashKind>()) at_place(name_of(kind), [&] { check(stack.flash[kind]); });
+  for (const GemmKind kind : all_values<GemmKind>())
+    at_place(name_of(kind), [&] { check(stack.gemms[kind]); });
+  for (const FlashKind kind : all_values<FlashKind>())
+    at_place(name_of(kind), [&] { check(stack.flash[kind]); });
 }
 
 }  // namespace

@@ -15,7 +15,9 @@ constexpr auto names_of(Launch /*unused*/) { return names("graph", "eager", "ker
 
 // A stack has a library of GEMMs for each of these.
 enum class GemmKind { gemm, vector_gemm, narrow_gemm, block_gemm, fp4_gemm, unpacking_gemm, experts };
-constexpr auto names_of(GemmKind /*unused*/) { return names("gemm", "vector_gemm", "narrow_gemm", "block_gemm", "fp4_gemm", "unpacking_gemm", "experts"); }
+constexpr auto names_of(GemmKind /*unused*/) {
+  return names("gemm", "vector_gemm", "narrow_gemm", "block_gemm", "fp4_gemm", "unpacking_gemm", "experts");
+}
 
 struct GemmLibrary {
   std::vector<Count> row_limits;
@@ -26,7 +28,10 @@ struct GemmLibrary {
   Count stages = 8;
   Count raster = 16;
   std::vector<Count> clusters{1, 2};
- bool swap = true; bool stream_k = false; Count gemv_rows = 0; bool warp_level = false;
+  bool swap = true;
+  bool stream_k = false;
+  Count gemv_rows = 0;
+  bool warp_level = false;
   bool cluster_reduce = false;
   double speed = 1;
 };
@@ -45,14 +50,16 @@ constexpr auto names_of(SplitRule /*unused*/) {
 inline constexpr std::array<Count, 5> kHeadSizes = {64, 96, 128, 192, 256};
 
 enum class FlashKind { prefill, decode, latent_prefill, latent_decode };
-constexpr auto names_of(FlashKind /*unused*/) { return names("prefill", "decode", "latent_prefill", "latent_decode"); }
+constexpr auto names_of(FlashKind /*unused*/) {
+  return names("prefill", "decode", "latent_prefill", "latent_decode");
+}
 
 struct FlashLibrary {
   std::vector<Count> tile_m;
   std::vector<Count> tile_n;
   std::vector<Count> tile_n_fp8;
   std::vector<Count> short_tiles;
- Count short_rows = 0;
+  Count short_rows = 0;
   Count stages = 1;
   Packing packing = Packing::never;
   SplitRule split = SplitRule::none;
@@ -63,8 +70,13 @@ struct FlashLibrary {
   bool longest_first = false;
   bool planner = false;
   bool fused_combine = false;
-  bool keys_outermost = false; bool paired = false; bool warp_level = false; bool timed_casts = false;
- bool transposes_fp8 = false; BytesPerCycle transpose_rate{16}; double combine_loads = 4;
+  bool keys_outermost = false;
+  bool paired = false;
+  bool warp_level = false;
+  bool timed_casts = false;
+  bool transposes_fp8 = false;
+  BytesPerCycle transpose_rate{16};
+  double combine_loads = 4;
   double speed = 1;
 };
 
@@ -81,7 +93,7 @@ struct RowLibrary {
 // What surrounds the two grouped GEMMs of a mixture of experts.
 struct ExpertRouting {
   Count sort_kernels = 2;
- Count one_block_tokens = 0;
+  Count one_block_tokens = 0;
   bool permutes = false;
   bool fused_activation = false;
 };
@@ -98,13 +110,14 @@ struct StandardAttention {
 struct Benchmark {
   double repeats = 20;
   double gemm_repeats = 40;
- double gemms_per_call = 1;
- Seconds gemm_gap;
+  double gemms_per_call = 1;
+  Seconds gemm_gap;
   bool queued = false;
   bool kv_write = false;
   double activity = 1;
   bool rotates_operands = false;
-  Seconds replay; Seconds call_host;
+  Seconds replay;
+  Seconds call_host;
   Seconds synchronise;
 };
 
@@ -118,7 +131,9 @@ struct Stack {
   Seconds step_host;
   Fusion fusion;
   bool spells_out = false;
-  EnumArray<GemmKind, GemmLibrary> gemms{}; EnumArray<FlashKind, FlashLibrary> flash{}; ExpertRouting routing;
+  EnumArray<GemmKind, GemmLibrary> gemms{};
+  EnumArray<FlashKind, FlashLibrary> flash{};
+  ExpertRouting routing;
   StandardAttention standard;
   EnumArray<RowKind, RowLibrary> rows{};
   Benchmark benchmark;

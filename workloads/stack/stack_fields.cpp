@@ -9,8 +9,10 @@ constexpr Bounds kSpeed{0.05, 1};
 constexpr Bounds kHostTime{0, 2e-3};
 
 void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
-  fields.add(table + "row_limits", library.row_limits, {1, 1e12}, "if given, tile and cluster i serve up to this many rows, and the last serve more");
-  fields.add(table + "clusters", library.clusters, {1, 16}, "cluster sizes on offer, where the device has multicast");
+  fields.add(table + "row_limits", library.row_limits, {1, 1e12},
+             "if given, tile and cluster i serve up to this many rows, and the last serve more");
+  fields.add(table + "clusters", library.clusters, {1, 16},
+             "cluster sizes on offer, where the device has multicast");
   fields.add(table + "gemv_rows", library.gemv_rows, {0, 16}, "up to this many rows run on the vector units");
   fields.add(table + "warp_level", library.warp_level, "uses only instructions that one warp issues");
   fields.add(table + "tile_m", library.tile_m, kTile, "tile heights on offer: the side of the tokens");
@@ -31,8 +33,9 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "tile_n", library.tile_n, kTile, "keys a step, for the same heads");
   fields.add(table + "tile_n_fp8", library.tile_n_fp8, kTile, "the same for FP8 products, if they differ");
   fields.add(table + "short_tiles", library.short_tiles, kTile, "smaller tiles on offer for few query rows");
-  fields.add(table + "short_rows", library.short_rows, {0, 4096}, "up to this many rows take a short tile, even if it takes several");
- fields.add(table + "stages", library.stages, {1, 16}, "buffers for keys, and as many for values");
+  fields.add(table + "short_rows", library.short_rows, {0, 4096},
+             "up to this many rows take a short tile, even if it takes several");
+  fields.add(table + "stages", library.stages, {1, 16}, "buffers for keys, and as many for values");
   fields.add(table + "packing", library.packing, "when heads that share a KV head share a tile");
   fields.add(table + "split", library.split, "the rule that cuts the keys among blocks");
   fields.add(table + "split_keys", library.split_keys, {1, 1 << 20}, "fewest keys that are worth a block");
@@ -44,10 +47,12 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "longest_first", library.longest_first, "dispatches the longest tiles first");
   fields.add(table + "paired", library.paired, "two cores share their keys, if the device can");
   fields.add(table + "warp_level", library.warp_level, "uses only instructions that one warp issues");
-  fields.add(table + "timed_casts", library.timed_casts, "a benchmark of it includes casting its inputs to FP8");
+  fields.add(table + "timed_casts", library.timed_casts,
+             "a benchmark of it includes casting its inputs to FP8");
   fields.add(table + "transposes_fp8", library.transposes_fp8, "the loader turns FP8 values round in SMEM");
   fields.add(table + "transpose_rate", library.transpose_rate, {4, 128}, "at this rate");
-  fields.add(table + "combine_loads", library.combine_loads, {1, 16}, "partial results in flight while they are summed");
+  fields.add(table + "combine_loads", library.combine_loads, {1, 16},
+             "partial results in flight while they are summed");
   fields.add(table + "planner", library.planner, "a small kernel lays out the tiles first");
   fields.add(table + "fused_combine", library.fused_combine, "the last split block sums the parts");
   fields.add(table + "keys_outermost", library.keys_outermost,
@@ -71,13 +76,15 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
   fields.add("benchmark.repeats", benchmark.repeats, {1, 1e4},
              "calls in a row, which the power governor sees");
   fields.add("benchmark.gemm_repeats", benchmark.gemm_repeats, {1, 1e4}, "the same for GEMMs");
-  fields.add("benchmark.gemm_gap", benchmark.gemm_gap, {0, 10e-6}, "idle time that each GEMM of a graph is charged, in place of replay");
-  fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3},
-             "GEMMs in one timed call");
+  fields.add("benchmark.gemm_gap", benchmark.gemm_gap, {0, 10e-6},
+             "idle time that each GEMM of a graph is charged, in place of replay");
+  fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3}, "GEMMs in one timed call");
   fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
-  fields.add("benchmark.activity", benchmark.activity, {0.3, 1.3}, "switching on its data, against random data");
-  fields.add("benchmark.call_host", benchmark.call_host, {0, 40e-6}, "the host's time for each queued call or replay");
+  fields.add("benchmark.activity", benchmark.activity, {0.3, 1.3},
+             "switching on its data, against random data");
+  fields.add("benchmark.call_host", benchmark.call_host, {0, 40e-6},
+             "the host's time for each queued call or replay");
   fields.add("benchmark.rotates_operands", benchmark.rotates_operands,
              "each GEMM of a call has its own operands");
   fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
@@ -101,12 +108,18 @@ Fields fields_of(Stack& stack) {
   fields.add("fuse.activation", stack.fusion.activation, "an ungated activation into its GEMM");
   fields.add("fuse.gated_activation", stack.fusion.gated_activation, "a gated one too");
   fields.add("fuse.spells_out", stack.spells_out, "runs a model's formulas one elementwise kernel at a time");
-  for (const GemmKind kind : all_values<GemmKind>()) add_gemm(fields, fmt::format("{}.", name_of(kind)), stack.gemms[kind]);
-  for (const FlashKind kind : all_values<FlashKind>()) add_flash(fields, fmt::format("{}.", name_of(kind)), stack.flash[kind]);
-  fields.add("routing.sort_kernels", stack.routing.sort_kernels, {0, 16}, "small kernels that order tokens by expert");
-  fields.add("routing.one_block_tokens", stack.routing.one_block_tokens, {0, 1 << 20}, "up to this many tokens, one kernel does");
- fields.add("routing.permutes", stack.routing.permutes, "copies tokens into that order, where others gather by index");
-  fields.add("routing.fused_activation", stack.routing.fused_activation, "the first grouped GEMM applies the activation");
+  for (const GemmKind kind : all_values<GemmKind>())
+    add_gemm(fields, fmt::format("{}.", name_of(kind)), stack.gemms[kind]);
+  for (const FlashKind kind : all_values<FlashKind>())
+    add_flash(fields, fmt::format("{}.", name_of(kind)), stack.flash[kind]);
+  fields.add("routing.sort_kernels", stack.routing.sort_kernels, {0, 16},
+             "small kernels that order tokens by expert");
+  fields.add("routing.one_block_tokens", stack.routing.one_block_tokens, {0, 1 << 20},
+             "up to this many tokens, one kernel does");
+  fields.add("routing.permutes", stack.routing.permutes,
+             "copies tokens into that order, where others gather by index");
+  fields.add("routing.fused_activation", stack.routing.fused_activation,
+             "the first grouped GEMM applies the activation");
   fields.add("standard.scale", stack.standard.scale, "scales the scores in a kernel of its own");
   fields.add("standard.mask", stack.standard.mask, "masks them in another");
   fields.add("standard.fp32_softmax", stack.standard.fp32_softmax,
