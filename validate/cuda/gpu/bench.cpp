@@ -13,13 +13,17 @@ constexpr int64_t kMiB = 1 << 20;
 // A warm read goes on for this long, so that its launch is a negligible part of it.
 constexpr int64_t kSteadyBytes = 4096 * kMiB;
 
-// NVTX returns a nesting depth, not a status.
+// NVTX returns a nesting depth, or a negative number for an error and for having no tool attached.
+void check_nvtx(int depth, const char* call) {
+  report_cleanup(depth >= 0 || depth == NVTX_NO_PUSH_POP_TRACKING, call);
+}
+
 class NvtxRange {
  public:
-  explicit NvtxRange(const std::string& name) { nvtxRangePushA(name.c_str()); }
+  explicit NvtxRange(const std::string& name) { check_nvtx(nvtxRangePushA(name.c_str()), "nvtxRangePushA"); }
   NvtxRange(const NvtxRange&) = delete;
   NvtxRange& operator=(const NvtxRange&) = delete;
-  ~NvtxRange() { nvtxRangePop(); }
+  ~NvtxRange() { check_nvtx(nvtxRangePop(), "nvtxRangePop"); }
 };
 
 void launch_steps(const std::vector<Step>& steps, Stream stream) {

@@ -82,11 +82,11 @@ CudnnGraph::Value CudnnGraph::intermediate(const Dims& dims, cudnnDataType_t typ
 }
 
 CudnnGraph::Value CudnnGraph::scalar(float value) {
-  return tensor(CUDNN_DATA_FLOAT, kOnes, kOnes, &floats_.emplace_back(value), true);
+  return tensor(CUDNN_DATA_FLOAT, kOnes, kOnes, &floats_.emplace_back(Aligned<float>{value}), true);
 }
 
 CudnnGraph::Value CudnnGraph::scalar(int32_t value) {
-  return tensor(CUDNN_DATA_INT32, kOnes, kOnes, &integers_.emplace_back(value), true);
+  return tensor(CUDNN_DATA_INT32, kOnes, kOnes, &integers_.emplace_back(Aligned<int32_t>{value}), true);
 }
 
 void CudnnGraph::matmul(const Value& a, const Value& b, const Value& product) {

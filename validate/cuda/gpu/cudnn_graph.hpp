@@ -51,6 +51,12 @@ class CudnnGraph {
  private:
   using Descriptor = cudnnBackendDescriptor_t;
 
+  // Every tensor promises cuDNN this alignment, a scalar too.
+  template <class Number>
+  struct alignas(kChunkBytes) Aligned {
+    Number value;
+  };
+
   Descriptor create(cudnnBackendDescriptorType_t type);
   Value tensor(cudnnDataType_t type, const Dims& dims, const Dims& strides, void* data, bool by_value);
   Descriptor function(cudnnPointwiseMode_t mode, cudnnDataType_t arithmetic);
@@ -63,8 +69,8 @@ class CudnnGraph {
   std::vector<int64_t> bound_ids_;
   std::vector<void*> bound_data_;
   // cuDNN reads scalars from the host at each launch, so their addresses must not move.
-  std::deque<float> floats_;
-  std::deque<int32_t> integers_;
+  std::deque<Aligned<float>> floats_;
+  std::deque<Aligned<int32_t>> integers_;
   std::shared_ptr<void> workspace_;
   Descriptor plan_ = nullptr, bindings_ = nullptr;
 };

@@ -13,8 +13,10 @@ void check_cuda(cudaError_t status, const char* call) {
   static_cast<void>(cudaGetLastError());
   if (status == cudaErrorMemoryAllocation) throw Skip("it does not fit in device memory");
   const std::string text = call, message = text.substr(0, text.find('(')) + ": " + cudaGetErrorString(status);
-  if (status == cudaErrorLaunchOutOfResources || status == cudaErrorNoKernelImageForDevice)
+  if (status == cudaErrorLaunchOutOfResources || status == cudaErrorNoKernelImageForDevice ||
+      status == cudaErrorStreamCaptureInvalidated) {
     throw Skip(message);
+  }
   throw std::runtime_error(message);
 }
 

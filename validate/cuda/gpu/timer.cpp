@@ -25,7 +25,8 @@ Launch framed(const Launch& launch, int repeats) {
   };
 }
 
-// Libraries are called only while capturing, when the gate is open, so they are free to synchronise or load.
+// Libraries are called only while capturing, when the gate is open, so they are free to allocate or load.
+// Waiting for the stream or the device would spoil the capture.
 class Graph {
  public:
   Graph(const Launch& launch, Stream stream) {
