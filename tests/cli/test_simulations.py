@@ -109,6 +109,14 @@ class Options(ProgramTest):
         self.assertEqual(scaled, self.json(f"{line} --set hbm.bandwidth=6700GB/s")["time_us"])
         self.assertLess(scaled, 0.8 * self.json(line)["time_us"])
 
+    def test_an_h100_with_an_h200s_bandwidth_is_an_h200(self):
+        decode = "attention batch=64 q_len=1 kv_len=8192 heads=32 kv_heads=8 head_dim=128"
+        for shape, low, high in ((decode, 1.3, 4800 / 3350), ("gemm m=8192 n=8192 k=8192", 0.99, 1.05)):
+            before = self.json(f"kernel {shape} --hw h100")["time_us"]
+            after = self.json(f"kernel {shape} --hw h100 --set hbm.bandwidth=4800GB/s")["time_us"]
+            self.assertEqual(after, self.json(f"kernel {shape} --hw h200-sxm")["time_us"])
+            self.assertTrue(low < before / after < high, f"{shape}: {before / after}")
+
     def test_set_changes_the_model(self):
         cache = self.json(RUN)["memory_bytes"]["kv_cache"]
         self.assertEqual(self.json(f"{RUN} --set model.kv_heads=32")["memory_bytes"]["kv_cache"], 4 * cache)

@@ -36,7 +36,8 @@ Expansion expand_experts(const Operator& op, const ExpertRouting& style) {
   const auto grouped = [&](const char* name, const Use& input, const Use& weights, Count n, Count k,
                            const Use& output) -> Gemm& {
     Stage& stage =
-        chain.add(name, Gemm{1, rows, n, k, shape.dtype, shape.weight_dtype}, {input, weights}, {output});
+        chain.add(name, Gemm{shape.experts / shape.ep, rows, n, k, shape.dtype, shape.weight_dtype},
+                  {input, weights}, {output});
     stage.groups = loads;
     return std::get<Gemm>(stage.op.shape);
   };

@@ -12,7 +12,8 @@ GemmKind gemm_kind(const Gemm& shape, bool grouped, const Hardware& hardware);
 
 class GemmKernel {
  public:
-  // `groups` gives the rows of each product where they differ; `op` has its shape's mean.
+  // `groups` gives the rows of each product where they differ. The batch of `op` then counts the empty ones
+  // too.
   GemmKernel(const Operator& op, const Hardware& hardware, const Stack& stack,
              std::span<const ExpertLoad> groups = {});
 
@@ -53,6 +54,8 @@ class GemmKernel {
   void offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const;
   void offer_schedules(Mapping mapping, const Organisation& block, Count resident, const Mapping& pins,
                        std::vector<Candidate>& found) const;
+  BlockClass blocks_of(const Mapping& mapping, const Organisation& block) const;
+  void add_products(Kernel& kernel, const Organisation& block) const;
   void add_conversions(Kernel& kernel, const Organisation& block) const;
   void add_inputs(Kernel& kernel, const Organisation& block) const;
   void add_output(Kernels& kernels) const;
@@ -64,6 +67,7 @@ class GemmKernel {
   GemmKind kind_;
   const GemmLibrary& library_;
   SmallVector<ExpertLoad, 1> groups_;
+  double scanned_groups_;
   double products_ = 0;  // independent matrix products
   double rows_ = 0;      // in all of them
   Bytes input_element_;

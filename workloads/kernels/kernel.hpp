@@ -93,6 +93,7 @@ struct Kernel {
   bool persistent = false;         // the next block's loads start under this block's end
   bool overlaps_epilogue = false;  // and so do its products
   bool overlaps_vector = false;    // a step's vector work runs under the next step's products
+  Cycles setup;                    // before the first block starts
   Cycles block_sync;               // reductions across the block, before its epilogue
   Cycles load_delay;               // between a tile's arrival and its being fit for the products
   double serial_loads = 0;         // dependent round trips to memory before its epilogue can end

@@ -78,6 +78,19 @@ class Rates {
   Hertz clock_;
 };
 
+// What keeps a step from getting main memory's sustained bandwidth.
+void add_conflicts(PerSharedLevel<Seconds>& step, std::size_t memory, const Kernel& kernel,
+                   const Traffic& loop, Lanes lanes, const Profile& profile) {
+  // The first wave starts together and strides through the channels in step. Later blocks have drifted apart.
+  const double first_wave = std::min(1.0, product(lanes.cores, lanes.per_core) / kernel.grid.blocks());
+  step[memory] *= 1 + profile.families[kernel.family].lockstep_loss * first_wave;
+
+  // Hits and misses go through the same slices, so a busy cache holds up the misses.
+  if (loop.reads.front() <= loop.reads[memory]) return;
+  const Seconds hits = step.front() * (1 - loop.reads[memory] / loop.reads.front());
+  step[memory] += std::min(hits, step[memory]) * profile.cache_blocking;
+}
+
 // A load waits in main memory's queues for longer as they fill, which in turn slows the kernel that fills
 // them. The two settle where latency = idle x (1 + q u / (1 - u)) at the utilisation u that it allows.
 void add_queueing(BlockCost& cost, const Grid& grid, Lanes lanes, Seconds busy, Seconds wait_scale) {
@@ -126,7 +139,7 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
       .epilogue_latency =
           (family.block_latency + kernel.block_sync) / clock + round_trip * kernel.serial_loads,
       .handoff_latency = kernel.overlaps_epilogue ? family.handoff_latency / clock : Seconds{},
-      .kernel_latency = family.kernel_latency / clock,
+      .kernel_latency = (family.kernel_latency + kernel.setup) / clock,
       .buffers = product(kernel.buffers),
       .persistent = kernel.persistent,
       .overlaps_epilogue = kernel.overlaps_epilogue,
@@ -138,18 +151,10 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
   // Little's law: a core has only so many requests open, so a long wait for each caps what it can draw.
   const Bytes requested = traffic.parts[Part::loop].reads.front() / kernel.grid.steps();
   cost.step.port = std::max(cost.step.port, memory_latency * (requested / family.in_flight));
-  // The first wave starts together and strides through memory in step. Later blocks have drifted apart.
+
   const Lanes lanes = lanes_of(kernel, device.hardware);
   const std::size_t last = levels.size() - 1;
-  const double first_wave = std::min(1.0, product(lanes.cores, lanes.per_core) / kernel.grid.blocks());
-  cost.step.shared[last] *= 1 + family.lockstep_loss * first_wave;
-
-  // Hits and misses go through the same slices, so a busy cache keeps main memory from being kept full.
-  const Traffic& loop = traffic.parts[Part::loop];
-  if (loop.reads.front() > loop.reads[last]) {
-    const Seconds hits = cost.step.shared.front() * (1 - loop.reads[last] / loop.reads.front());
-    cost.step.shared[last] += std::min(hits, cost.step.shared[last]) * device.profile.cache_blocking;
-  }
+  add_conflicts(cost.step.shared, last, kernel, traffic.parts[Part::loop], lanes, device.profile);
   add_queueing(cost, kernel.grid, lanes, cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
                levels[last].latency(clock) * family.queueing * traffic.wait[last]);
   return cost;

@@ -33,6 +33,8 @@ struct GemmLibrary {
   Count gemv_rows = 0;
   bool warp_level = false;
   bool cluster_reduce = false;
+  double edge_cost = 0;
+  Cycles group_scan;
   double speed = 1;
 };
 

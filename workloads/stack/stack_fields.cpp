@@ -20,8 +20,13 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "step_bytes", library.step_bytes, kTile, "depths of a step on offer, in bytes of a row");
   fields.add(table + "splits", library.splits, kTile, "degrees of split-K on offer");
   fields.add(table + "stages", library.stages, {1, 64}, "deepest pipeline");
-  fields.add(table + "raster", library.raster, {1, 1 << 20}, "most rows of tiles in a band");
+  fields.add(table + "raster", library.raster, {1, 1 << 20},
+             "most rows of tiles in a band; from 1024, no bands");
   fields.add(table + "swap", library.swap, "may put the weights on the instruction's fixed side");
+  fields.add(table + "edge_cost", library.edge_cost, {0, 20},
+             "more port time for rows past the edge, which the copy engine fills with zeros");
+  fields.add(table + "group_scan", library.group_scan, {0, 1500},
+             "to look up each expert's rows, whether it has any or not");
   fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
   fields.add(table + "cluster_reduce", library.cluster_reduce,
              "sums split tiles within a cluster, if the device can");

@@ -1,0 +1,123 @@
+// What a GEMM moves, and how often its launch order makes it fetch the same bytes.
+#include <cmath>
+
+#include "workloads/kernels/gemm.hpp"
+#include "workloads/kernels/matrix_tile.hpp"
+#include "workloads/kernels/rows.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr double kPartsInFlight = 4;
+
+bool reduces_in_cluster(const Mapping& mapping, const GemmLibrary& library, const Hardware& hardware) {
+  constexpr Count kLargestCluster = 8;
+  return library.cluster_reduce && hardware.core.multicast && mapping.split <= kLargestCluster;
+}
+
+}  // namespace
+
+// Blocks are launched band by band, and down each column of a band. Those that run together share their
+// loads, so an input is fetched once a wave, and the weights once a band.
+void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
+  const Mapping& mapping = kernel.mapping;
+  const double tile_rows = row_tiles(mapping.tile_m) / products_;
+  const double tile_cols = product(ceil_div(shape_.n, mapping.tile_n));
+  const double slices = products_ * product(mapping.split);
+  const double wave = product(hardware_.cores, occupancy(hardware_, kernel.footprint).blocks);
+  const double waves = std::max(1.0, slices * tile_rows * tile_cols / wave);
+  const double bands = std::max(1.0, std::ceil(tile_rows / product(mapping.raster) - 1e-9));
+  const double band = tile_rows / bands;
+  const double band_waves = band * tile_cols / wave;
+
+  const Bytes input = input_element_ * rows_ * product(shape_.k);
+  const Bytes weights = op_.reads[1].bytes;
+  const Bytes output = op_.writes[0].bytes;
+  // A wave that ends inside a column, or inside a band, leaves the next wave to fetch it again. The last
+  // wave leaves nothing.
+  const double input_fetches =
+      waves == 1 ? 1 : band_waves + 1 - (band_waves + 1) / waves / std::max(band_waves, 1.0);
+  const double weight_fetches = std::max(1.0, bands / std::max(1.0, 1 / band_waves));
+  const double cut_columns = waves == 1 ? 0 : std::max(0.0, band - 1) / wave * (1 - 1 / waves);
+  const double input_passes = std::clamp(input_fetches, 1.0, tile_cols);
+  const Bytes wave_bytes = (input * input_passes + weights * weight_fetches + output) / waves;
+  const Bytes band_bytes = std::max(wave_bytes, (weights + (input + output) / bands) / slices);
+
+  const bool along_n = clusters_along_n(mapping, block);
+  const double cluster = product(mapping.cluster);
+  const double held = 1 / std::min(cluster, 2.0);  // the rest comes from a neighbour, not through the port
+  const double col_loads = along_n ? std::ceil(tile_cols / cluster) : tile_cols;
+  const double row_loads = along_n ? tile_rows : std::max(1.0, tile_rows / cluster);
+  const double depth = product(mapping.tile_k);
+  const double tallest = std::ranges::max(groups_, {}, &ExpertLoad::tokens).tokens;
+  const Count cluster_rows = mapping.tile_m * (along_n ? 1 : mapping.cluster);
+  const double overhang = 1 - rows_ / (row_tiles(cluster_rows) * product(cluster_rows));
+  const double height =
+      tallest <= product(mapping.tile_m)
+          ? tallest
+          : product(mapping.tile_m) * (1 + (specialised() ? library_.edge_cost * overhang : 0));
+  const double width = product(std::min(mapping.tile_n, shape_.n));
+  const double one_band = slices > 1 || bands > 1 ? 1 : 1 / waves;
+  kernel.operands.push_back({.tensor = op_.reads[0].tensor,
+                             .tile = input_element_ * height * depth * (along_n ? held : 1),
+                             .requested = input * col_loads,
+                             .footprint = input,
+                             .rereads = {{{input * (std::min(input_passes, col_loads) - 1), wave_bytes}}},
+                             .first_pass = one_band,
+                             .last_pass = one_band});
+  const double weight_pass = slices > 1 ? 1 : 1 / weight_fetches;
+  const double across_bands = std::min(weight_fetches, row_loads) - 1;
+  const double across_waves = std::min(weight_fetches * cut_columns, row_loads - 1 - across_bands);
+  kernel.operands.push_back(
+      {.tensor = op_.reads[1].tensor,
+       .tile = weight_element_ * width * depth * (along_n ? 1 : held),
+       .requested = weights * row_loads,
+       .footprint = weights,
+       .rereads = {{{weights * across_bands, band_bytes}, {weights * across_waves, wave_bytes}}},
+       .first_pass = weight_pass,
+       .last_pass = weight_pass});
+}
+
+void GemmKernel::add_output(Kernels& kernels) const {
+  Kernel& kernel = kernels.front();
+  const Mapping mapping = kernel.mapping;
+  const double blocks = kernel.grid.blocks();
+  const double elements = rows_ * product(shape_.n);
+  const Use& output = op_.writes[0];
+  const double tiles = row_tiles(mapping.tile_m) * product(ceil_div(shape_.n, mapping.tile_n));
+  const bool stream_k = mapping.stream_k.value_or(false);
+  const double per_block = product(mapping.tile_m, mapping.tile_n) * (stream_k ? tiles / blocks : 1);
+
+  // Accumulators are scaled, narrowed and turned through SMEM, so that the stores are whole lines.
+  Compute& epilogue = kernel.compute[Part::epilogue];
+  epilogue.vector = Flops{2 * per_block};
+  epilogue.smem_reads = epilogue.smem_writes = output.bytes / elements * per_block;
+  for (const RowKind kind : shape_.fused) add_row_work(epilogue, kind, per_block, stack_);
+  for (const Use& use : std::span(op_.reads).subspan(2))
+    kernel.stream(use.tensor, Part::epilogue, false, use.bytes);
+
+  if (mapping.split > 1 && !reduces_in_cluster(mapping, library_, hardware_)) {
+    kernel.stream(kPartials, Part::epilogue, true, kAccumulator * elements * product(mapping.split));
+    kernels.push_back(declare_reduction(RowKind::reduce, output, elements, product(mapping.split),
+                                        kPartsInFlight, hardware_, stack_));
+    return;
+  }
+  if (mapping.split > 1) {
+    epilogue.smem_reads = epilogue.smem_writes = kAccumulator * per_block;
+    kernel.serial_loads = product(mapping.split - 1);
+  }
+  if (stream_k) {
+    // Each core leaves one unfinished tile for a neighbour, and finishes one of another's.
+    const Bytes partials = kAccumulator * elements / tiles * product(hardware_.cores);
+    kernel.stream(kPartials, Part::epilogue, true, partials);
+    Operand& fetched = kernel.stream(kPartials, Part::epilogue, false, partials);
+    fetched.rereads[0] = {std::exchange(fetched.footprint, {}), partials};
+    kernel.serial_loads = 2 * product(hardware_.cores) / blocks;
+  }
+  // The output is written as blocks end, so a single wave leaves all of it fresh in the cache.
+  Operand& stored = kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
+  stored.first_pass = stored.last_pass =
+      1 - std::min(1.0, product(hardware_.cores) / blocks) * (1 - output.bytes / kernel.touched());
+}
+
+}  // namespace tilesim

@@ -1,0 +1,35 @@
+#include "workloads/simulation/planned_kernel.hpp"
+
+#include "sim/engine.hpp"
+#include "workloads/lowering/lowering.hpp"
+
+namespace tilesim {
+
+PlannedKernel place(Kernel kernel, const Residency& residency, const Device& device) {
+  PlannedKernel planned{std::move(kernel)};
+  planned.traffic = trace_traffic(planned.kernel, residency);
+  planned.lanes = lanes_of(planned.kernel, device.hardware);
+  if (planned.kernel.grid.classes.size() > 1) {
+    // Uneven blocks are dealt by their length, which includes what a block costs beyond its steps.
+    constexpr double kLong = 64;
+    const BlockCost cost = cost_block(planned.kernel, planned.traffic, device, device.hardware.clock);
+    const Seconds step = (cost.period(2 * kLong, 1) - cost.period(kLong, 1)) / kLong;
+    planned.overhead = std::max(0.0, cost.period(kLong, 1) / step - kLong);
+  }
+  planned.deal = fold_deal(planned.kernel.grid, planned.lanes, planned.overhead);
+  return planned;
+}
+
+Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
+  if (detail == Detail::folded) return sim::to_seconds(sim::run(lower_folded(cost, planned.deal)));
+  const std::vector<DealtBlock> blocks = deal_blocks(planned.kernel.grid, planned.lanes, planned.overhead);
+  const auto lower = detail == Detail::blocks ? lower_blocks : lower_steps;
+  return sim::to_seconds(sim::run(lower(cost, blocks, planned.lanes)));
+}
+
+Seconds launch_cost(const Profile& profile, Launch launch) {
+  if (launch == Launch::kernel) return profile.launch_ramp;
+  return profile.launch_ramp + (launch == Launch::graph ? profile.graph_gap : profile.stream_gap);
+}
+
+}  // namespace tilesim
