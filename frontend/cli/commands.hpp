@@ -35,7 +35,7 @@ struct Arguments {
   Count worst = -1;
   std::string ncu;
   Count folds = 3;
-  Count sample = 800;
+  Count sample = 500;
   bool fresh = false;
 
   std::string shapes;

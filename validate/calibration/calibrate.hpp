@@ -10,7 +10,7 @@ namespace tilesim {
 
 struct CalibrationOptions {
   Count folds = 3;     // 0 skips cross-validation
-  Count sample = 800;  // most rows of a suite that a fit uses
+  Count sample = 500;  // most rows of a suite that a fit uses
   // Start from what the device would inherit, not from what was fitted on it before.
   bool fresh = false;
   std::function<void(double)> progress = [](double /*share*/) {};
