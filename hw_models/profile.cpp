@@ -11,7 +11,8 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
              "of overlapping vector and matrix work that contends for issue");
   fields.add(table + "memory_share", family.memory_share, {0.6, 1.15},
              "DRAM bandwidth of its access pattern, over the sustained");
-  fields.add(table + "cache_share", family.cache_share, {0.4, 1.6}, "the same for the caches");
+  fields.add(table + "cache_share", family.cache_share, {0.4, 1.6},
+             "cache bandwidth of its access pattern, over the sustained");
   fields.add(table + "port_share", family.port_share, {0.25, 1},
              "of a core's port that its kind of load can fill");
   fields.add(table + "store_cost", family.store_cost, {1, 3},

@@ -10,7 +10,7 @@ namespace {
 constexpr std::string_view kModelPrefix = "model.";
 
 // What leaving a device out of the fit has cost; docs/accuracy.md has the trials.
-constexpr double kCarryOverPct = 4;
+constexpr double kCarryOverPct = 8;
 constexpr double kUnfittedPct = 25;
 
 }  // namespace

@@ -55,7 +55,8 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "timed_casts", library.timed_casts,
              "a benchmark of it includes casting its inputs to FP8");
   fields.add(table + "transposes_fp8", library.transposes_fp8, "the loader turns FP8 values round in SMEM");
-  fields.add(table + "transpose_rate", library.transpose_rate, {4, 128}, "at this rate");
+  fields.add(table + "transpose_rate", library.transpose_rate, {4, 128},
+             "at which the loader turns FP8 values round");
   fields.add(table + "combine_loads", library.combine_loads, {1, 16},
              "partial results in flight while they are summed");
   fields.add(table + "planner", library.planner, "a small kernel lays out the tiles first");
@@ -80,7 +81,8 @@ void add_rows(Fields& fields, const std::string& table, RowLibrary& library) {
 void add_benchmark(Fields& fields, Benchmark& benchmark) {
   fields.add("benchmark.repeats", benchmark.repeats, {1, 1e4},
              "calls in a row, which the power governor sees");
-  fields.add("benchmark.gemm_repeats", benchmark.gemm_repeats, {1, 1e4}, "the same for GEMMs");
+  fields.add("benchmark.gemm_repeats", benchmark.gemm_repeats, {1, 1e4},
+             "GEMMs in a row, which the power governor sees");
   fields.add("benchmark.gemm_gap", benchmark.gemm_gap, {0, 10e-6},
              "idle time that each GEMM of a graph is charged, in place of replay");
   fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3}, "GEMMs in one timed call");
@@ -105,7 +107,8 @@ Fields fields_of(Stack& stack) {
   fields.add("fit", stack.fit, "the keys that calibration may move");
   fields.add("launch.mode", stack.launch, "graph, eager, or kernel for device time alone");
   fields.add("launch.host", stack.host, kHostTime, "the host's time for each eager launch");
-  fields.add("launch.gemm_host", stack.gemm_host, kHostTime, "and more for a GEMM, to choose its kernel");
+  fields.add("launch.gemm_host", stack.gemm_host, kHostTime,
+             "the host's further time for a GEMM, to choose its kernel");
   fields.add("launch.step_host", stack.step_host, {0, 0.1}, "scheduling and sampling, once a step");
   fields.add("fuse.projections", stack.fusion.projections, "Q, K and V in one GEMM; gate and up in another");
   fields.add("fuse.residual_norm", stack.fusion.residual_norm, "a residual add into the next norm");
