@@ -32,7 +32,7 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   for (const OpResult& op : result.ops) {
     for (const KernelResult& kernel : op.kernels) {
       seen.sample.families.set(index_of(kernel.family));
-      // Helpers do not name a row: a decode's three small kernels are still a decode.
+      // A decode with three small row kernels around it still counts as a decode.
       times[kernel.family] += kernel.time * op.count * (kernel.family == Family::rows ? 1e-6 : 1);
     }
   }

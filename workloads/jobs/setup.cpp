@@ -58,10 +58,15 @@ Basis basis_of(const Result& result, const Device& device) {
         evidence.device.empty() ? kUnfittedPct : measured + (is_own(evidence) ? 0 : kCarryOverPct);
     basis.expected_error_pct += error * (times[family] / total);
   }
-  const Evidence& main =
-      device.profile.evidence[static_cast<Family>(std::ranges::max_element(times) - times.data())];
-  const std::string source =
-      main.device.empty() ? "parameters set by hand" : "parameters fitted on " + main.device;
+  const auto largest = static_cast<Family>(std::ranges::max_element(times) - times.data());
+  const Evidence& main = device.profile.evidence[largest];
+  const std::string& relative = device.profile.evidence[relative_of(largest)].device;
+  std::string source = "parameters fitted on " + main.device;
+  if (main.device.empty()) {
+    source = relative.empty()
+                 ? "parameters set by hand"
+                 : fmt::format("the {} parameters of {}", name_of(relative_of(largest)), relative);
+  }
   if (!hardware.changes.empty()) {
     basis.footing = Footing::changed;
     basis.account = fmt::format("{}, with {} changed", source, join(hardware.changes, ", "));

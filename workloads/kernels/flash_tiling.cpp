@@ -163,6 +163,10 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
     if ((tile_m >= longest_query_ * packed_ || stretches) && !transposes_values())
       mapping.tile_m = std::min(mapping.tile_m, tile_m);
   }
+  if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype) &&
+      library_.narrow_kv_tile >= longest_query_ * packed_) {
+    mapping.tile_m = std::min(mapping.tile_m, library_.narrow_kv_tile);
+  }
   if (pins.tile_m > 0) mapping.tile_m = pins.tile_m;
   if (pins.tile_n > 0) mapping.tile_n = pins.tile_n;
   if (pins.stages > 0) mapping.stages = pins.stages;

@@ -62,6 +62,7 @@ struct FlashLibrary {
   std::vector<Count> tile_n_fp8;
   std::vector<Count> short_tiles;
   Count short_rows = 0;
+  Count narrow_kv_tile = 0;
   Count stages = 1;
   Packing packing = Packing::never;
   SplitRule split = SplitRule::none;

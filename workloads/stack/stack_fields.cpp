@@ -38,6 +38,8 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "tile_n", library.tile_n, kTile, "keys a step, for the same heads");
   fields.add(table + "tile_n_fp8", library.tile_n_fp8, kTile, "the same for FP8 products, if they differ");
   fields.add(table + "short_tiles", library.short_tiles, kTile, "smaller tiles on offer for few query rows");
+  fields.add(table + "narrow_kv_tile", library.narrow_kv_tile, {0, 4096},
+             "a further short tile, of a kernel that widens its KV cache; 0 for none");
   fields.add(table + "short_rows", library.short_rows, {0, 4096},
              "up to this many rows take a short tile, even if it takes several");
   fields.add(table + "stages", library.stages, {1, 16}, "buffers for keys, and as many for values");
