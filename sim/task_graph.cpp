@@ -56,11 +56,6 @@ void TaskGraph::add_dependency(TaskId before, TaskId after) {
   append(edges_, {before, after});
 }
 
-void TaskGraph::reserve(std::size_t tasks) {
-  tasks_.reserve(tasks);
-  edges_.reserve(2 * tasks);
-}
-
 TaskGraph::Dependencies TaskGraph::dependencies() const {
   return {boost::edges_are_unsorted_multi_pass, edges_.begin(), edges_.end(),
           static_cast<TaskId>(tasks_.size())};

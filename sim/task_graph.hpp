@@ -80,7 +80,6 @@ class TaskGraph {
   // Entries of `after` that are kNone are passed over, which spares callers the first step of every chain.
   TaskId add_task(const Task& task, std::initializer_list<TaskId> after = {});
   void add_dependency(TaskId before, TaskId after);
-  void reserve(std::size_t tasks);
 
   std::span<const Task> tasks() const { return tasks_; }
   std::span<const std::uint32_t> slots() const { return slots_; }
