@@ -3,12 +3,14 @@
 
 #include "hw_models/hardware.hpp"
 #include "hw_models/profile.hpp"
+#include "hw_models/system.hpp"
 
 namespace tilesim {
 
 struct Device {
   Hardware hardware;
   Profile profile;
+  System system = {};
 };
 
 }  // namespace tilesim

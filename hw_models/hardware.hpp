@@ -71,6 +71,7 @@ struct Hardware {
   std::string name;
   std::string architecture;
   std::string profile;
+  std::string system;
   std::string source;
   Count cores = 0;
   Hertz clock;

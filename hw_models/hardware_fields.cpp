@@ -75,6 +75,7 @@ Fields fields_of(Hardware& hardware) {
   fields.add("name", hardware.name, "");
   fields.add("architecture", hardware.architecture, "supplies whatever a file leaves out");
   fields.add("profile", hardware.profile, "its fitted parameters");
+  fields.add("system", hardware.system, "the interconnect that it usually comes in");
   fields.add("source", hardware.source, "");
   fields.add("cores", hardware.cores, {1, 1 << 16}, "SMs");
   fields.add("clock", hardware.clock, {1e6, 1e12}, "the clock that gives the datasheet peak");

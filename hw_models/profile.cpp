@@ -71,6 +71,7 @@ Fields parameters_of(Profile& profile) {
   fields.add("launch.stream_gap", profile.stream_gap, {0.2e-6, 5e-6},
              "idle time between kernels of a stream");
   add_power(fields, profile.power);
+  add_parameters(fields, profile.link);
   for (const Family family : all_values<Family>()) {
     add_family(fields, fmt::format("{}.", name_of(family)), profile.families[family]);
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "hw_models/link_profile.hpp"
 #include "support/fields.hpp"
 #include "support/units.hpp"
 
@@ -89,6 +90,7 @@ struct Profile {
   Seconds graph_gap{0.4e-6};
   Seconds stream_gap{1.5e-6};
   PowerProfile power;
+  LinkProfile link;
   EnumArray<Family, FamilyProfile> families{};
   EnumArray<Family, Evidence> evidence{};
 };

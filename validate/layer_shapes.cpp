@@ -113,6 +113,10 @@ class ShapeWriter {
     if (in_probe) add_row(name, cells, dtype, ProbeStack::probe);
   }
 
+  void add(const std::string& name, const Collective& /*shape*/) {
+    leave_out(name, "a layer is timed on one GPU");
+  }
+
   void add(const std::string& name, const Gemm& gemm) {
     if (gemm.weight_dtype != gemm.dtype || !(is_half(gemm.dtype) || gemm.dtype == DType::fp8)) {
       return leave_out(name, fmt::format("the probe has no GEMM of {} by {} weights", name_of(gemm.dtype),

@@ -23,10 +23,10 @@ void add_figures(Json& json, const Figures& figures, const Hardware& hardware) {
       levels[hardware.levels[level].name] = value_of(level);
     return levels;
   };
-  const auto bytes = [&](const auto& bytes_of) {
+  const auto bytes = [&](const auto& bytes_of, Bytes link) {
     Json levels =
         by_level([&](std::size_t level) { return exact_number(std::round(bytes_of(level).value)); });
-    levels["link"] = 0;
+    levels["link"] = exact_number(std::round(link.value));
     return levels;
   };
   json["time_us"] = in_microseconds(figures.time);
@@ -35,9 +35,9 @@ void add_figures(Json& json, const Figures& figures, const Hardware& hardware) {
   json["flops"] = exact_number(figures.flops.value);
   json["issued_flops"] = exact_number(figures.issued_flops.value);
   json["vector_flops"] = exact_number(std::round(figures.vector_flops.value));
-  json["traffic_bytes"] = bytes([&](std::size_t level) { return figures.traffic(level); });
-  json["read_bytes"] = bytes([&](std::size_t level) { return figures.reads[level]; });
-  json["write_bytes"] = bytes([&](std::size_t level) { return figures.writes[level]; });
+  json["traffic_bytes"] = bytes([&](std::size_t level) { return figures.traffic(level); }, figures.sent);
+  json["read_bytes"] = bytes([&](std::size_t level) { return figures.reads[level]; }, {});
+  json["write_bytes"] = bytes([&](std::size_t level) { return figures.writes[level]; }, figures.sent);
   json["compulsory_bytes"] = exact_number(figures.compulsory.value);
   json["intensity"] = ratio(figures.flops, figures.traffic(hardware.levels.size() - 1));
   json["compulsory_intensity"] = ratio(figures.flops, figures.compulsory);
@@ -70,6 +70,7 @@ Json op_json(const OpResult& op, const Hardware& hardware) {
             {"count", exact_number(op.count)}};
   add_figures(json, op.figures, hardware);
   json["mapping"] = mapping_json(op.mapping);
+  if (!op.algorithm.empty()) json["mapping"]["algorithm"] = op.algorithm;
   return json;
 }
 
@@ -106,6 +107,7 @@ void add_memory(Json& json, const Answer& answer) {
                           {"kv_cache", exact_number(use.kv_cache.value)},
                           {"activations", exact_number(std::round(use.activations.value))}};
   for (const Component component : all_values<Component>()) {
+    if (component == Component::network) continue;
     json["weight_bytes"][std::string(name_of(component))] =
         exact_number(use.weights_by_component[component].value);
   }

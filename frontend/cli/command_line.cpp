@@ -85,6 +85,10 @@ class CommandLine {
         ->required(needs_hardware);
     parser->add_option("--stack", arguments_.stack, "the software: a preset (see stack list) or a file")
         ->type_name("S");
+    parser
+        ->add_option("--system", arguments_.system,
+                     "the interconnect: a preset (see system list), a TOML file or a SimGrid platform")
+        ->type_name("S");
     parser->add_option("--profile", arguments_.profile, "the device's fitted parameters, from calibrate")
         ->type_name("FILE");
     add_set(parser);
@@ -223,6 +227,10 @@ class CommandLine {
         ->type_name("N")
         ->capture_default_str()
         ->check(CLI::Range(20, 1000000));
+    parser->add_option("--fit", arguments_.fit, "move only the parameters whose keys begin so: link.,launch.")
+        ->type_name("PREFIX,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
     parser->add_flag("--fresh", arguments_.fresh, "ignore what was fitted on this device before");
     add_setup(parser, false);
     add_format(parser);

@@ -19,6 +19,7 @@ struct Arguments {
   std::string hardware;
   std::string profile;
   std::string stack;
+  std::string system;
   std::vector<std::string> set;
 
   std::string model;
@@ -37,6 +38,7 @@ struct Arguments {
   Count folds = 3;
   Count sample = 500;
   bool fresh = false;
+  std::vector<std::string> fit;
 
   std::string shapes;
   bool describe = false;

@@ -56,7 +56,7 @@ bool given(const Arguments& arguments, std::string_view key) {
 Format format_of(const Arguments& arguments) { return parse_name<Format>(arguments.format, "--format"); }
 
 SetupChoice setup_choice(const Arguments& arguments) {
-  SetupChoice choice{arguments.hardware, arguments.profile, arguments.stack, {}};
+  SetupChoice choice{arguments.hardware, arguments.profile, arguments.stack, {}, arguments.system};
   for (const std::string& text : arguments.set)
     choice.settings.push_back(at_place("--set", [&] { return parse_setting(text); }));
   return choice;

@@ -13,9 +13,9 @@ namespace tilesim {
 enum class Role { weights, kv_cache, activations };
 constexpr auto names_of(Role /*unused*/) { return names("weights", "kv_cache", "activations"); }
 
-enum class Component { embedding, attention, ffn, norm, head };
+enum class Component { embedding, attention, ffn, norm, head, network };
 constexpr auto names_of(Component /*unused*/) {
-  return names("embedding", "attention", "ffn", "norm", "head");
+  return names("embedding", "attention", "ffn", "norm", "head", "network");
 }
 
 struct Tensor {

@@ -7,6 +7,7 @@ namespace tilesim {
 std::string_view kind_of(const Shape& shape) {
   if (const auto* row_op = std::get_if<RowOp>(&shape)) return name_of(row_op->kind);
   if (const auto* attention = std::get_if<Attention>(&shape)) return attention->latent ? "mla" : "attention";
+  if (const auto* collective = std::get_if<Collective>(&shape)) return name_of(collective->kind);
   return std::holds_alternative<Gemm>(shape) ? "gemm" : "moe";
 }
 

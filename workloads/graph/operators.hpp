@@ -97,9 +97,24 @@ struct Moe {
   DType weight_dtype = DType::bf16;
 };
 
-using Shape = std::variant<Gemm, Attention, RowOp, Moe>;
+enum class CollectiveKind { all_reduce, all_gather, reduce_scatter, all_to_all, send };
+constexpr auto names_of(CollectiveKind /*unused*/) {
+  return names("all_reduce", "all_gather", "reduce_scatter", "all_to_all", "send");
+}
 
-// The measurement op: "gemm", "attention", "mla", "moe", or a row kind.
+// A group is `devices` ranks that lie `stride` apart. Ranks 0 to `world` - 1 fall into such groups, and all
+// the groups run at once. In a `send`, each rank but a group's last sends to the next.
+struct Collective {
+  CollectiveKind kind = CollectiveKind::all_reduce;
+  Bytes bytes;  // one device's full buffer: the gathered output, the scattered input, or all that it sends
+  Count devices = 1;
+  Count stride = 1;
+  Count world = 1;
+};
+
+using Shape = std::variant<Gemm, Attention, RowOp, Moe, Collective>;
+
+// The measurement op: "gemm", "attention", "mla", "moe", or the kind of a row operator or collective.
 std::string_view kind_of(const Shape& shape);
 
 // Query-key pairs that the mask leaves, for one head of one sequence.

@@ -104,11 +104,14 @@ void add_moe_keys(Fields& fields, Job& job) {
 }  // namespace
 
 std::vector<std::string> known_ops() {
-  return {"gemm",     "attention", "mla",  "moe",  "rmsnorm", "layernorm", "softmax", "gelu",
-          "silu_mul", "add",       "rope", "read", "copy",    "layer",     "step",    "generate"};
+  return {"gemm",       "attention",      "mla",        "moe",  "rmsnorm", "layernorm", "softmax",
+          "gelu",       "silu_mul",       "add",        "rope", "read",    "copy",      "all_reduce",
+          "all_gather", "reduce_scatter", "all_to_all", "send", "layer",   "step",      "generate"};
 }
 
 bool runs_model(std::string_view op) { return op == "layer" || op == "step" || op == "generate"; }
+
+bool is_collective(std::string_view op) { return std::ranges::count(names_of(CollectiveKind{}), op) > 0; }
 
 Fields fields_of(Job& job) {
   if (const auto ops = known_ops(); std::ranges::count(ops, job.op) == 0)
@@ -118,6 +121,9 @@ Fields fields_of(Job& job) {
     add_model_keys(fields, job);
   } else if (job.op == "read" || job.op == "copy") {
     fields.add("bytes", job.keys.bytes, {1, 0x1p50}, "read and written");
+  } else if (is_collective(job.op)) {
+    fields.add("devices", job.keys.devices, {2, 1 << 16}, "that take part");
+    fields.add("bytes", job.keys.bytes, {1, 0x1p50}, "one device's full buffer");
   } else if (is_row_op(job.op)) {
     fields.add("rows", job.keys.rows, kExtent, "tokens");
     fields.add("cols", job.keys.cols, kExtent, "width of an output row");

@@ -18,6 +18,7 @@ struct OperatorKeys {
   Count tokens = 0, hidden = 0, intermediate = 0, experts = 0, top_k = 0;
   Count rows = 0, cols = 0;
   Count bytes = 0;
+  Count devices = 0;
 };
 
 struct Job {
@@ -34,6 +35,7 @@ struct Job {
 // Every op that a job can be, and whether it runs a model rather than one operator.
 std::vector<std::string> known_ops();
 bool runs_model(std::string_view op);
+bool is_collective(std::string_view op);
 
 // The keys that this op takes. Throws InputError for an unknown op.
 Fields fields_of(Job& job);

@@ -23,6 +23,7 @@ Setup load_setup(const SetupChoice& choice) {
   std::erase_if(settings, [](const Setting& setting) { return setting.first.starts_with(kModelPrefix); });
   change_hardware(hardware, settings);
   setup.device.profile = load_profile(choice.profile.empty() ? hardware.profile : choice.profile);
+  setup.device.system = load_system(choice.system, hardware);
   setup.stack = load_stack(choice.stack.empty() ? kDefaultStack : choice.stack, setup.device);
   return setup;
 }
@@ -56,7 +57,7 @@ Basis basis_of(const Result& result, const Device& device) {
     const double measured = std::max(evidence.fitted_pct, evidence.cross_validated_pct);
     const double error =
         evidence.device.empty() ? kUnfittedPct : measured + (is_own(evidence) ? 0 : kCarryOverPct);
-    basis.expected_error_pct += error * (times[family] / total);
+    basis.expected_error_pct += total ? error * (times[family] / total) : 0;
   }
   const auto largest = static_cast<Family>(std::ranges::max_element(times) - times.data());
   const Evidence& main = device.profile.evidence[largest];

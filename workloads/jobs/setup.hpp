@@ -8,9 +8,10 @@ namespace tilesim {
 
 struct SetupChoice {
   std::string hardware;
-  std::string profile;  // empty for the hardware's own
-  std::string stack;    // empty for the default
-  Settings settings;    // of --set; those for the model are passed over
+  std::string profile;      // empty for the hardware's own
+  std::string stack;        // empty for the default
+  Settings settings;        // of --set; those for the model are passed over
+  std::string system = {};  // empty for the hardware's usual one
 };
 
 struct Setup {

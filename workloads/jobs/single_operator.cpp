@@ -21,6 +21,8 @@ class Builder {
       add_moe();
     } else if (job_.op == "attention" || job_.op == "mla") {
       add_attention();
+    } else if (is_collective(job_.op)) {
+      add_collective(parse_name<CollectiveKind>(job_.op));
     } else {
       add_rows(parse_name<RowKind>(job_.op));
     }
@@ -182,6 +184,19 @@ class Builder {
     if (stack_.benchmark.kv_write) add_preparation(shape, tokens, queries, cache);
     add(job_.op, Component::attention, shape, {queries, cache},
         {activations("output", product(tokens, shape.heads, shape.v_dim), between)});
+  }
+
+  void add_collective(CollectiveKind kind) {
+    if (kind == CollectiveKind::send && keys_.devices == 0) keys_.devices = 2;
+    require({{"devices", keys_.devices}, {"bytes", keys_.bytes}});
+    const auto buffer = [&](const char* name, bool part) {
+      return graph_.add_tensor(name, Role::activations,
+                               product(keys_.bytes) / product(part ? keys_.devices : 1), Bytes{1});
+    };
+    add(job_.op, Component::network,
+        Collective{kind, Bytes{product(keys_.bytes)}, keys_.devices, 1, keys_.devices},
+        {buffer("input", kind == CollectiveKind::all_gather)},
+        {buffer("output", kind == CollectiveKind::reduce_scatter)});
   }
 
   void add_rows(RowKind kind) {

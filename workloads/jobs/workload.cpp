@@ -65,6 +65,7 @@ void Workload::add_model_passes(const Hardware& hardware, const Stack& stack) {
 }
 
 Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappings) {
+  require_devices(device.system, std::max<Count>(job_.keys.devices, 1));
   Outcome outcome;
   Cycles cycles;
   for (Pass& pass : passes_) {

@@ -53,6 +53,19 @@ Figures count_work(const PlannedKernel& planned, const Device& device, const Pow
   return work;
 }
 
+Figures count_work(const CollectiveTime& collective, const Hardware& hardware, const PowerModel& power) {
+  Figures work{.sent = collective.sent};
+  for (std::size_t level = kFirstShared; level < hardware.levels.size(); ++level) {
+    work.reads[level] = collective.memory_reads;
+    work.writes[level] = collective.memory_writes;
+    work.level_energy[level] = power.traffic(hardware.levels[level], work.traffic(level));
+    work.energy += work.level_energy[level];
+  }
+  work.waits[Wait::link] = collective.transfer;
+  work.waits[Wait::latency] = collective.latency;
+  return work;
+}
+
 Switching switching_energy(const Figures& work, const Hardware& hardware) {
   const Joules off_chip = work.level_energy[hardware.levels.size() - 1];
   return {work.energy - off_chip, off_chip};

@@ -11,6 +11,8 @@ namespace tilesim {
 Figures count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power,
                    double data_activity);
 
+Figures count_work(const CollectiveTime& collective, const Hardware& hardware, const PowerModel& power);
+
 // Of figures from `count_work`.
 Switching switching_energy(const Figures& work, const Hardware& hardware);
 

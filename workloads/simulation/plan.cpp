@@ -39,8 +39,15 @@ class Planner {
   PlannedOp plan_op(const Operator& op) {
     const auto pinned = conditions_.pins.find(op.name);
     const Mapping pins = pinned == conditions_.pins.end() ? Mapping{} : pinned->second;
-    if (std::holds_alternative<RowOp>(op.shape) && pins != Mapping{})
+    const auto* collective = std::get_if<Collective>(&op.shape);
+    if ((collective != nullptr || std::holds_alternative<RowOp>(op.shape)) && pins != Mapping{})
       throw InputError("has no mapping to pin");
+    if (collective != nullptr) {
+      const Bytes touched = compulsory_bytes(op);
+      residency_.age(touched);
+      for (const Use& use : op.writes) residency_.record({use.tensor, use.bytes, touched});
+      return {&op, {}, time_collective(*collective, device_, stack_)};
+    }
     PlannedOp planned{&op, {}};
     for (const Stage& stage : expand(op, stack_, conditions_.caller).stages) {
       for (Kernel& kernel : declare(stage, pins)) {

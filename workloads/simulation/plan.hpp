@@ -1,6 +1,7 @@
 // Every kernel that a graph launches, with its mapping chosen and its traffic traced through the caches.
 #pragma once
 
+#include "workloads/collectives/collectives.hpp"
 #include "workloads/simulation/conditions.hpp"
 #include "workloads/simulation/planned_kernel.hpp"
 
@@ -9,6 +10,9 @@ namespace tilesim {
 struct PlannedOp {
   const Operator* op = nullptr;
   std::vector<PlannedKernel> kernels;
+  std::optional<CollectiveTime> collective = {};  // in place of kernels
+
+  std::size_t launches() const { return collective ? 1 : kernels.size(); }
 };
 
 struct PlannedSegment {

@@ -11,6 +11,7 @@ void Figures::add(const Figures& other, double times) {
   issued_flops += other.issued_flops * times;
   vector_flops += other.vector_flops * times;
   compulsory += other.compulsory * times;
+  sent += other.sent * times;
   energy += other.energy * times;
   for (const Wait wait : all_values<Wait>()) waits[wait] += other.waits[wait] * times;
   for (std::size_t level = 0; level < reads.size(); ++level) {
@@ -31,7 +32,7 @@ std::string_view Figures::bound(const Hardware& hardware) const {
 void Result::add(const OpResult& op, double times) {
   auto same = std::ranges::find(ops, op.name, &OpResult::name);
   if (same == ops.end())
-    same = ops.insert(same, {op.name, op.kind, op.component, 0, {}, op.mapping, op.kernels});
+    same = ops.insert(same, {op.name, op.kind, op.component, 0, {}, op.mapping, op.kernels, op.algorithm});
   same->count += op.count * times;
   same->figures.add(op.figures, times);
   total.add(op.figures, times);

@@ -16,8 +16,10 @@ template <class T>
 using PerLevel = std::array<T, 2 + kMaxSharedLevels>;
 
 // What time went to, apart from the memory levels.
-enum class Wait { launch, latency, matrix, vector, sfu };
-constexpr auto names_of(Wait /*unused*/) { return names("launch", "latency", "matrix", "vector", "sfu"); }
+enum class Wait { launch, latency, matrix, vector, sfu, link };
+constexpr auto names_of(Wait /*unused*/) {
+  return names("launch", "latency", "matrix", "vector", "sfu", "link");
+}
 
 // Everything here adds up over kernels, operators and steps.
 struct Figures {
@@ -29,6 +31,7 @@ struct Figures {
   Bytes compulsory;
   PerLevel<Bytes> reads{};
   PerLevel<Bytes> writes{};
+  Bytes sent;  // over its links
   Joules energy;
   PerLevel<Joules> level_energy{};
   // These two split `time`: a kernel's busiest resource has its share, and the rest is latency.
@@ -60,6 +63,7 @@ struct OpResult {
   Figures figures;  // for all `count` together
   Mapping mapping;  // of its first tiled kernel
   std::vector<KernelResult> kernels;
+  std::string_view algorithm = {};  // of a collective
 };
 
 struct Result {

@@ -25,6 +25,7 @@ class Simulation {
         for (const PlannedKernel& kernel : op.kernels)
           runs_.push_back(
               {&kernel, count_work(kernel, device, power_, benchmark_ ? stack.benchmark.activity : 1)});
+        if (op.collective) runs_.push_back({nullptr, count_work(*op.collective, device.hardware, power_)});
       }
     }
   }
@@ -36,8 +37,8 @@ class Simulation {
     auto run = runs_.begin();
     for (const PlannedSegment& segment : plan_) {
       for (const PlannedOp& op : segment.ops) {
-        const auto own = std::span(run, op.kernels.size());
-        result.add(account(*op.op, own, segment.repeats, clock));
+        const auto own = std::span(run, op.launches());
+        result.add(account(op, own, segment.repeats, clock));
         run += std::ssize(own);
       }
     }
@@ -46,8 +47,8 @@ class Simulation {
 
  private:
   struct Run {
-    const PlannedKernel* planned;
-    Figures work;  // of one launch
+    const PlannedKernel* planned;  // none for a collective
+    Figures work;                  // of one launch
     BlockCost cost = {};
     Seconds running = {};  // of one launch
     Seconds added = {};    // by all its repeats
@@ -78,6 +79,11 @@ class Simulation {
     for (const PlannedSegment& segment : plan_) {
       queue.push_back({{}, segment.repeats});
       for (const PlannedOp& op : segment.ops) {
+        if (op.collective) {
+          run->running = op.collective->latency + op.collective->transfer;
+          queue.back().kernels.push_back({launch_ == Launch::eager ? stack_.host : Seconds{},
+                                          run++->running + launch_cost(device_.profile, launch_)});
+        }
         for (const PlannedKernel& planned : op.kernels) {
           run->cost = cost_block(planned.kernel, planned.traffic, device_, clock);
           run->running = run_kernel(planned, run->cost, detail);
@@ -104,7 +110,7 @@ class Simulation {
     auto run = runs_.begin();
     for (const PlannedSegment& segment : plan_) {
       for (const PlannedOp& op : segment.ops) {
-        for (std::size_t i = 0; i < op.kernels.size(); ++i) work.add(run++->work, segment.repeats);
+        for (std::size_t i = 0; i < op.launches(); ++i) work.add(run++->work, segment.repeats);
       }
     }
     const double repeats = times_gemms() ? stack_.benchmark.gemm_repeats
@@ -114,25 +120,28 @@ class Simulation {
                                  [&](Hertz clock) { return time_kernels(clock, Detail::folded); });
   }
 
-  OpResult account(const Operator& op, std::span<const Run> runs, double repeats, Hertz clock) const {
+  OpResult account(const PlannedOp& planned, std::span<const Run> runs, double repeats, Hertz clock) const {
+    const Operator& op = *planned.op;
     const Hardware& hardware = device_.hardware;
     OpResult result{op.name, kind_of(op.shape), op.component, repeats};
     Figures& figures = result.figures;
     for (const Run& run : runs) {
-      const Kernel& kernel = run.planned->kernel;
       const Seconds busy = run.running + device_.profile.launch_ramp;
       Figures one = run.work;
-      add_waits(one, *run.planned, run.cost, run.running);
+      if (run.planned != nullptr) add_waits(one, *run.planned, run.cost, run.running);
       figures.add(one, repeats);
       figures.time += run.added;
       figures.busy += busy * repeats;
       figures.waits[Wait::launch] += std::max(run.added - run.running * repeats, Seconds{});
+      if (run.planned == nullptr) continue;
+      const Kernel& kernel = run.planned->kernel;
       if (result.mapping == Mapping{}) result.mapping = kernel.mapping;
       const double lanes = product(run.planned->lanes.cores, run.planned->lanes.per_core);
       result.kernels.push_back({kernel.name, kernel.family, kernel.mapping, kernel.footprint,
                                 occupancy(hardware, kernel.footprint), kernel.grid.blocks(),
                                 kernel.grid.blocks() / lanes, busy});
     }
+    if (planned.collective) result.algorithm = planned.collective->algorithm;
     figures.flops = useful_flops(op.shape) * repeats;
     figures.compulsory = compulsory_bytes(op) * repeats;
     settle_energy(figures, hardware, power_, clock);

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "hw_models/device.hpp"
+#include "workloads/collectives/library.hpp"
 #include "workloads/graph/fusion.hpp"
+#include "workloads/stack/serving.hpp"
 
 namespace tilesim {
 
@@ -139,6 +141,8 @@ struct Stack {
   ExpertRouting routing;
   StandardAttention standard;
   EnumArray<RowKind, RowLibrary> rows{};
+  CollectiveLibrary collectives;
+  Serving serving;
   Benchmark benchmark;
 };
 

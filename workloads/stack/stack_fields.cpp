@@ -138,6 +138,8 @@ Fields fields_of(Stack& stack) {
   for (const RowKind kind : all_values<RowKind>()) {
     add_rows(fields, fmt::format("rows.{}.", name_of(kind)), stack.rows[kind]);
   }
+  add_fields(fields, stack.collectives);
+  add_fields(fields, stack.serving);
   add_benchmark(fields, stack.benchmark);
   return fields;
 }
