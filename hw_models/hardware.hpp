@@ -1,6 +1,7 @@
 // One accelerator, as its datasheet describes it.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,8 +14,9 @@ namespace tilesim {
 enum class LevelKind { scratchpad, cache, backing };
 constexpr auto names_of(LevelKind /*unused*/) { return names("scratchpad", "cache", "backing"); }
 
-enum class Scope { core, device };
-constexpr auto names_of(Scope /*unused*/) { return names("core", "device"); }
+// Which cores share a level. A group is a die of a chip that has several.
+enum class Scope { core, group, device };
+constexpr auto names_of(Scope /*unused*/) { return names("core", "group", "device"); }
 
 // Levels that the cores share: caches, then main memory.
 inline constexpr std::size_t kMaxSharedLevels = 4;
@@ -28,6 +30,7 @@ struct MemoryLevel {
   std::string source;
   LevelKind kind = LevelKind::cache;
   Scope scope = Scope::device;
+  Count groups = 1;  // which divide the capacity and bandwidth equally
   Bytes capacity;
   BytesPerCycle width;
   Bandwidth fixed_bandwidth;
@@ -54,6 +57,7 @@ struct Core {
   bool async_copy = false;
   bool copy_engine = false;
   bool multicast = false;
+  bool sequential = false;
 };
 
 struct MatrixUnit {
@@ -65,6 +69,8 @@ struct MatrixUnit {
   bool reads_smem = false;
   Bytes tensor_memory;
   bool paired = false;
+  bool systolic = false;
+  Cycles weight_load;
 };
 
 struct Hardware {
@@ -88,6 +94,9 @@ struct Hardware {
   const MemoryLevel& smem() const { return levels[1]; }
   std::span<const MemoryLevel> shared_levels() const { return std::span(levels).subspan(2); }
   const MemoryLevel& main_memory() const { return levels.back(); }
+
+  // Of cores that share the first shared level.
+  Count groups() const { return std::min(levels[2].groups, cores); }
 
   bool on_matrix_unit(DType type) const { return matrix.speed[type] > 0; }
   // A core's rate for matrix products: FP32 falls back on the vector unit. Zero if it has no such arithmetic.

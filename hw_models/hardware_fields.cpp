@@ -27,7 +27,8 @@ Field clocked_field(std::string key, Quantity<PerClock>& per_clock, Quantity<Fix
 void add_level(Fields& fields, MemoryLevel& level) {
   const std::string table = level.name + '.';
   fields.add(table + "kind", level.kind, "scratchpad, cache or backing");
-  fields.add(table + "scope", level.scope, "core or device: what the figures are per");
+  fields.add(table + "scope", level.scope, "core, group or device: who shares it");
+  fields.add(table + "groups", level.groups, {1, 1 << 16}, "of cores, each with its part of the whole");
   fields.add(table + "parent", level.parent, "the next level out");
   fields.add(table + "capacity", level.capacity, {1, 1e18}, "nominal for a cache, else real bytes");
   fields.add(clocked_field(table + "bandwidth", level.width, level.fixed_bandwidth, "nominal"));
@@ -51,6 +52,7 @@ void add_core(Fields& fields, Core& core) {
   fields.add("core.async_copy", core.async_copy, "loads reach SMEM without passing through registers");
   fields.add("core.copy_engine", core.copy_engine, "a unit loads whole tiles, so warps can specialise");
   fields.add("core.multicast", core.multicast, "one load can fill the SMEM of several cores");
+  fields.add("core.sequential", core.sequential, "runs a grid in sequence, fed by DMA, with results in SMEM");
 }
 
 void add_matrix(Fields& fields, MatrixUnit& matrix) {
@@ -62,6 +64,9 @@ void add_matrix(Fields& fields, MatrixUnit& matrix) {
   fields.add("matrix.tensor_memory", matrix.tensor_memory, {0, 1e12},
              "holds accumulators in place of registers");
   fields.add("matrix.paired", matrix.paired, "two cores can run one instruction on shared operands");
+  fields.add("matrix.systolic", matrix.systolic, "arrays hold k x n weights, and rows stream through them");
+  fields.add("matrix.weight_load", matrix.weight_load, {0, 1e6},
+             "to load an array's next weights, while rows stream");
   for (const DType type : kArithmeticTypes) {
     fields.add(fmt::format("matrix.speed.{}", name_of(type)), matrix.speed[type], {0, 1024},
                "multiple of matrix.rate; 0 if lacking");
@@ -77,7 +82,7 @@ Fields fields_of(Hardware& hardware) {
   fields.add("profile", hardware.profile, "its fitted parameters");
   fields.add("system", hardware.system, "the interconnect that it usually comes in");
   fields.add("source", hardware.source, "");
-  fields.add("cores", hardware.cores, {1, 1 << 16}, "SMs");
+  fields.add("cores", hardware.cores, {1, 1 << 16}, "SMs, compute units or TensorCores");
   fields.add("clock", hardware.clock, {1e6, 1e12}, "the clock that gives the datasheet peak");
   add_core(fields, hardware.core);
   add_matrix(fields, hardware.matrix);

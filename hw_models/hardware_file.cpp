@@ -45,11 +45,14 @@ void check_hierarchy(const Hardware& hardware) {
   for (std::size_t i = 0; i < levels.size(); ++i) {
     const bool last = i + 1 == levels.size();
     const LevelKind kind = i < 2 ? LevelKind::scratchpad : last ? LevelKind::backing : LevelKind::cache;
-    const Scope scope = i < 2 ? Scope::core : Scope::device;
+    const bool grouped = i == 2 && !last && levels[i].scope == Scope::group;
+    const Scope scope = i < 2 ? Scope::core : grouped ? Scope::group : Scope::device;
     if (levels[i].kind != kind || levels[i].scope != scope) {
       throw InputError("{}: a level in this place must have kind '{}' and scope '{}'", levels[i].name,
                        name_of(kind), name_of(scope));
     }
+    if (levels[i].groups > 1 && !grouped)
+      throw InputError("{}.groups: needs scope 'group', which only the first cache can have", levels[i].name);
     if (!levels[i].capacity) throw InputError("lacks '{}.capacity'", levels[i].name);
     if (!levels[i].bandwidth(hardware.clock))
       throw InputError("{}.bandwidth: must be above 0", levels[i].name);
@@ -75,6 +78,8 @@ void check_required(const Hardware& hardware) {
   for (const auto& [key, present] : required) {
     if (!present) throw InputError("lacks '{}'", key);
   }
+  if (hardware.matrix.systolic && !hardware.core.sequential)
+    throw InputError("matrix.systolic: needs core.sequential, because one program feeds the arrays");
 }
 
 // On-chip figures follow the clock and off-chip ones do not, however they were typed.

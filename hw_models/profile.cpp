@@ -81,7 +81,7 @@ Fields parameters_of(Profile& profile) {
 Fields fields_of(Profile& profile) {
   Fields fields = parameters_of(profile);
   // Times alone cannot tell these two from the energies, so they are not fitted.
-  fields.add("power.idle_per_core", profile.power.idle_per_core, {0.1, 2},
+  fields.add("power.idle_per_core", profile.power.idle_per_core, {0.1, 200},
              "leakage and clock trees, with no work");
   fields.add("power.reference_clock", profile.power.reference_clock, {5e8, 4e9},
              "the clock at which the energies hold");

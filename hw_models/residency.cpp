@@ -5,7 +5,9 @@
 namespace tilesim {
 
 Residency::Residency(const Device& device)
-    : caches_(device.hardware.shared_levels().size() - 1), copies_(device.profile.cache_copies) {
+    : caches_(device.hardware.shared_levels().size() - 1),
+      copies_(device.profile.cache_copies),
+      grouped_(device.hardware.groups() > 1) {
   for (std::size_t level = 0; level < caches_; ++level) {
     const Bytes usable = device.hardware.shared_levels()[level].capacity * device.profile.cache_usable;
     fades_[level] = {usable * (1 - device.profile.cache_spread), usable * (1 + device.profile.cache_spread)};
@@ -20,10 +22,10 @@ double Residency::Fade::miss_share(Bytes nearest, Bytes furthest) const {
   return (integral(to) - integral(from)) / (to - from);
 }
 
-Reach Residency::reach(Bytes nearest, Bytes furthest, double shared) const {
-  const double room = 1 + (copies_ - 1) * shared;
+Reach Residency::reach(Bytes nearest, Bytes furthest, double shared, double group_copies) const {
   Reach shares{1};
   for (std::size_t level = 0; level < caches_; ++level) {
+    const double room = grouped_ && level == 0 ? group_copies : 1 + (copies_ - 1) * shared;
     shares[level + 1] = std::min(shares[level], fades_[level].miss_share(nearest * room, furthest * room));
   }
   return shares;

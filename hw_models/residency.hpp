@@ -25,8 +25,10 @@ class Residency {
   explicit Residency(const Device& device);
 
   // Of accesses whose reuse distances are spread evenly between the two. `shared` is the share of the data in
-  // between that many cores read: a partitioned cache keeps a copy of that near each of them.
-  Reach reach(Bytes nearest, Bytes furthest, double shared = 0) const;
+  // between that many cores read: a partitioned cache keeps a copy of that near each of them. Where groups
+  // of cores have a first cache each, `group_copies` of them hold each byte, on average.
+  Reach reach(Bytes nearest, Bytes furthest, double shared = 0, double group_copies = 1) const;
+  bool grouped() const { return grouped_; }
   // Of a kernel's first pass over a tensor, given what earlier kernels left.
   Reach reach(const Touch& first_pass, double shared = 0) const;
 
@@ -49,6 +51,7 @@ class Residency {
 
   std::size_t caches_;
   double copies_;
+  bool grouped_;
   PerSharedLevel<Fade> fades_{};
   std::vector<Entry> entries_;
 };

@@ -36,6 +36,22 @@ constexpr Datasheet kDatasheets[] = {
     {"rtx-pro-6000", 188, 117, 234, 467.8, 935.6, 935.6, 1871, 128, 1597, 600},
 };
 
+// Dense TFLOP/s; MiB of scratchpad in one core, and of all caches; GiB; GB/s.
+struct OtherDatasheet {
+  const char* name;
+  double cores, bf16, fp8, int8, scratchpad, caches, memory, bandwidth;
+};
+
+constexpr OtherDatasheet kOtherDatasheets[] = {
+    {"mi210", 104, 181, 0, 181, 0.0625, 8, 64, 1638},
+    {"mi300x", 304, 1307.4, 2614.9, 2614.9, 0.0625, 32 + 256, 192, 5300},
+    {"tpu-v3", 2, 123, 0, 123, 16, 0, 32, 900},
+    {"tpu-v4", 2, 275, 0, 275, 16, 0, 32, 1230},
+    {"tpu-v5e", 1, 197, 0, 394, 128, 0, 16, 820},
+    {"tpu-v5p", 2, 459, 0, 918, 64, 0, 96, 2765},
+    {"tpu-v6e", 1, 918, 918, 1840, 128, 0, 32, 1640},
+};
+
 Hardware changed_device(std::string_view preset, const Settings& settings) {
   Hardware hardware = load_hardware(preset);
   change_hardware(hardware, settings);
@@ -49,7 +65,7 @@ Hardware from_toml(const std::string& body) {
 }  // namespace
 
 TEST_CASE("every preset has its datasheet's figures") {
-  CHECK(device_catalog().names().size() == std::size(kDatasheets));
+  CHECK(device_catalog().names().size() == std::size(kDatasheets) + std::size(kOtherDatasheets));
   for (const Datasheet& sheet : kDatasheets) {
     INFO(sheet.name);
     const Hardware hardware = load_hardware(sheet.name);
@@ -70,6 +86,27 @@ TEST_CASE("every preset has its datasheet's figures") {
   }
 }
 
+TEST_CASE("AMD's and Google's presets have their datasheets' figures") {
+  for (const OtherDatasheet& sheet : kOtherDatasheets) {
+    INFO(sheet.name);
+    const Hardware hardware = load_hardware(sheet.name);
+    const auto peak = [&](DType type) { return hardware.peak(type).value / 1e12; };
+    CHECK(product(hardware.cores) == sheet.cores);
+    CHECK(peak(DType::bf16) == Approx(sheet.bf16).epsilon(0.003));
+    CHECK(peak(DType::fp8) == Approx(sheet.fp8).epsilon(0.003));
+    CHECK(peak(DType::int8) == Approx(sheet.int8).epsilon(0.003));
+    CHECK(hardware.smem().capacity.value == sheet.scratchpad * 0x1p20);
+    Bytes caches;
+    for (const MemoryLevel& level : hardware.shared_levels())
+      caches += level.on_chip() ? level.capacity : Bytes{};
+    CHECK(caches.value == sheet.caches * 0x1p20);
+    CHECK(hardware.main_memory().capacity.value == sheet.memory * 0x1p30);
+    CHECK(hardware.main_memory().bandwidth(hardware.clock).value == Approx(sheet.bandwidth * 1e9));
+  }
+  CHECK(load_hardware("mi210").peak(DType::fp32).value == Approx(45.3e12).epsilon(0.003));
+  CHECK(load_hardware("mi300x").peak(DType::fp32).value == Approx(163.4e12).epsilon(0.003));
+}
+
 TEST_CASE("no preset has a sparse peak") {
   for (const std::string& name : device_catalog().names()) {
     const Hardware hardware = load_hardware(name);
@@ -87,6 +124,7 @@ TEST_CASE("ridge points") {
   CHECK(ridge("H100") == 295.5);
   CHECK(ridge("b200", {{"hbm.bandwidth", "8 TB/s"}}) == 281.3);
   CHECK(ridge("a10") == 208.3);
+  CHECK(ridge("tpu-v5e", {{"hbm.bandwidth", "810 GB/s"}}) == 242.7);  // 243.2 with the peak rounded to 197
 }
 
 TEST_CASE("every preset survives being written and read") {
@@ -134,6 +172,11 @@ TEST_CASE("bad hardware is refused with its key and cause") {
   CHECK_THROWS_WITH(changed_device("a100", {{"cores", "0"}}), Says("cores: must be at least 1"));
   CHECK_THROWS_WITH(changed_device("a100", {{"l2.parent", "smem"}}),
                     Says("l2.parent: 'smem' closes a cycle"));
+  CHECK_THROWS_WITH(changed_device("a100", {{"l2.groups", "2"}}), Says("l2.groups: needs scope 'group'"));
+  CHECK_THROWS_WITH(changed_device("mi300x", {{"l3.scope", "group"}}),
+                    Says("l3: ") && Says("scope 'device'"));
+  CHECK_THROWS_WITH(changed_device("tpu-v4", {{"l2.capacity", "x2"}}), Says("l2.capacity"));
+  CHECK_THROWS_WITH(changed_device("a100", {{"matrix.systolic", "1"}}), Says("needs core.sequential"));
   CHECK_THROWS_WITH(from_toml("cores = 4"), Says("mine.toml: lacks 'architecture'"));
   CHECK_THROWS_WITH(from_toml("architecture = 'sm90'\ncores = 4"), Says("lacks 'clock'"));
   CHECK_THROWS_WITH(from_toml("base = 'a100'\nclock = '1 GB'"), Says("mine.toml:3: clock: "));

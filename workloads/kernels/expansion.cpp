@@ -118,6 +118,8 @@ Expansion expand(const Operator& op, const Stack& stack, Caller caller) {
   if (const auto* gemm = std::get_if<Gemm>(&op.shape); gemm != nullptr && bits_of(gemm->dtype) < 16) {
     Chain chain(op);
     std::vector<Use> reads = op.reads;
+    if (caller == Caller::benchmark && stack.benchmark.narrow_input)
+      reads.front().bytes = element_size(gemm->dtype) * product(gemm->batch, gemm->m, gemm->k);
     reads.front() = chain.quantized(reads.front(), gemm->batch * gemm->m, gemm->k, gemm->dtype);
     chain.add("gemm", *gemm, reads, op.writes);
     return chain.take();

@@ -6,6 +6,7 @@
 
 #include "workloads/kernels/matrix_tile.hpp"
 #include "workloads/kernels/rows.hpp"
+#include "workloads/kernels/sequential.hpp"
 
 namespace tilesim {
 namespace {
@@ -47,7 +48,9 @@ FlashKernel::FlashKernel(const Operator& op, const Hardware& hardware, const Sta
       library_(stack.flash[kind_]),
       packed_(packed_heads(shape_, library_, longest_query_)) {}
 
-bool FlashKernel::specialised() const { return library_.specialised && hardware_.core.copy_engine; }
+bool FlashKernel::specialised() const {
+  return hardware_.core.sequential || (library_.specialised && hardware_.core.copy_engine);
+}
 
 // FP8 instructions that read SMEM want both operands laid out along the depth, and values are not stored so.
 bool FlashKernel::transposes_values() const { return library_.transposes_fp8 && bits_of(shape_.dtype) == 8; }
@@ -60,6 +63,7 @@ double FlashKernel::slots(const Mapping& mapping) const {
 // Groups of threads that hold query rows, and each read the whole key tile.
 double FlashKernel::math_groups(const Mapping& mapping) const {
   const Core& core = hardware_.core;
+  if (core.sequential) return 1;
   const Count unit_rows = hardware_.on_matrix_unit(shape_.dtype) ? hardware_.matrix.m : core.warp;
   const Count strips = ceil_div(mapping.tile_m, unit_rows);
   if (issue_group(hardware_, shape_.dtype) > core.warp) return product(strips);
@@ -71,22 +75,28 @@ double FlashKernel::math_groups(const Mapping& mapping) const {
 Footprint FlashKernel::footprint(const Mapping& mapping) const {
   constexpr Count kSoftmaxRegisters = 48;
   const Core& core = hardware_.core;
-  const Count whole_core = core.partitions * core.warp;
+  const Count all_warps = core.partitions * core.warp;
   const Count group = issue_group(hardware_, shape_.dtype);
   const Bytes smem = element_size(shape_.dtype) * product(mapping.tile_m, shape_.head_dim) +
                      element_size(shape_.kv_dtype) *
                          product(mapping.stages, mapping.tile_n, kv_width(shape_)) / product(mapping.cluster);
   const Count accumulators = mapping.tile_m * (shape_.v_dim + mapping.tile_n);
-  if (group > core.warp && hardware_.matrix.tensor_memory) {
-    return {4 * whole_core, core.thread_registers / 2, smem, kAccumulator * product(accumulators)};
+  if (core.sequential) {
+    // Scores and sums lie in SMEM too, beside the next block's queries and the last one's output.
+    const Bytes waiting = element_size(activation_type(shape_.dtype)) *
+                          product(mapping.tile_m, shape_.head_dim + kDoubleBuffered * shape_.v_dim);
+    return whole_core(hardware_, smem + kAccumulator * product(accumulators) + waiting);
   }
-  Count threads = std::max(whole_core, to_count(math_groups(mapping)) * group);
+  if (group > core.warp && hardware_.matrix.tensor_memory) {
+    return {4 * all_warps, core.thread_registers / 2, smem, kAccumulator * product(accumulators)};
+  }
+  Count threads = std::max(all_warps, to_count(math_groups(mapping)) * group);
   // An output too wide for its rows' threads is shared with a second set.
   if (ceil_div(accumulators, threads) + kSoftmaxRegisters / 2 > core.thread_registers) threads *= 2;
   const Count registers = ceil_div(accumulators, threads) + kSoftmaxRegisters / (specialised() ? 2 : 1);
   if (!specialised()) return {threads, registers, smem};
-  return {threads + whole_core,
-          (threads * registers + whole_core * kSoftmaxRegisters / 2) / (threads + whole_core), smem};
+  return {threads + all_warps,
+          (threads * registers + all_warps * kSoftmaxRegisters / 2) / (threads + all_warps), smem};
 }
 
 void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
@@ -109,6 +119,12 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
       (element_size(shape_.kv_dtype) * cached + element * product(mapping.tile_m, shape_.head_dim)) /
       kStepsAVisit;
   step.registers = product_register_bytes(hardware_, shape_.dtype, step.products, step.smem_reads);
+  if (hardware_.core.sequential) {
+    // The scores go out to SMEM, and come back for the softmax.
+    step.smem_writes = kAccumulator * scores / kStepsAVisit;
+    step.smem_reads += step.smem_writes;
+    kernel.array_fill = array_fill(hardware_, shape_.dtype);
+  }
   if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype)) {
     // Only the groups that hold real rows widen their own copy of the tile.
     const double used = std::ceil(math_groups(mapping) *
@@ -132,7 +148,16 @@ void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
   const double waves = std::max(1.0, kernel.grid.blocks() / lanes);
   const double readers = visited.tiles / kv_heads;
 
-  const Bytes requested = std::max(key * visited.keys / product(kernel.mapping.cluster), cache.bytes);
+  Bytes requested = std::max(key * visited.keys / product(kernel.mapping.cluster), cache.bytes);
+  if (hardware_.core.sequential &&
+      std::ranges::max(shape_.sequences, {}, &Sequences::kv_len).kv_len <= kernel.mapping.tile_n) {
+    // With one key tile, the blocks of a KV head find it unchanged in SMEM.
+    requested = std::min(requested, cache.bytes * std::max(1.0, lanes / kv_heads));
+  }
+  // Each group of cores takes neighbouring blocks, and shares loads only within itself.
+  const double running = std::min(lanes, kernel.grid.blocks());
+  const double groups =
+      std::max(1.0, std::min(readers, running) / std::max(1.0, running / product(hardware_.groups())));
   const Bytes again = (requested - cache.bytes) * std::min(1.0, (1 - 1 / waves) / std::min(readers, lanes) *
                                                                     std::min(1.0, readers / lanes));
   const Bytes distance =
@@ -141,7 +166,8 @@ void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
                              .tile = requested / kernel.grid.steps(),
                              .requested = requested,
                              .footprint = cache.bytes,
-                             .rereads = {{{again, distance}}}});
+                             .rereads = {{{again, distance}}},
+                             .groups = groups});
 }
 
 // The first FlashAttention: a block holds one key tile after another, and for each streams all its head's
@@ -223,6 +249,8 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
   }
   const bool combines = partials > 0 && !library_.fused_combine;
   if (!combines) kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
+  if (hardware_.core.sequential && !mapping.stream_k.value_or(false))
+    merge_blocks(kernel, shape_.heads / packed_, stack_.window, hardware_);
   kernels.push_back(std::move(kernel));
   if (combines)
     kernels.push_back(declare_reduction(RowKind::add, output, elements, partials / elements,

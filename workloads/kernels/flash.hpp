@@ -36,6 +36,7 @@ class FlashKernel {
   double math_groups(const Mapping& mapping) const;
   Footprint footprint(const Mapping& mapping) const;
   Count choose_split(const Mapping& mapping) const;
+  Mapping tune_in_sequence(Mapping largest, const Mapping& pins) const;
   Visits visits(const Mapping& mapping) const;
   void add_arithmetic(Kernel& kernel, const Visits& visited) const;
   void add_keys(Kernel& kernel, const Visits& visited) const;

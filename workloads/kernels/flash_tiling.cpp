@@ -146,6 +146,39 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
   }
 }
 
+// A compiler builds the kernel for one shape, and its tiles are tuned. Large ones spread the fixed cost of a
+// step; small ones waste less on padding and under the mask. Returns `largest` if none fits.
+Mapping FlashKernel::tune_in_sequence(Mapping largest, const Mapping& pins) const {
+  const MatrixUnit& unit = hardware_.matrix;
+  const auto sizes = [](Count most, Count extent, Count multiple, Count pin) {
+    SmallVector<Count, 8> found{pin > 0 ? pin : std::min(most, round_up(extent, multiple))};
+    for (Count size = most / 2; pin == 0 && size >= multiple; size /= 2) {
+      if (size < found.back()) found.push_back(size);
+    }
+    return found;
+  };
+  const Count keys = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len).kv_len;
+  // Dispatching a step takes about as long again as filling the array.
+  const Cycles fixed = 2 * array_fill(hardware_, shape_.dtype);
+  std::optional<std::pair<Cycles, Mapping>> best;
+  for (const Count tile_m : sizes(largest.tile_m, longest_query_ * packed_, unit.m, pins.tile_m)) {
+    for (const Count tile_n : sizes(largest.tile_n, keys, unit.n, pins.tile_n)) {
+      const Mapping mapping{
+          .tile_m = tile_m, .tile_n = tile_n, .stages = largest.stages, .split = 1, .cluster = 1};
+      if (occupancy(hardware_, footprint(mapping)).blocks == 0) continue;
+      const Kernels kernels = declare(mapping);
+      const Kernel& kernel = kernels.back();
+      const Compute& step = kernel.compute[Part::loop];
+      const Cycles each = fixed + std::max(step.products / hardware_.product_rate(shape_.dtype),
+                                           2 * step.vector / hardware_.vector_rate);
+      const Cycles all =
+          each * kernel.grid.steps() / std::min(kernel.grid.blocks(), product(hardware_.cores));
+      if (!best || all < best->first) best = {all, mapping};
+    }
+  }
+  return best ? best->second : largest;
+}
+
 Mapping FlashKernel::choose(const Mapping& pins) const {
   if (pins.tile_k > 0 || pins.cluster > 1 || pins.raster > 0 || pins.stream_k.value_or(false)) {
     throw InputError("attention's mapping has only tile_m, tile_n, stages and split");
@@ -173,6 +206,7 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
   if (library_.paired && hardware_.matrix.paired && pins.cluster == 0 &&
       longest_query_ * packed_ > mapping.tile_m)
     mapping.cluster = 2;
+  if (hardware_.core.sequential) mapping = tune_in_sequence(mapping, pins);
 
   const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
   const auto halve = [](Count& side, Count least, Count pin) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "workloads/kernels/matrix_tile.hpp"
+#include "workloads/kernels/sequential.hpp"
 
 namespace tilesim {
 namespace {
@@ -20,7 +21,8 @@ bool unpacks(const Gemm& shape) { return bits_of(shape.weight_dtype) < bits_of(s
 }  // namespace
 
 GemmKind gemm_kind(const Gemm& shape, bool grouped, const Hardware& hardware) {
-  if (!hardware.on_matrix_unit(shape.dtype)) return GemmKind::vector_gemm;
+  // FP32 has kernels of its own, whichever unit runs them.
+  if (shape.dtype == DType::fp32 || !hardware.on_matrix_unit(shape.dtype)) return GemmKind::vector_gemm;
   if (unpacks(shape)) return GemmKind::unpacking_gemm;
   if (shape.weight_dtype == DType::fp8_block) return GemmKind::block_gemm;
   if (bits_of(shape.dtype) < 8) return GemmKind::fp4_gemm;
@@ -35,7 +37,8 @@ GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack
       hardware_(hardware),
       stack_(stack),
       kind_(gemm_kind(shape_, !groups.empty(), hardware)),
-      library_(stack.gemms[kind_]),
+      // On a sequential core, one compiler tiles every kind of product.
+      library_(stack.gemms[hardware.core.sequential ? GemmKind::gemm : kind_]),
       groups_(groups.begin(), groups.end()),
       scanned_groups_(groups.empty() ? 0 : product(shape_.batch)) {
   if (groups_.empty()) groups_.push_back({product(shape_.batch), product(shape_.m)});
@@ -49,7 +52,7 @@ GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack
 
 // With a copy engine, one warp can feed the others and carry on into the next tile.
 bool GemmKernel::specialised() const {
-  return hardware_.core.copy_engine && hardware_.on_matrix_unit(shape_.dtype);
+  return hardware_.core.sequential || (hardware_.core.copy_engine && hardware_.on_matrix_unit(shape_.dtype));
 }
 
 double GemmKernel::row_tiles(Count tile_m) const {
@@ -89,6 +92,13 @@ void GemmKernel::add_products(Kernel& kernel, const Organisation& block) const {
   step.products = {2 * block.issued_area * depth};
   step.smem_reads = block.smem_reads * depth;
   step.registers = product_register_bytes(hardware_, shape_.dtype, step.products, step.smem_reads);
+  if (hardware_.core.sequential) {
+    // The vector unit adds up the passes through an array, and each step updates the sums in SMEM.
+    if (kernel.array_fill) step.vector = {block.issued_area * depth / product(hardware_.matrix.k)};
+    step.smem_writes = kAccumulator * product(mapping.tile_m, mapping.tile_n);
+    step.smem_reads += step.smem_writes;
+    return;
+  }
   if (!specialised()) {
     // Without a copy engine the math warps issue every load themselves, 16 bytes a thread, and a few more
     // instructions for the loop. On the vector unit the epilogue, too, competes with other blocks' products.
@@ -133,7 +143,7 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
   kernel.dtype = shape_.dtype;
   kernel.mapping = mapping;
   kernel.footprint = block.footprint;
-  kernel.footprint.smem = stage_bytes(mapping, block) * product(mapping.stages);
+  kernel.footprint.smem += stage_bytes(mapping, block) * product(mapping.stages);
   kernel.grid.classes = {blocks_of(mapping, block)};
   kernel.useful = {2 * rows_ * product(shape_.n, shape_.k)};
   kernel.buffers = mapping.stages;
@@ -142,11 +152,18 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
   kernel.overlaps_vector = true;
   kernel.speed = library_.speed;
   kernel.setup = library_.group_scan * scanned_groups_;
+  kernel.array_fill = array_fill(hardware_, shape_.dtype);
 
   add_products(kernel, block);
   add_conversions(kernel, block);
-  add_inputs(kernel, block);
+  if (hardware_.core.sequential) {
+    add_inputs_in_sequence(kernel);
+  } else {
+    add_inputs(kernel, block);
+  }
   add_output(kernels);
+  if (hardware_.core.sequential && scanned_groups_ == 0 && !mapping.stream_k.value_or(false))
+    merge_blocks(kernels.front(), shape_.batch, stack_.window, hardware_);
   return kernels;
 }
 

@@ -51,6 +51,9 @@ class GemmKernel {
   bool clusters_along_n(const Mapping& mapping, const Organisation& block) const;
   Bytes stage_bytes(const Mapping& mapping, const Organisation& block) const;
   Organisation organise(const Mapping& mapping) const;
+  Organisation organise_in_sequence(const Mapping& mapping) const;
+  Count choose_raster(const Mapping& mapping, Count resident) const;
+  std::pair<Bytes, Bytes> fetches_in_sequence(const Mapping& mapping) const;
   void offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const;
   void offer_schedules(Mapping mapping, const Organisation& block, Count resident, const Mapping& pins,
                        std::vector<Candidate>& found) const;
@@ -58,6 +61,7 @@ class GemmKernel {
   void add_products(Kernel& kernel, const Organisation& block) const;
   void add_conversions(Kernel& kernel, const Organisation& block) const;
   void add_inputs(Kernel& kernel, const Organisation& block) const;
+  void add_inputs_in_sequence(Kernel& kernel) const;
   void add_output(Kernels& kernels) const;
 
   const Operator& op_;

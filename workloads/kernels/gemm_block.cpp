@@ -18,6 +18,7 @@ Bytes GemmKernel::stage_bytes(const Mapping& mapping, const Organisation& block)
 }
 
 GemmKernel::Organisation GemmKernel::organise(const Mapping& mapping) const {
+  if (hardware_.core.sequential) return organise_in_sequence(mapping);
   const Core& core = hardware_.core;
   const MatrixUnit& unit = hardware_.matrix;
   const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m, mapping.tile_n, library_.swap);

@@ -24,6 +24,33 @@ std::vector<Count> doublings(Count from, Count to) {
 
 }  // namespace
 
+Count GemmKernel::choose_raster(const Mapping& mapping, Count resident) const {
+  const double cores = product(hardware_.cores);
+  const double tile_rows = row_tiles(mapping.tile_m);
+  if (hardware_.core.sequential) {
+    // Walking across keeps the input in SMEM, and walking down keeps the weights.
+    const auto fetched = [&](Count raster) {
+      Mapping walk = mapping;
+      walk.raster = raster;
+      const auto [input, weights] = fetches_in_sequence(walk);
+      return input + weights;
+    };
+    const Count down = to_count(tile_rows / products_);
+    return fetched(down) < fetched(1) ? down : 1;
+  }
+  // Of the cores that share a cache, a square wave touches the least. Some libraries never band their grid.
+  constexpr Count kUnbanded = 1024;
+  if (library_.raster < kUnbanded) {
+    const double wave = cores / product(hardware_.groups());
+    return std::min(library_.raster,
+                    to_count(std::sqrt(wave * product(resident, mapping.tile_n) / product(mapping.tile_m))));
+  }
+  // CUTLASS's persistent kernels then walk the side with fewer tiles first; the others always walk down.
+  const double tile_cols = product(ceil_div(shape_.n, mapping.tile_n));
+  const bool across = specialised() && tile_cols <= tile_rows / products_;
+  return across ? std::max(mapping.cluster, static_cast<Count>(cores / tile_cols)) : to_count(tile_rows);
+}
+
 void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Count resident,
                                  const Mapping& pins, std::vector<Candidate>& found) const {
   constexpr Count kFewestStreamedSteps = 8;  // CUTLASS's rule
@@ -37,21 +64,12 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
     return;
   }
 
-  // A square wave touches the least of the two operands, but some libraries never band their grid.
-  constexpr Count kUnbanded = 1024;
-  const double square = std::sqrt(cores * product(resident, mapping.tile_n) / product(mapping.tile_m));
-  mapping.raster = std::min(library_.raster, to_count(square));
-  if (library_.raster >= kUnbanded) {
-    // CUTLASS's persistent kernels then walk the side with fewer tiles first; the others always walk down.
-    const bool across = specialised() && tile_cols <= tile_rows / products_;
-    mapping.raster =
-        across ? std::max(mapping.cluster, static_cast<Count>(cores / tile_cols)) : to_count(tile_rows);
-  }
-  if (pins.raster > 0) mapping.raster = pins.raster;
+  mapping.raster = pins.raster > 0 ? pins.raster : choose_raster(mapping, resident);
 
   const Cycles step =
       std::max({Flops{2 * block.issued_area * product(mapping.tile_k)} / hardware_.product_rate(shape_.dtype),
-                block.smem_reads * product(mapping.tile_k) / hardware_.smem().width});
+                block.smem_reads * product(mapping.tile_k) / hardware_.smem().width}) +
+      array_fill(hardware_, shape_.dtype);
   const auto add = [&](Count split, bool stream_k, double core_steps) {
     mapping.split = split;
     mapping.stream_k = stream_k;
@@ -87,8 +105,8 @@ void GemmKernel::offer(const Menu& menu, const Mapping& pins, std::vector<Candid
           mapping.tile_k = tile_k;
           mapping.stages = 0;
           for (Count resident = 1; resident <= most_resident; resident *= 2) {
-            const auto fit =
-                static_cast<Count>(smem_budget(hardware_, resident) / stage_bytes(mapping, block));
+            const auto fit = static_cast<Count>((smem_budget(hardware_, resident) - block.footprint.smem) /
+                                                stage_bytes(mapping, block));
             const Count stages = pins.stages > 0 ? pins.stages : std::min(fit, deepest);
             if (stages > fit || stages < menu.fewest_stages ||
                 std::exchange(mapping.stages, stages) == stages)
@@ -145,7 +163,7 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
                      std::max<Count>(pins.stages, 1)};
   const Organisation block = organise(last);
   Footprint footprint = block.footprint;
-  footprint.smem = stage_bytes(last, block) * product(last.stages);
+  footprint.smem += stage_bytes(last, block) * product(last.stages);
   throw InputError("no tile fits: {} {}", describe(last), explain_misfit(hardware_, footprint));
 }
 

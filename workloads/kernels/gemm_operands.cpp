@@ -15,6 +15,13 @@ bool reduces_in_cluster(const Mapping& mapping, const GemmLibrary& library, cons
   return library.cluster_reduce && hardware.core.multicast && mapping.split <= kLargestCluster;
 }
 
+// The rows and columns of one product's tiles that `blocks` neighbours in the launch order span.
+std::pair<double, double> span_of(double blocks, double band, double tile_rows, double tile_cols) {
+  const double rows =
+      std::clamp(std::max(std::min(band, blocks), blocks / tile_cols), 1.0, std::max(tile_rows, 1.0));
+  return {rows, std::clamp(blocks / rows, 1.0, tile_cols)};
+}
+
 }  // namespace
 
 // Blocks are launched band by band, and down each column of a band. Those that run together share their
@@ -76,6 +83,15 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
        .rereads = {{{weights * across_bands, band_bytes}, {weights * across_waves, wave_bytes}}},
        .first_pass = weight_pass,
        .last_pass = weight_pass});
+  if (hardware_.groups() == 1) return;
+
+  // Each group of cores takes neighbouring tiles of the wave, and shares loads only within itself.
+  const double running = std::min(wave, slices * tile_rows * tile_cols);
+  const auto [wave_rows, wave_cols] = span_of(running, band, tile_rows, tile_cols);
+  const auto [own_rows, own_cols] =
+      span_of(running / product(hardware_.groups()), band, tile_rows, tile_cols);
+  kernel.operands[0].groups = wave_cols / own_cols;
+  kernel.operands[1].groups = wave_rows / own_rows;
 }
 
 void GemmKernel::add_output(Kernels& kernels) const {

@@ -42,6 +42,7 @@ struct Operand {
   std::array<Reread, 2> rereads = {};
   double first_pass = 1;  // share of the kernel by which all of it has been touched
   double last_pass = 1;   // and the same from the end
+  double groups = 1;      // groups of cores that fetch each byte, where each has a cache of its own
 };
 
 // What one block computes each time a part runs. Padding is included: the units cannot tell it from data.
@@ -96,6 +97,7 @@ struct Kernel {
   Cycles setup;                    // before the first block starts
   Cycles block_sync;               // reductions across the block, before its epilogue
   Cycles load_delay;               // between a tile's arrival and its being fit for the products
+  Cycles array_fill;               // in each step, for its last row to cross a systolic array
   double serial_loads = 0;         // dependent round trips to memory before its epilogue can end
   double speed = 1;                // this implementation's share of its family's product rate
 

@@ -5,6 +5,10 @@ namespace tilesim {
 IssuedTile issue_tile(const Hardware& hardware, DType type, Count rows, Count cols, bool may_swap) {
   if (!hardware.on_matrix_unit(type)) return {rows, cols};
   const MatrixUnit& unit = hardware.matrix;
+  if (unit.systolic) {
+    // A row enters each clock, and an array waits for its next weights if it runs out of rows first.
+    return {round_up(std::max(rows, to_count(unit.weight_load.value)), unit.m), round_up(cols, unit.n)};
+  }
   const IssuedTile upright{round_up(rows, unit.m), round_up(cols, unit.n)};
   const IssuedTile swapped{round_up(cols, unit.m), round_up(rows, unit.n), true};
   // With no padding either way, the longer side goes along n, where one instruction covers it.
@@ -21,7 +25,14 @@ Hardware at_warp_level(Hardware hardware) {
 }
 
 Count instruction_depth(const Hardware& hardware, DType type) {
-  return hardware.on_matrix_unit(type) ? std::max<Count>(1, hardware.matrix.k * 16 / bits_of(type)) : 1;
+  if (!hardware.on_matrix_unit(type)) return 1;
+  const MatrixUnit& unit = hardware.matrix;
+  return unit.systolic ? unit.k : std::max<Count>(1, unit.k * 16 / bits_of(type));
+}
+
+Cycles array_fill(const Hardware& hardware, DType type) {
+  const MatrixUnit& unit = hardware.matrix;
+  return {unit.systolic && hardware.on_matrix_unit(type) ? product(unit.k + unit.n) : 0};
 }
 
 Bytes product_register_bytes(const Hardware& hardware, DType type, Flops products, Bytes operands) {

@@ -24,6 +24,9 @@ Hardware at_warp_level(Hardware hardware);
 // The depth of one instruction.
 Count instruction_depth(const Hardware& hardware, DType type);
 
+// From a row's entering a systolic array to its last sum's leaving. Other units have none.
+Cycles array_fill(const Hardware& hardware, DType type);
+
 // Register traffic of some products: accumulators in and out at each instruction, and operands that pass
 // through.
 Bytes product_register_bytes(const Hardware& hardware, DType type, Flops products, Bytes operands);

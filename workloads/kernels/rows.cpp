@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "workloads/kernels/matrix_tile.hpp"
+#include "workloads/kernels/sequential.hpp"
 
 namespace tilesim {
 namespace {
@@ -64,6 +65,21 @@ void shrink_to_fit(RowLibrary& library, const RowOp& op, const Hardware& hardwar
   }
 }
 
+// A sequential core takes a window of all the operands in each step, and makes every pass over it in SMEM.
+Layout lay_out_in_sequence(Bytes moved, const Hardware& hardware, const Stack& stack) {
+  const Footprint least = whole_core(hardware, kAccumulator * product(hardware.core.warp, kDoubleBuffered));
+  if (occupancy(hardware, least).blocks == 0)
+    throw InputError("even the smallest block {}", explain_misfit(hardware, least));
+  const Bytes window = std::min(stack.window, smem_budget(hardware, 1) / product(kDoubleBuffered));
+  return {round_up(to_count(moved / window), hardware.cores),
+          least.threads,
+          least.thread_registers,
+          1,
+          1,
+          1,
+          false};
+}
+
 }  // namespace
 
 void add_row_work(Compute& compute, RowKind kind, double elements, const Stack& stack) {
@@ -79,11 +95,24 @@ double read_passes(Bytes bytes) {
 Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const Use> writes,
                     const Hardware& hardware, const Stack& stack) {
   RowLibrary library = stack.rows[op.kind];
-  shrink_to_fit(library, op, hardware);
-  Layout layout = lay_out(op, library, hardware.core);
+  const bool sequential = hardware.core.sequential;
+  Bytes moved;
+  for (const auto uses : {reads, writes}) {
+    for (const Use& use : uses) moved += use.bytes;
+  }
+  moved = std::max(moved, element_size(op.dtype) * product(op.rows, op.cols));
+  if (!sequential) shrink_to_fit(library, op, hardware);
+  Layout layout =
+      sequential ? lay_out_in_sequence(moved, hardware, stack) : lay_out(op, library, hardware.core);
 
   Kernel kernel{.name = name_of(op.kind).data()};
   kernel.footprint = {layout.threads, std::min(layout.registers, hardware.core.thread_registers)};
+  if (sequential) {
+    kernel.buffers = kDoubleBuffered;
+    kernel.persistent = kernel.overlaps_epilogue = true;
+    kernel.footprint.smem =
+        std::min(moved * product(kDoubleBuffered) / product(layout.blocks), smem_budget(hardware, 1));
+  }
   const double lanes = product(hardware.cores, occupancy(hardware, kernel.footprint).blocks);
   double resident =
       std::min(1.0, lanes / product(layout.blocks));  // share of the data that running blocks hold
@@ -94,7 +123,8 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
     layout.padding = layout.passes;
     resident = 1;
   }
-  if (op.kind == RowKind::combine) layout.steps *= std::max(1.0, reads.front().bytes / writes.front().bytes);
+  if (op.kind == RowKind::combine && !sequential)
+    layout.steps *= std::max(1.0, reads.front().bytes / writes.front().bytes);
   kernel.grid.classes = {{layout.blocks, layout.steps}};
   if (layout.reduces_across_warps) kernel.block_sync = library.sync;
 
@@ -112,6 +142,11 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
   const double inputs = op.kind == RowKind::combine ? reads.front().bytes / writes.front().bytes : 1;
   add_row_work(kernel.compute[Part::loop], op.kind, per_step * inputs, stack);
   for (const RowKind kind : op.fused) add_row_work(kernel.compute[Part::loop], kind, per_step, stack);
+  if (sequential) {
+    for (const Operand& operand : kernel.operands)
+      (operand.write ? kernel.compute[Part::loop].smem_writes : kernel.compute[Part::loop].smem_reads) +=
+          operand.tile;
+  }
   return kernel;
 }
 

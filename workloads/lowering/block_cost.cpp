@@ -135,7 +135,7 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
       .epilogue = rates.demand(Part::epilogue, traffic.parts[Part::epilogue]),
       .idle_latency = idle_latency,
       .load_latency = idle_latency,
-      .step_latency = family.step_latency / clock,
+      .step_latency = (family.step_latency + kernel.array_fill) / clock,
       .epilogue_latency =
           (family.block_latency + kernel.block_sync) / clock + round_trip * kernel.serial_loads,
       .handoff_latency = kernel.overlaps_epilogue ? family.handoff_latency / clock : Seconds{},
@@ -149,8 +149,10 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
   };
 
   // Little's law: a core has only so many requests open, so a long wait for each caps what it can draw.
+  // DMA asks for whole tiles, so only its buffers bound it.
   const Bytes requested = traffic.parts[Part::loop].reads.front() / kernel.grid.steps();
-  cost.step.port = std::max(cost.step.port, memory_latency * (requested / family.in_flight));
+  if (!device.hardware.core.sequential)
+    cost.step.port = std::max(cost.step.port, memory_latency * (requested / family.in_flight));
 
   const Lanes lanes = lanes_of(kernel, device.hardware);
   const std::size_t last = levels.size() - 1;

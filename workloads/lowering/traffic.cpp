@@ -6,9 +6,11 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
   KernelTraffic traffic;
   const Bytes touched = kernel.touched();
   double shared = 0;
+  double group_copies = 1;
   for (const Operand& operand : kernel.operands) {
     const Bytes own = operand.footprint + operand.rereads[0].bytes + operand.rereads[1].bytes;
     if (operand.requested > own * 1.01) shared += operand.footprint / touched;
+    group_copies += (operand.groups - 1) * (operand.footprint / touched);
   }
   PerSharedLevel<Bytes> slowest{};
   Bytes fetched;
@@ -16,16 +18,18 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
     // A line that was not already there is written back in the end; a temporary's only if it is pushed out
     // alive.
     const bool temporary = operand.write && operand.tensor >= kFirstTemporary;
-    const Reach first =
+    Reach first =
         temporary || !operand.footprint
             ? residency.reach(touched, touched, shared)
             : residency.reach({operand.tensor, operand.footprint, touched * operand.first_pass}, shared);
+    // The groups' caches are not coherent, so they are written back and emptied between kernels.
+    if (residency.grouped()) first[1] = 1;
     PerSharedLevel<Bytes> bytes{};
     for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
       bytes[level] = operand.footprint * first[level];
     for (const Reread& reread : operand.rereads) {
       if (reread.bytes <= Bytes{}) continue;
-      const Reach again = residency.reach(reread.distance, reread.distance, shared);
+      const Reach again = residency.reach(reread.distance, reread.distance, shared, group_copies);
       for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
         bytes[level] += reread.bytes * again[level];
     }
@@ -35,6 +39,7 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
     }
 
     bytes[0] = operand.requested;
+    if (operand.groups > 1) bytes[1] = std::min(bytes[0], bytes[1] * operand.groups);
     for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
       // Write-backs leave a cache whenever new lines need the room, so they are spread over the loop.
       Traffic& part = traffic.parts[operand.write && level > 0 ? Part::loop : operand.part];

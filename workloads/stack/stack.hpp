@@ -121,6 +121,7 @@ struct Benchmark {
   bool kv_write = false;
   double activity = 1;
   bool rotates_operands = false;
+  bool narrow_input = false;
   Seconds replay;
   Seconds call_host;
   Seconds synchronise;
@@ -136,6 +137,7 @@ struct Stack {
   Seconds step_host;
   Fusion fusion;
   bool spells_out = false;
+  Bytes window{0x1p21};
   EnumArray<GemmKind, GemmLibrary> gemms{};
   EnumArray<FlashKind, FlashLibrary> flash{};
   ExpertRouting routing;

@@ -17,7 +17,8 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "warp_level", library.warp_level, "uses only instructions that one warp issues");
   fields.add(table + "tile_m", library.tile_m, kTile, "tile heights on offer: the side of the tokens");
   fields.add(table + "tile_n", library.tile_n, kTile, "tile widths on offer: the side of the weights");
-  fields.add(table + "step_bytes", library.step_bytes, kTile, "depths of a step on offer, in bytes of a row");
+  fields.add(table + "step_bytes", library.step_bytes, {1, 1 << 16},
+             "depths of a step on offer, in bytes of a row");
   fields.add(table + "splits", library.splits, kTile, "degrees of split-K on offer");
   fields.add(table + "stages", library.stages, {1, 64}, "deepest pipeline");
   fields.add(table + "raster", library.raster, {1, 1 << 20},
@@ -96,6 +97,8 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
              "the host's time for each queued call or replay");
   fields.add("benchmark.rotates_operands", benchmark.rotates_operands,
              "each GEMM of a call has its own operands");
+  fields.add("benchmark.narrow_input", benchmark.narrow_input,
+             "a GEMM's input is already in the format of its products");
   fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
   fields.add("benchmark.synchronise", benchmark.synchronise, kHostTime, "waiting for an eager call to end");
 }
@@ -118,6 +121,8 @@ Fields fields_of(Stack& stack) {
   fields.add("fuse.activation", stack.fusion.activation, "an ungated activation into its GEMM");
   fields.add("fuse.gated_activation", stack.fusion.gated_activation, "a gated one too");
   fields.add("fuse.spells_out", stack.spells_out, "runs a model's formulas one elementwise kernel at a time");
+  fields.add("grid.window", stack.window, {1024, 1e12},
+             "most that a sequential core moves in a step of rows or of merged blocks");
   for (const GemmKind kind : all_values<GemmKind>())
     add_gemm(fields, fmt::format("{}.", name_of(kind)), stack.gemms[kind]);
   for (const FlashKind kind : all_values<FlashKind>())
