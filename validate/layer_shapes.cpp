@@ -228,7 +228,8 @@ class ShapeWriter {
 
 LayerShapes layer_shapes(const Job& job, const std::optional<Hardware>& hardware,
                          std::optional<ProbeStack> only) {
-  if (job.tp > 1) throw InputError("tp: the probe runs a layer on one device");
+  if (job.layout.devices() * job.layout.ep > 1)
+    throw InputError("tp, pp, dp, ep: the probe runs a layer on one device");
   return ShapeWriter(job, hardware, only).write();
 }
 

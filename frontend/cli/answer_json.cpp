@@ -79,6 +79,7 @@ Json inputs_json(const Answer& answer) {
   Json json{{"tilesim_version", TILESIM_VERSION}, {"hw", answer.choice.hardware}};
   json["profile"] = answer.setup.device.profile.lineage.back();
   json["stack"] = answer.choice.stack.empty() ? answer.setup.stack.name : answer.choice.stack;
+  json["system"] = answer.choice.system.empty() ? Json() : Json(answer.choice.system);
   // A list, because a key may be scaled twice.
   json["set"] = Json::array();
   for (const auto& [key, value] : answer.choice.settings)
@@ -131,7 +132,14 @@ void print_answer_json(const Answer& answer) {
   }
   if (answer.job.model) {
     json["tokens_per_s"] = answer.tokens() / result.total.time.value;
-    json["energy_per_token_j"] = result.total.energy.value / answer.tokens();
+    json["steady_tokens_per_s"] = answer.tokens() / answer.outcome.period.value;
+    json["energy_per_token_j"] = answer.outcome.energy.value / answer.tokens();
+    json["devices"] = answer.job.layout.devices();
+    for (const auto& [layers, busy] : answer.outcome.stages) {
+      json["stages"].push_back({{"first_layer", layers.first},
+                                {"layers", layers.end - layers.first},
+                                {"busy_us", in_microseconds(busy)}});
+    }
   }
   add_memory(json, answer);
   json["basis"] = {{"footing", name_of(answer.basis.footing)},

@@ -20,11 +20,25 @@ std::string operator_keys(Job job) {
   return keys;
 }
 
+// "16 x h100-sxm (tp 8, pp 2) in dgx-h100"
+std::string devices_text(const Answer& answer) {
+  const Layout& layout = answer.job.layout;
+  const Device& device = answer.setup.device;
+  if (is_collective(answer.job.op)) return fmt::format("{} in {}", device.hardware.name, device.system.name);
+  if (!answer.job.model || layout.devices() == 1) return device.hardware.name;
+  std::vector<std::string> degrees;
+  for (const auto& [name, degree] :
+       {std::pair{"tp", layout.tp}, {"pp", layout.pp}, {"dp", layout.dp}, {"ep", layout.ep}}) {
+    if (degree > 1) degrees.push_back(fmt::format("{} {}", name, degree));
+  }
+  return fmt::format("{} x {} ({}) in {}", layout.devices(), device.hardware.name, join(degrees, ", "),
+                     device.system.name);
+}
+
 std::string title(const Answer& answer) {
   const Job& job = answer.job;
   const Step& step = job.step;
-  const std::string where =
-      fmt::format("on {}, {} stack", answer.setup.device.hardware.name, answer.setup.stack.name);
+  const std::string where = fmt::format("on {}, {} stack", devices_text(answer), answer.setup.stack.name);
   std::string formats(name_of(step.dtype.value_or(DType::bf16)));
   if (step.weight_dtype && step.weight_dtype != step.dtype)
     formats += fmt::format(" with {} weights", name_of(*step.weight_dtype));
@@ -58,6 +72,7 @@ void print_operators(const Answer& answer) {
   const Result& result = answer.outcome.result;
   std::vector<std::string> headings{"operator", ">count", ">time", ">share", ">FLOPs"};
   for (const MemoryLevel& level : hardware.levels) headings.push_back('>' + level.name);
+  if (result.total.sent) headings.emplace_back(">link");
   headings.insert(headings.end(), {">FLOP/B", ">ideal", "bound", "mapping"});
   Table table(headings);
   const auto add = [&](const std::string& name, const std::string& count, const Figures& figures,
@@ -67,18 +82,22 @@ void print_operators(const Answer& answer) {
                                    or_dash(figures.flops)};
     for (std::size_t level = 0; level < hardware.levels.size(); ++level)
       cells.push_back(or_dash(figures.traffic(level)));
+    if (result.total.sent) cells.push_back(or_dash(figures.sent));
     cells.insert(cells.end(), {intensity(figures.flops, figures.traffic(hardware.levels.size() - 1)),
                                intensity(figures.flops, figures.compulsory),
                                std::string(figures.bound(hardware)), mapping});
     table.add(cells);
   };
   for (const OpResult& op : result.ops)
-    add(op.name, fmt::format("{:.0f}", std::max(1.0, op.count)), op.figures, describe(op.mapping));
+    add(op.name, fmt::format("{:.0f}", std::max(1.0, op.count)), op.figures,
+        op.algorithm.empty() ? describe(op.mapping) : std::string(op.algorithm));
   table.add_rule();
   add("total", "", result.total, "");
   table.print();
   fmt::print("FLOP/B counts the simulated {} traffic; ideal counts each operand once ({} in all).\n",
              hardware.main_memory().name, rounded_text(result.total.compulsory));
+  if (answer.job.model && answer.job.layout.devices() > 1)
+    fmt::print("Figures are for one device, the busiest.\n");
   if (answer.generates()) fmt::print("Figures are for all the steps together; mappings are the prefill's.\n");
 }
 
@@ -91,11 +110,19 @@ void add_time(Table& table, const Answer& answer) {
   if (!answer.job.model) return;
   if (!answer.job.step.layer) {
     std::string tokens = fmt::format("{} a second, {} each", rounded_text(answer.tokens() / total.time.value),
-                                     rounded_text(total.energy / answer.tokens()));
+                                     rounded_text(answer.outcome.energy / answer.tokens()));
     if (answer.generates()) tokens += "; the first after " + rounded_text(answer.outcome.first_token);
     if (answer.generates() && answer.time_per_token())
       tokens += ", then one every " + rounded_text(*answer.time_per_token());
     table.add({"Tokens", tokens});
+  }
+  if (const Layout& layout = answer.job.layout; layout.pp > 1) {
+    const auto [least, most] = std::ranges::minmax(answer.outcome.stages, {}, &StageResult::busy);
+    table.add(
+        {"Pipeline",
+         fmt::format("{} micro-batches keep a stage busy for {} to {}; kept full, it does {} tokens a second",
+                     layout.micro_batches, rounded_text(least.busy), rounded_text(most.busy),
+                     rounded_text(answer.tokens() / answer.outcome.period.value))});
   }
   EnumArray<Component, Seconds> times{};
   for (const OpResult& op : answer.outcome.result.ops) times[op.component] += op.figures.time;
@@ -147,6 +174,7 @@ void print_answer_table(const Answer& answer) {
   add_time(summary, answer);
   summary.add({"Energy", energy_text(answer)});
   add_memory_rows(summary, answer);
+  if (is_collective(answer.job.op)) return summary.print();
   summary.add({"Basis", fmt::format("{}; expect kernels to be off by about {:.0f}%", answer.basis.account,
                                     answer.basis.expected_error_pct)});
   summary.print();

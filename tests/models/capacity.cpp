@@ -9,7 +9,9 @@ constexpr Bytes kCard{80e9};
 
 Capacity capacity(const Model& model, const Step& step, Bytes available = kCard,
                   const Workspace& workspace = nullptr) {
-  return capacity_of(model, step, {}, {}, available, workspace);
+  return capacity_of(model, step, available, [&](const Step& tried) {
+    return memory_use(build_graph(model, tried, {}, {}), workspace);
+  });
 }
 
 Precision precision_on(std::string_view device, std::string_view model, const Step& step = {}) {

@@ -2,12 +2,6 @@
 
 namespace tilesim {
 
-Count tokens_in(const std::vector<Sequences>& sequences) {
-  Count tokens = 0;
-  for (const Sequences& equal : sequences) tokens += equal.count * equal.q_len;
-  return tokens;
-}
-
 Builder::Builder(const Model& built, const Step& asked, const Precision& formats, const Fusion& fusion,
                  std::vector<Sequences> batch)
     : model(built),
@@ -64,7 +58,7 @@ void Builder::norm(std::string_view name, std::vector<Use> inputs, std::vector<U
   inputs.push_back(plain_weights(name, "weight", product(parameters, model.bias.norm ? 2 : 1)));
   const RowKind kind = model.norm == Norm::rmsnorm ? RowKind::rmsnorm : RowKind::layernorm;
   row_op(name, kind, width, std::move(inputs), std::move(outputs)).rows *= rows_per_token;
-  graph.segments.back().ops.back().component = Component::norm;
+  last().component = Component::norm;
 }
 
 }  // namespace tilesim

@@ -4,8 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "workloads/graph/fusion.hpp"
-#include "workloads/graph/precision.hpp"
+#include "workloads/graph/transformer.hpp"
 
 namespace tilesim {
 
@@ -50,6 +49,7 @@ class Builder {
   Use plain_weights(std::string_view owner, std::string_view kind, double elements);
 
   void begin_segment(Count repeats);
+  Operator& last() { return graph.segments.back().ops.back(); }
   Operator& add(std::string_view name, Shape shape, std::vector<Use> reads, std::vector<Use> writes);
   RowOp& row_op(std::string_view name, RowKind kind, Count cols, std::vector<Use> reads,
                 std::vector<Use> writes);
@@ -63,8 +63,6 @@ class Builder {
     norm(name, {input}, {output}, width, 1, width);
   }
 };
-
-Count tokens_in(const std::vector<Sequences>& sequences);
 
 // The branches of a layer: each reads `input` and writes `output`, both as wide as the residual stream.
 void add_attention(Builder& builder, Count window, const Use& input, const Use& output);

@@ -82,19 +82,16 @@ Count largest_fitting(const std::function<Bytes(Count)>& needed, Bytes available
 
 // The memory of a step as its batch is varied.
 struct StepMemory {
-  const Model& model;
-  const Precision& precision;
-  const Fusion& fusion;
-  const Workspace& workspace;
+  const std::function<MemoryUse(const Step&)>& memory_of;
   Step step;
   Count generated = 0;
 
   MemoryUse of(std::vector<Sequences> sequences) {
     step.requests = std::move(sequences);
-    MemoryUse use = memory_use(build_graph(model, step, precision, fusion), workspace);
+    MemoryUse use = memory_of(step);
     if (generated == 0) return use;
     for (Sequences& equal : step.requests) equal = {equal.count, 1, equal.kv_len + generated};
-    use.kv_cache = memory_use(build_graph(model, step, precision, fusion), nullptr).kv_cache;
+    use.kv_cache = memory_of(step).kv_cache;
     return use;
   }
 };
@@ -123,11 +120,11 @@ MemoryUse memory_use(const OpGraph& graph, const Workspace& workspace) {
   return use;
 }
 
-Capacity capacity_of(const Model& model, const Step& step, const Precision& precision, const Fusion& fusion,
-                     Bytes available, const Workspace& workspace) {
+Capacity capacity_of(const Model& model, const Step& step, Bytes available,
+                     const std::function<MemoryUse(const Step&)>& memory_of) {
   const std::vector<Sequences> asked = sequences_of(step);
   const Count generated = step.phase == Phase::generate ? step.out_len - 1 : 0;
-  StepMemory memory{model, precision, fusion, workspace, step, generated};
+  StepMemory memory{memory_of, step, generated};
   // The head's weights are loaded whether or not this step uses them.
   if (step.logits == Logits::none) memory.step.logits = Logits::last;
   Capacity capacity{memory.of(asked)};

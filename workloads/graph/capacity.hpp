@@ -30,7 +30,7 @@ struct Capacity {
 };
 
 // Phase `generate` holds the KV cache of its last step and the activations of its prefill.
-Capacity capacity_of(const Model& model, const Step& step, const Precision& precision, const Fusion& fusion,
-                     Bytes available, const Workspace& workspace);
+Capacity capacity_of(const Model& model, const Step& step, Bytes available,
+                     const std::function<MemoryUse(const Step&)>& memory_of);
 
 }  // namespace tilesim

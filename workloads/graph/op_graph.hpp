@@ -32,12 +32,16 @@ struct Use {
   Bytes offset = {};  // tells apart the parts of one tensor, such as Q, K and V
 };
 
+// What an operator's output is on one of several devices that share its weights.
+enum class Output { whole, partial_sum, columns };
+
 struct Operator {
   std::string name;
   Component component = Component::ffn;
   Shape shape;
   std::vector<Use> reads;
   std::vector<Use> writes;
+  Output output = Output::whole;
 };
 
 // Operators that run in order, `repeats` times over: all the layers of one kind. Each repeat has its own
@@ -50,6 +54,8 @@ struct Segment {
 struct OpGraph {
   std::vector<Tensor> tensors;
   std::vector<Segment> segments;
+  Count sampled = 0;  // sequences that the engine samples and schedules anew when the graph ends
+  Count copies = 1;   // halves of a batch that each run the whole graph, taking turns
 
   // Returns a use of the whole of it.
   Use add_tensor(std::string name, Role role, double elements, Bytes element) {

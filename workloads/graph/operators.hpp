@@ -58,6 +58,8 @@ struct Sequences {
   Count count = 1;
   Count q_len = 0;
   Count kv_len = 0;
+
+  friend bool operator==(const Sequences&, const Sequences&) = default;
 };
 
 enum class AttentionAlgorithm { flash, standard };

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
+
+#include "support/roots.hpp"
 
 namespace tilesim {
 namespace {
@@ -138,6 +141,27 @@ std::vector<ExpertLoad> expert_loads(const Moe& moe) {
   for (const ExpertLoad& load : loads) pairs += load.experts * load.tokens;
   for (ExpertLoad& load : loads) load.experts *= product(moe.tokens, moe.top_k) / pairs / product(moe.ep);
   return loads;
+}
+
+Count busiest_pairs(const Moe& moe) {
+  const double tokens = product(moe.tokens);
+  const double devices = product(moe.ep);
+  const double mean = tokens * product(moe.top_k) / devices;
+  if (moe.routing == Routing::balanced || moe.ep == 1) return static_cast<Count>(std::ceil(mean));
+
+  // A token's experts are drawn without replacement. Blom's rule gives the largest of so many normal draws.
+  const double others = product(moe.experts - 1);
+  const double deviation = std::sqrt(mean * (1 - 1 / devices) * product(moe.experts - moe.top_k) / others);
+  const auto short_of_largest = [&](double z) {
+    return 0.625 / (devices + 0.25) - std::erfc(z / std::numbers::sqrt2) / 2;
+  };
+  const double unlucky = mean + deviation * find_root(short_of_largest, 0, 8);
+  // One device has the most popular expert, and an average draw of the rest.
+  const double hottest = popularities(moe).front().chance;
+  const Count held = moe.experts / moe.ep;
+  const double popular = tokens * (hottest + (product(moe.top_k) - hottest) * product(held - 1) / others);
+  return std::min<Count>(std::llround(std::max({unlucky, popular, std::ceil(mean)})),
+                         moe.tokens * std::min(held, moe.top_k));
 }
 
 double active_experts(const Moe& moe) {

@@ -20,4 +20,7 @@ std::vector<ExpertLoad> expert_loads(const Moe& moe);
 // Those with a token, whose weights are therefore read.
 double active_experts(const Moe& moe);
 
+// The token-expert pairs that the busiest of the `ep` devices can expect. All the others wait for it.
+Count busiest_pairs(const Moe& moe);
+
 }  // namespace tilesim

@@ -23,13 +23,13 @@ void check_encoder(const Model& model, const Step& step, const std::vector<Seque
 }
 
 // The layers to build: all of them by kind, or the one that was asked for.
-std::vector<LayerGroup> groups_of(const Model& model, const Step& step) {
+std::vector<LayerGroup> groups_of(const Model& model, const Step& step, LayerRange layers) {
   check_range("window", step.window, -1, kMaxLength);
   check_range("layer_index", step.layer_index, -1, model.layers - 1);
   std::vector<LayerGroup> groups;
   for (LayerGroup group : step.layer_index >= 0
                               ? std::vector{LayerGroup{layer_kind(model, step.layer_index), 1}}
-                              : layer_groups(model)) {
+                              : layer_groups(model, layers)) {
     if (step.window >= 0) group.kind.window = step.window;
     const auto same = std::ranges::find(groups, group.kind, &LayerGroup::kind);
     if (same == groups.end()) {
@@ -73,6 +73,7 @@ class Transformer {
     const Use embedded = projected ? builder_.activations("embed.out", embedding_width()) : residual_;
     const std::vector<RowKind> sums(reads.size() - 1, RowKind::add);
     builder_.row_op("embed", RowKind::copy, embedding_width(), std::move(reads), {embedded}).fused = sums;
+    builder_.last().output = Output::partial_sum;  // each device has the rows of some of the tokens
     if (projected)
       builder_.linear("embed_proj", {embedding_width(), model_.hidden, plain}, embedded, residual_);
     if (model_.embedding_norm) builder_.norm("embed_norm", residual_, residual_, model_.hidden);
@@ -87,10 +88,14 @@ class Transformer {
 
     const Use attention_out = builder_.activations("attn_out", model_.hidden);
     add_attention(builder_, group.kind.window, attention_in, attention_out);
+    // Branches that run side by side are summed over the devices together.
+    if (block != Block::parallel && block != Block::parallel_two_norms)
+      builder_.last().output = Output::partial_sum;
     join_stream("attn", attention_out);
 
     if (block == Block::pre_norm || block == Block::sandwich) ffn_in = normed("ffn_norm");
     (group.kind.experts ? add_experts : add_dense_ffn)(builder_, ffn_in, ffn_out_);
+    builder_.last().output = Output::partial_sum;
     join_stream("ffn", ffn_out_);
   }
 
@@ -104,16 +109,17 @@ class Transformer {
     }
     if (model_.encoder || builder_.step.logits == Logits::none) return;
 
-    Count rows = 0;
-    for (const Sequences& equal : builder_.sequences) rows += equal.count;
-    if (builder_.step.logits == Logits::all) rows = builder_.tokens;
+    builder_.graph.sampled = count_of(builder_.sequences);
+    const Count rows = builder_.step.logits == Logits::all ? builder_.tokens : builder_.graph.sampled;
     std::vector<Use> reads{part_of(states, {}, element_size(plain.dtype) * product(rows, embedding_width())),
-                           model_.tied_head
+                           model_.tied_head && table_.bytes
                                ? table_
                                : builder_.weights("head", product(model_.vocab, embedding_width()), plain)};
     if (model_.bias.head) reads.push_back(builder_.plain_weights("head", "bias", product(model_.vocab)));
-    builder_.add("head", Gemm{1, rows, model_.vocab, embedding_width(), plain.dtype, plain.weight_dtype},
-                 std::move(reads), {builder_.activations("logits", rows, model_.vocab)});
+    builder_
+        .add("head", Gemm{1, rows, model_.vocab, embedding_width(), plain.dtype, plain.weight_dtype},
+             std::move(reads), {builder_.activations("logits", rows, model_.vocab)})
+        .output = Output::columns;
   }
 
  private:
@@ -170,17 +176,35 @@ std::vector<Sequences> sequences_of(const Step& step) {
   return sequences;
 }
 
-OpGraph build_graph(const Model& model, const Step& step, const Precision& precision, const Fusion& fusion) {
+Count count_of(const std::vector<Sequences>& sequences) {
+  Count count = 0;
+  for (const Sequences& equal : sequences) count += equal.count;
+  return count;
+}
+
+Count tokens_in(const std::vector<Sequences>& sequences) {
+  Count tokens = 0;
+  for (const Sequences& equal : sequences) tokens += equal.count * equal.q_len;
+  return tokens;
+}
+
+OpGraph build_stage(const Model& model, const Step& step, const Precision& precision, const Fusion& fusion,
+                    LayerRange layers) {
   Builder builder(model, step, precision, fusion, sequences_of(step));
   if (model.encoder) check_encoder(model, step, builder.sequences);
   const bool whole = !step.layer && step.layer_index < 0;
   Transformer transformer(builder);
-  if (whole) transformer.add_embedding();
-  for (const LayerGroup& group : groups_of(model, step)) transformer.add_layers(group);
-  if (whole) transformer.add_head();
+  if (whole && layers.first == 0) transformer.add_embedding();
+  for (const LayerGroup& group : groups_of(model, step, layers)) transformer.add_layers(group);
+  if (whole && layers.end == model.layers) transformer.add_head();
 
   OpGraph graph = std::move(builder.graph);
   std::erase_if(graph.segments, [](const Segment& segment) { return segment.ops.empty(); });
+  return graph;
+}
+
+OpGraph build_graph(const Model& model, const Step& step, const Precision& precision, const Fusion& fusion) {
+  OpGraph graph = build_stage(model, step, precision, fusion, {0, model.layers});
   if (step.fusion) fuse(graph, fusion);
   return graph;
 }

@@ -13,8 +13,15 @@ namespace tilesim {
 // gives its prefill.
 OpGraph build_graph(const Model& model, const Step& step, const Precision& precision, const Fusion& fusion);
 
+// The same before fusion, for some of the layers. The first layer brings the embedding, and the last the
+// head.
+OpGraph build_stage(const Model& model, const Step& step, const Precision& precision, const Fusion& fusion,
+                    LayerRange layers);
+
 // The step's batch, whichever way it was given. Throws InputError if a figure is out of range.
 std::vector<Sequences> sequences_of(const Step& step);
+Count count_of(const std::vector<Sequences>& sequences);
+Count tokens_in(const std::vector<Sequences>& sequences);
 
 // Reasons to doubt a step that can still be simulated.
 std::vector<std::string> step_warnings(const Model& model, const Step& step);

@@ -7,6 +7,7 @@ namespace tilesim {
 namespace {
 
 constexpr Bounds kExtent{1, 0x1p32};
+constexpr Bounds kDegree{1, 1 << 16};
 
 bool is_row_op(std::string_view op) { return std::ranges::count(names_of(RowKind{}), op) > 0; }
 
@@ -53,7 +54,13 @@ void add_model_keys(Fields& fields, Job& job) {
                 if (step.layer_index < 0) throw InputError("cannot be negative");
               },
               [&step] { return step.layer_index < 0 ? "" : std::to_string(step.layer_index); }, false});
-  fields.add("tp", job.tp, {1, 1 << 16}, "tensor parallel degree");
+  fields.add("tp", job.layout.tp, kDegree, "tensor parallel: devices that share each layer");
+  fields.add("pp", job.layout.pp, {1, 256}, "pipeline stages");
+  fields.add("dp", job.layout.dp, kDegree, "data parallel: replicas that share the batch");
+  fields.add("ep", job.layout.ep, kDegree,
+             "expert parallel: of a stage's tp x dp devices, those that the experts are spread over");
+  fields.add("micro_batches", job.layout.micro_batches, {0, 1024},
+             "that feed a pipeline; 0 for as many as stages, batch allowing");
 }
 
 void add_attention_keys(Fields& fields, Job& job) {
@@ -95,8 +102,8 @@ void add_moe_keys(Fields& fields, Job& job) {
   fields.add("intermediate", keys.intermediate, kExtent, "width of an expert");
   fields.add("experts", keys.experts, {1, 1 << 20}, "in all");
   fields.add("top_k", keys.top_k, {1, 1 << 20}, "that each token visits");
-  fields.add("tp", job.tp, {1, 1 << 16}, "devices that share each expert");
-  fields.add("ep", job.ep, {1, 1 << 16}, "devices that the experts are spread over");
+  fields.add("tp", job.layout.tp, kDegree, "devices that share each expert");
+  fields.add("ep", job.layout.ep, kDegree, "devices that the experts are spread over");
   fields.add("routing", job.step.routing, "uniform, balanced or skewed");
   fields.add("weight_dtype", job.step.weight_dtype, "format of the weights");
 }
@@ -122,7 +129,7 @@ Fields fields_of(Job& job) {
   } else if (job.op == "read" || job.op == "copy") {
     fields.add("bytes", job.keys.bytes, {1, 0x1p50}, "read and written");
   } else if (is_collective(job.op)) {
-    fields.add("devices", job.keys.devices, {2, 1 << 16}, "that take part");
+    fields.add("devices", job.keys.devices, {2, kDegree.high}, "that take part");
     fields.add("bytes", job.keys.bytes, {1, 0x1p50}, "one device's full buffer");
   } else if (is_row_op(job.op)) {
     fields.add("rows", job.keys.rows, kExtent, "tokens");

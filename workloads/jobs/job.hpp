@@ -3,8 +3,7 @@
 
 #include <optional>
 
-#include "workloads/graph/capacity.hpp"
-#include "workloads/simulation/simulate.hpp"
+#include "workloads/simulation/simulate_step.hpp"
 
 namespace tilesim {
 
@@ -25,8 +24,7 @@ struct Job {
   std::string op;  // a measurement op: "gemm", "rmsnorm", "layer", "step"...
   OperatorKeys keys;
   Step step;  // an operator takes its batch, window and formats from here too
-  Count tp = 1;
-  Count ep = 1;
+  Layout layout;
   std::optional<Model> model;
   Mapping pins;  // of a single operator
   Conditions conditions;

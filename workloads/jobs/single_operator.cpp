@@ -76,13 +76,13 @@ class Builder {
              {"top_k", keys_.top_k}});
     if (keys_.top_k > keys_.experts)
       throw InputError("top_k: {} is more than the {} experts", keys_.top_k, keys_.experts);
-    if (keys_.experts % job_.ep != 0)
-      throw InputError("ep: {} does not divide {} experts", job_.ep, keys_.experts);
-    if (keys_.intermediate % job_.tp != 0)
-      throw InputError("tp: {} does not divide intermediate {}", job_.tp, keys_.intermediate);
+    if (keys_.experts % job_.layout.ep != 0)
+      throw InputError("ep: {} does not divide {} experts", job_.layout.ep, keys_.experts);
+    if (keys_.intermediate % job_.layout.tp != 0)
+      throw InputError("tp: {} does not divide intermediate {}", job_.layout.tp, keys_.intermediate);
     const Precision formats = linear_formats();
-    const Moe shape{keys_.tokens,  keys_.hidden,  keys_.intermediate / job_.tp,
-                    keys_.experts, keys_.top_k,   job_.ep,
+    const Moe shape{keys_.tokens,  keys_.hidden,  keys_.intermediate / job_.layout.tp,
+                    keys_.experts, keys_.top_k,   job_.layout.ep,
                     step_.routing, formats.dtype, formats.weight_dtype};
     const auto weights = [&](const char* name, Count matrices) {
       const double held = product(shape.experts / shape.ep);

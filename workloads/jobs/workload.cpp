@@ -26,20 +26,56 @@ std::vector<std::pair<Count, double>> sample_contexts(Count first, Count last) {
 
 }  // namespace
 
-Workload::Workload(Job job, const Hardware& hardware, const Stack& stack) : job_(std::move(job)) {
+Workload::Workload(Job job, const Hardware& hardware, const Stack& stack)
+    : job_(std::move(job)), asked_layout_(job_.layout) {
   if (!job_.conditions.launch) job_.conditions.launch = stack.launch;
   if (runs_model(job_.op)) {
     add_model_passes(hardware, stack);
-    return;
+  } else {
+    job_.conditions.caller = Caller::benchmark;
+    if (job_.pins != Mapping{}) job_.conditions.pins[job_.op] = job_.pins;
+    passes_.push_back({{.micro_batches = {{.graphs = {operator_graph(job_, hardware, stack, warnings_)}}}}});
   }
-  job_.conditions.caller = Caller::benchmark;
-  if (job_.pins != Mapping{}) job_.conditions.pins[job_.op] = job_.pins;
-  passes_.push_back({operator_graph(job_, hardware, stack, warnings_)});
+  check_pins();
+}
+
+void Workload::check_pins() const {
+  if (job_.conditions.pins.empty()) return;
+  std::vector<std::string> names;
+  for (const Pass& pass : passes_) {
+    for (const OpGraph& graph : pass.step.micro_batches.front().graphs) {
+      for (const Segment& segment : graph.segments) {
+        for (const Operator& op : segment.ops) {
+          if (std::ranges::count(names, op.name) == 0) names.push_back(op.name);
+        }
+      }
+    }
+  }
+  for (const auto& pin : job_.conditions.pins) {
+    if (std::ranges::count(names, pin.first) == 0)
+      at_place("--map", [&] { throw unknown_name("operator", pin.first, names); });
+  }
+}
+
+void Workload::settle_layout() {
+  Layout& layout = job_.layout;
+  check_layout(layout, *job_.model);
+  if (job_.step.layer && layout.pp > 1)
+    throw InputError("pp: one layer has no pipeline; leave out --pp or --layer");
+  const Count possible = micro_batches_of(job_.step, layout);
+  if (layout.micro_batches > possible) {
+    throw InputError("micro_batches: {0} are more than a replica's {1} sequences; 1 to {1} would work",
+                     layout.micro_batches, possible);
+  }
+  layout.micro_batches = possible;
+  if (const Count batch = count_of(sequences_of(job_.step)); batch < layout.dp)
+    warnings_.push_back(
+        fmt::format("dp {}: a batch of {} leaves some replicas without a sequence", layout.dp, batch));
 }
 
 void Workload::add_model_passes(const Hardware& hardware, const Stack& stack) {
   if (!job_.model) throw InputError("{} needs 'model'", job_.op);
-  if (job_.tp > 1) throw InputError("tp: runs on several devices are not modelled");
+
   const Model& model = *job_.model;
   Step& step = job_.step;
   step.layer = job_.op == "layer" || step.layer_index >= 0;
@@ -51,7 +87,8 @@ void Workload::add_model_passes(const Hardware& hardware, const Stack& stack) {
   for (const auto& some : {model.notes, precision_.notes, step_warnings(model, step)}) {
     warnings_.insert(warnings_.end(), some.begin(), some.end());
   }
-  passes_.push_back({build_graph(model, step, precision_, stack.fusion)});
+  settle_layout();
+  passes_.push_back({shard(model, step, precision_, stack, job_.layout)});
   if (step.phase != Phase::generate || step.out_len == 1) return;
 
   const Count prompt = step.context + step.seq;
@@ -60,29 +97,34 @@ void Workload::add_model_passes(const Hardware& hardware, const Stack& stack) {
     decode.phase = Phase::decode;
     decode.seq = context;
     decode.context = 0;
-    passes_.push_back({build_graph(model, decode, precision_, stack.fusion), steps});
+    passes_.push_back({shard(model, decode, precision_, stack, job_.layout), steps});
   }
 }
 
 Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappings) {
-  require_devices(device.system, std::max<Count>(job_.keys.devices, 1));
+  const Count devices = job_.model ? job_.layout.devices() : job_.keys.devices;
+  if (devices > 1) require_devices(device.system, devices);
   Outcome outcome;
-  Cycles cycles;
-  for (Pass& pass : passes_) {
+  for (std::size_t index = 0; index < passes_.size(); ++index) {
+    Pass& pass = passes_[index];
     // Every decode step has the same GEMMs, so the first one's search serves them all.
-    const bool later_decode = &pass - passes_.data() > 1;
-    if (!hold_mappings)
-      pass.choices =
-          later_decode && job_.step.attention == AttentionAlgorithm::flash ? passes_[1].choices : Choices{};
-    Result result = simulate(pass.graph, device, stack, job_.conditions, &pass.choices);
-    cycles += result.total.time * result.clock * pass.weight;
-    if (&pass == passes_.data()) {
-      outcome.first_token = result.total.time;
-      outcome.result = std::move(result);
+    if (!hold_mappings) pass.choices.clear();
+    if (!hold_mappings && index > 1 && job_.step.attention == AttentionAlgorithm::flash)
+      pass.choices = passes_[1].choices;
+    const Rhythm rhythm = index > 0                          ? Rhythm::decoding
+                          : job_.step.phase == Phase::decode ? Rhythm::decode
+                                                             : Rhythm::prefill;
+    Outcome one = simulate_step(pass.step, rhythm, device, stack, job_.conditions, pass.choices);
+    if (index == 0) {
+      outcome = std::move(one);
+      outcome.first_token = outcome.result.total.time;
       continue;
     }
-    for (const OpResult& op : result.ops) outcome.result.add(op, pass.weight);
-    outcome.result.clock = cycles / outcome.result.total.time;
+    outcome.result.add(one.result, pass.weight);
+    outcome.period += one.period * pass.weight;
+    outcome.energy += one.energy * pass.weight;
+    for (std::size_t stage = 0; stage < one.stages.size(); ++stage)
+      outcome.stages[stage].busy += one.stages[stage].busy * pass.weight;
   }
   return outcome;
 }
@@ -92,8 +134,12 @@ Capacity Workload::capacity(const Hardware& hardware, const Stack& stack) const 
     return expand(op, stack, job_.conditions.caller).workspace;
   };
   const Bytes available = hardware.main_memory().capacity;
-  if (job_.model) return capacity_of(*job_.model, job_.step, precision_, stack.fusion, available, workspace);
-  const MemoryUse use = memory_use(passes_.front().graph, workspace);
+  if (job_.model) {
+    return capacity_of(*job_.model, job_.step, available, [&](const Step& step) {
+      return sharded_memory(*job_.model, step, precision_, stack, asked_layout_, workspace);
+    });
+  }
+  const MemoryUse use = memory_use(passes_.front().step.micro_batches.front().graphs.front(), workspace);
   return {.use = use, .fits = use.total() <= available};
 }
 

@@ -5,11 +5,6 @@
 
 namespace tilesim {
 
-struct Outcome {
-  Result result;
-  Seconds first_token;  // of phase generate
-};
-
 class Workload {
  public:
   Workload(Job job, const Hardware& hardware, const Stack& stack);
@@ -26,14 +21,17 @@ class Workload {
  private:
   // One simulation, which stands for `weight` steps.
   struct Pass {
-    OpGraph graph;
+    ShardedStep step;
     double weight = 1;
-    Choices choices = {};
+    std::vector<Choices> choices = {};
   };
 
   void add_model_passes(const Hardware& hardware, const Stack& stack);
+  void settle_layout();
+  void check_pins() const;
 
   Job job_;
+  Layout asked_layout_;  // its micro-batches may still follow the batch
   Precision precision_;
   std::vector<Pass> passes_;
   std::vector<std::string> warnings_;

@@ -69,7 +69,7 @@ LayerKind layer_kind(const Model& model, Count index) {
           experts.count > 0 && index >= experts.first_layer && holds(experts.pattern, index)};
 }
 
-std::vector<LayerGroup> layer_groups(const Model& model) {
+std::vector<LayerGroup> layer_groups(const Model& model, LayerRange range) {
   const Count period = std::lcm(period_of(model.window_pattern), period_of(model.experts.pattern));
   std::vector<LayerGroup> groups;
   // On either side of the first expert layer the kinds repeat, so one period of each stands for the rest.
@@ -81,9 +81,9 @@ std::vector<LayerGroup> layer_groups(const Model& model) {
       group->count += ceil_div(end - index, period);
     }
   };
-  const Count dense = std::min(model.experts.first_layer, model.layers);
-  count_between(0, dense);
-  count_between(dense, model.layers);
+  const Count dense = std::clamp(model.experts.first_layer, range.first, range.end);
+  count_between(range.first, dense);
+  count_between(dense, range.end);
   return groups;
 }
 

@@ -130,12 +130,23 @@ struct LayerKind {
 struct LayerGroup {
   LayerKind kind;
   Count count = 0;
+
+  friend bool operator==(LayerGroup, LayerGroup) = default;
 };
 
 LayerKind layer_kind(const Model& model, Count index);
 
+// Layers `first` to `end` - 1.
+struct LayerRange {
+  Count first = 0;
+  Count end = 0;
+};
+
 // Each kind once, in order of first appearance.
-std::vector<LayerGroup> layer_groups(const Model& model);
+std::vector<LayerGroup> layer_groups(const Model& model, LayerRange range);
+inline std::vector<LayerGroup> layer_groups(const Model& model) {
+  return layer_groups(model, {0, model.layers});
+}
 
 // Throws InputError, starting with the key at fault, if a size is missing or contradicts another.
 void check_model(const Model& model);

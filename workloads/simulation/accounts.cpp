@@ -66,6 +66,12 @@ Figures count_work(const CollectiveTime& collective, const Hardware& hardware, c
   return work;
 }
 
+OpResult idling(const char* name, Component component, Wait reason, Seconds time, const PowerModel& power) {
+  OpResult idle{name, "idle", component, 1, {.time = time, .energy = power.idle() * time}};
+  idle.figures.waits[reason] = time;
+  return idle;
+}
+
 Switching switching_energy(const Figures& work, const Hardware& hardware) {
   const Joules off_chip = work.level_energy[hardware.levels.size() - 1];
   return {work.energy - off_chip, off_chip};

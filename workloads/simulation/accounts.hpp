@@ -13,6 +13,9 @@ Figures count_work(const PlannedKernel& planned, const Device& device, const Pow
 
 Figures count_work(const CollectiveTime& collective, const Hardware& hardware, const PowerModel& power);
 
+// Time in which the device does nothing, as an entry among the operators.
+OpResult idling(const char* name, Component component, Wait reason, Seconds time, const PowerModel& power);
+
 // Of figures from `count_work`.
 Switching switching_energy(const Figures& work, const Hardware& hardware);
 

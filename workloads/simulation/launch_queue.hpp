@@ -1,4 +1,4 @@
-// The host launching kernels and the device running them, as one graph of tasks.
+// The host launching kernels and collectives, and the device running them, as one graph of tasks.
 #pragma once
 
 #include <span>
@@ -10,7 +10,10 @@ namespace tilesim {
 
 struct QueuedKernel {
   Seconds host;    // to launch it
-  Seconds device;  // to run it, with the gap before it
+  Seconds device;  // to run it alone, with the gap before it
+  bool collective = false;
+  bool awaits_collective = false;
+  double memory_load = 0;  // its share of main memory's bandwidth, which it contends for during an overlap
 };
 
 // Launches that are made `repeats` times in a row.
@@ -19,10 +22,22 @@ struct QueuedSegment {
   double repeats = 1;
 };
 
-// What each launch adds to the whole, over all its repeats, in order. The host runs ahead where it can, and
-// the device idles where it cannot. A segment is run until steady, which takes two passes, and then
-// multiplied. With `steady_only`, the first pass counts as a later one: the work is one of many calls in a
-// row.
-std::vector<Seconds> run_launch_queue(std::span<const QueuedSegment> segments, bool steady_only);
+struct LaunchQueue {
+  std::vector<QueuedSegment> segments;
+  Seconds closing;           // the host's own work once the device is done
+  bool steady_only = false;  // the first pass counts as a later one: the work is one of many calls in a row
+  bool overlaps = false;     // collectives have a stream of their own
+  Count copies = 1;          // of the work, which take turns from one collective to the next
+};
+
+// Of one launch, over all its repeats and copies.
+struct QueuedTime {
+  Seconds added;      // to the whole
+  Seconds contended;  // of that, by sharing main memory
+};
+
+// One for each launch, in order, and one for the closing. The host runs ahead where it can, and the device
+// idles where it cannot. A segment is run until steady, which takes up to three passes, and then multiplied.
+std::vector<QueuedTime> run_launch_queue(const LaunchQueue& queue);
 
 }  // namespace tilesim

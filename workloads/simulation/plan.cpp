@@ -92,18 +92,6 @@ class Planner {
   std::optional<Hardware> warp_level_;
 };
 
-void check_pins(const OpGraph& graph, const Conditions& conditions) {
-  if (conditions.pins.empty()) return;
-  std::vector<std::string> names;
-  for (const Segment& segment : graph.segments) {
-    for (const Operator& op : segment.ops) names.push_back(op.name);
-  }
-  for (const auto& pin : conditions.pins) {
-    if (std::ranges::count(names, pin.first) == 0)
-      at_place("--map", [&] { throw unknown_name("operator", pin.first, names); });
-  }
-}
-
 void check_size(const Kernel& kernel, Detail detail) {
   constexpr double kMostBlocks = 2e6;
   constexpr double kMostSteps = 2e7;
@@ -121,7 +109,6 @@ void check_size(const Kernel& kernel, Detail detail) {
 
 Plan make_plan(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
                Choices& choices) {
-  check_pins(graph, conditions);
   Plan plan = Planner(graph, device, stack, conditions, choices).plan();
   if (conditions.detail == Detail::folded) return plan;
   for (const PlannedSegment& segment : plan) {

@@ -38,4 +38,10 @@ void Result::add(const OpResult& op, double times) {
   total.add(op.figures, times);
 }
 
+void Result::add(const Result& other, double times) {
+  const Cycles before = total.time * clock;
+  for (const OpResult& op : other.ops) add(op, times);
+  clock = (before + other.total.time * other.clock * times) / total.time;
+}
+
 }  // namespace tilesim

@@ -16,9 +16,9 @@ template <class T>
 using PerLevel = std::array<T, 2 + kMaxSharedLevels>;
 
 // What time went to, apart from the memory levels.
-enum class Wait { launch, latency, matrix, vector, sfu, link };
+enum class Wait { launch, latency, matrix, vector, sfu, link, pipeline };
 constexpr auto names_of(Wait /*unused*/) {
-  return names("launch", "latency", "matrix", "vector", "sfu", "link");
+  return names("launch", "latency", "matrix", "vector", "sfu", "link", "pipeline");
 }
 
 // Everything here adds up over kernels, operators and steps.
@@ -73,6 +73,8 @@ struct Result {
 
   // Adds to the operator of the same name, if there is one.
   void add(const OpResult& op, double times = 1);
+  // The clock becomes the mean over both.
+  void add(const Result& other, double times);
 };
 
 }  // namespace tilesim

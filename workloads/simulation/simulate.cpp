@@ -1,7 +1,7 @@
 #include "workloads/simulation/simulate.hpp"
 
 #include <limits>
-#include <numeric>
+#include <set>
 
 #include "workloads/simulation/accounts.hpp"
 #include "workloads/simulation/launch_queue.hpp"
@@ -9,23 +9,37 @@
 namespace tilesim {
 namespace {
 
+std::set<TensorId> written_by_collectives(const OpGraph& graph) {
+  std::set<TensorId> written;
+  for (const Segment& segment : graph.segments) {
+    for (const Operator& op : segment.ops) {
+      if (std::holds_alternative<Collective>(op.shape)) written.insert(op.writes.front().tensor);
+    }
+  }
+  return written;
+}
+
 class Simulation {
  public:
   Simulation(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
              Choices& choices)
-      : device_(device),
+      : graph_(graph),
+        device_(device),
         stack_(stack),
         conditions_(conditions),
         launch_(conditions.launch.value_or(stack.launch)),
         benchmark_(conditions.caller == Caller::benchmark),
         power_(device),
-        plan_(make_plan(graph, device, stack, conditions, choices)) {
+        plan_(make_plan(graph, device, stack, conditions, choices)),
+        communicated_(written_by_collectives(graph)) {
     for (const PlannedSegment& segment : plan_) {
+      const double count = segment.repeats * product(graph.copies);
       for (const PlannedOp& op : segment.ops) {
         for (const PlannedKernel& kernel : op.kernels)
-          runs_.push_back(
-              {&kernel, count_work(kernel, device, power_, benchmark_ ? stack.benchmark.activity : 1)});
-        if (op.collective) runs_.push_back({nullptr, count_work(*op.collective, device.hardware, power_)});
+          runs_.push_back({&kernel, count,
+                           count_work(kernel, device, power_, benchmark_ ? stack.benchmark.activity : 1)});
+        if (op.collective)
+          runs_.push_back({nullptr, count, count_work(*op.collective, device.hardware, power_)});
       }
     }
   }
@@ -38,20 +52,23 @@ class Simulation {
     for (const PlannedSegment& segment : plan_) {
       for (const PlannedOp& op : segment.ops) {
         const auto own = std::span(run, op.launches());
-        result.add(account(op, own, segment.repeats, clock));
+        result.add(account(op, own, clock));
         run += std::ssize(own);
       }
     }
+    if (!benchmark_ && closing())
+      result.add(idling("scheduler", Component::head, Wait::launch, closing(), power_));
     return result;
   }
 
  private:
   struct Run {
     const PlannedKernel* planned;  // none for a collective
-    Figures work;                  // of one launch
+    double count;
+    Figures work;  // of one launch
     BlockCost cost = {};
     Seconds running = {};  // of one launch
-    Seconds added = {};    // by all its repeats
+    QueuedTime queued = {};
   };
 
   bool times_gemms() const {
@@ -59,60 +76,68 @@ class Simulation {
   }
   double per_call() const { return times_gemms() ? stack_.benchmark.gemms_per_call : 1; }
 
-  // What is paid once for the whole of a timed call or a step.
-  Seconds call_overhead() const {
+  // What is paid once, at the end of a timed call or a step.
+  Seconds closing() const {
     if (launch_ == Launch::kernel) return {};
-    if (!benchmark_) return plan_.size() > 1 ? stack_.step_host : Seconds{};
-    if (launch_ == Launch::eager) return stack_.benchmark.synchronise;
-    return times_gemms() ? stack_.benchmark.gemm_gap : stack_.benchmark.replay;
+    if (benchmark_ && launch_ == Launch::eager) return stack_.benchmark.synchronise;
+    if (benchmark_) return times_gemms() ? stack_.benchmark.gemm_gap : stack_.benchmark.replay;
+    if (graph_.sampled == 0) return {};
+    return stack_.step_host + stack_.serving.sequence_host * product(graph_.sampled, graph_.copies);
   }
 
-  Seconds host_time(const Kernel& kernel) const {
-    if (launch_ != Launch::eager) return {};
-    const bool gemm = kernel.mapping.tile_k > 0;
-    return stack_.host + (gemm ? stack_.gemm_host : Seconds{});
+  QueuedKernel time_run(const PlannedOp& op, Run& run, Hertz clock, Detail detail) const {
+    if (run.planned != nullptr) {
+      run.cost = cost_block(run.planned->kernel, run.planned->traffic, device_, clock);
+      run.running = run_kernel(*run.planned, run.cost, detail);
+    } else {
+      run.running = run.work.waits[Wait::latency] + run.work.waits[Wait::link];
+    }
+    QueuedKernel queued{.device = run.running + launch_cost(device_.profile, launch_),
+                        .collective = run.planned == nullptr};
+    const bool gemm = run.planned != nullptr && run.planned->kernel.mapping.tile_k > 0;
+    if (launch_ == Launch::eager) queued.host = stack_.host + (gemm ? stack_.gemm_host : Seconds{});
+    if (communicated_.empty()) return queued;
+
+    const Hardware& hardware = device_.hardware;
+    const Bandwidth sustained = hardware.main_memory().bandwidth(clock) * device_.profile.memory_sustained;
+    queued.memory_load =
+        std::min(1.0, run.work.traffic(hardware.levels.size() - 1) / sustained / queued.device);
+    queued.awaits_collective =
+        std::ranges::any_of(op.op->reads, [&](const Use& use) { return communicated_.contains(use.tensor); });
+    return queued;
   }
 
   Seconds time_kernels(Hertz clock, Detail detail) {
-    std::vector<QueuedSegment> queue;
+    const bool back_to_back =
+        benchmark_ && (launch_ == Launch::graph || (launch_ == Launch::eager && stack_.benchmark.queued));
+    // A layer alone stands for one among many.
+    LaunchQueue queue{
+        .closing = closing(),
+        .steady_only = benchmark_ ? back_to_back : plan_.size() == 1,
+        .overlaps = stack_.serving.overlap != Overlap::none && !communicated_.empty() && runs_.size() > 1,
+        .copies = graph_.copies};
     auto run = runs_.begin();
     for (const PlannedSegment& segment : plan_) {
-      queue.push_back({{}, segment.repeats});
+      queue.segments.push_back({{}, segment.repeats});
       for (const PlannedOp& op : segment.ops) {
-        if (op.collective) {
-          run->running = op.collective->latency + op.collective->transfer;
-          queue.back().kernels.push_back({launch_ == Launch::eager ? stack_.host : Seconds{},
-                                          run++->running + launch_cost(device_.profile, launch_)});
-        }
-        for (const PlannedKernel& planned : op.kernels) {
-          run->cost = cost_block(planned.kernel, planned.traffic, device_, clock);
-          run->running = run_kernel(planned, run->cost, detail);
-          queue.back().kernels.push_back(
-              {host_time(planned.kernel), run->running + launch_cost(device_.profile, launch_)});
-          ++run;
-        }
+        for (std::size_t i = 0; i < op.launches(); ++i)
+          queue.segments.back().kernels.push_back(time_run(op, *run++, clock, detail));
       }
     }
-    const bool queued =
-        benchmark_ && (launch_ == Launch::graph || (launch_ == Launch::eager && stack_.benchmark.queued));
-    if (queued) queue.front().kernels.front().host += stack_.benchmark.call_host / per_call();
-    // A layer alone stands for one among many.
-    std::vector<Seconds> added = run_launch_queue(queue, benchmark_ ? queued : plan_.size() == 1);
-    added.front() += call_overhead();
-    for (std::size_t i = 0; i < runs_.size(); ++i) runs_[i].added = added[i];
+    if (back_to_back) queue.segments.front().kernels.front().host += stack_.benchmark.call_host / per_call();
+
+    const std::vector<QueuedTime> times = run_launch_queue(queue);
+    Seconds total = times.back().added;
+    for (std::size_t i = 0; i < runs_.size(); ++i) total += (runs_[i].queued = times[i]).added;
+    if (benchmark_) runs_.front().queued.added += times.back().added;
     timed_at_ = clock;
-    return std::reduce(added.begin(), added.end());
+    return total;
   }
 
   // The clock is always settled at `folded`, so that the levels of detail differ in nothing else.
   Hertz govern() {
     Figures work;
-    auto run = runs_.begin();
-    for (const PlannedSegment& segment : plan_) {
-      for (const PlannedOp& op : segment.ops) {
-        for (std::size_t i = 0; i < op.launches(); ++i) work.add(run++->work, segment.repeats);
-      }
-    }
+    for (const Run& run : runs_) work.add(run.work, run.count);
     const double repeats = times_gemms() ? stack_.benchmark.gemm_repeats
                            : benchmark_  ? stack_.benchmark.repeats
                                          : std::numeric_limits<double>::infinity();
@@ -120,34 +145,44 @@ class Simulation {
                                  [&](Hertz clock) { return time_kernels(clock, Detail::folded); });
   }
 
-  OpResult account(const PlannedOp& planned, std::span<const Run> runs, double repeats, Hertz clock) const {
-    const Operator& op = *planned.op;
+  Figures figures_of(const Run& run) const {
+    Figures one = run.work;
+    if (run.planned != nullptr) add_waits(one, *run.planned, run.cost, run.running);
+    Figures all;
+    all.add(one, run.count);
+    all.time = run.queued.added;
+    all.busy = (run.running + device_.profile.launch_ramp) * run.count + run.queued.contended;
+    all.level_waits[device_.hardware.levels.size() - 1] += run.queued.contended;
+    const Seconds spare = all.time - run.running * run.count - run.queued.contended;
+    all.waits[Wait::launch] = std::max(spare, Seconds{});
+    if (run.planned == nullptr && spare < Seconds{}) {  // some of it was hidden
+      for (const Wait wait : {Wait::link, Wait::latency}) all.waits[wait] *= all.time / (all.time - spare);
+    }
+    return all;
+  }
+
+  OpResult account(const PlannedOp& planned, std::span<const Run> runs, Hertz clock) const {
     const Hardware& hardware = device_.hardware;
-    OpResult result{op.name, kind_of(op.shape), op.component, repeats};
-    Figures& figures = result.figures;
+    const Operator& op = *planned.op;
+    OpResult result{op.name, kind_of(op.shape), op.component, runs.front().count};
     for (const Run& run : runs) {
-      const Seconds busy = run.running + device_.profile.launch_ramp;
-      Figures one = run.work;
-      if (run.planned != nullptr) add_waits(one, *run.planned, run.cost, run.running);
-      figures.add(one, repeats);
-      figures.time += run.added;
-      figures.busy += busy * repeats;
-      figures.waits[Wait::launch] += std::max(run.added - run.running * repeats, Seconds{});
+      result.figures.add(figures_of(run));
       if (run.planned == nullptr) continue;
       const Kernel& kernel = run.planned->kernel;
       if (result.mapping == Mapping{}) result.mapping = kernel.mapping;
       const double lanes = product(run.planned->lanes.cores, run.planned->lanes.per_core);
       result.kernels.push_back({kernel.name, kernel.family, kernel.mapping, kernel.footprint,
                                 occupancy(hardware, kernel.footprint), kernel.grid.blocks(),
-                                kernel.grid.blocks() / lanes, busy});
+                                kernel.grid.blocks() / lanes, run.running + device_.profile.launch_ramp});
     }
     if (planned.collective) result.algorithm = planned.collective->algorithm;
-    figures.flops = useful_flops(op.shape) * repeats;
-    figures.compulsory = compulsory_bytes(op) * repeats;
-    settle_energy(figures, hardware, power_, clock);
+    result.figures.flops = useful_flops(op.shape) * result.count;
+    result.figures.compulsory = compulsory_bytes(op) * result.count;
+    settle_energy(result.figures, hardware, power_, clock);
     return result;
   }
 
+  const OpGraph& graph_;
   const Device& device_;
   const Stack& stack_;
   const Conditions& conditions_;
@@ -155,6 +190,7 @@ class Simulation {
   bool benchmark_;
   PowerModel power_;
   Plan plan_;
+  std::set<TensorId> communicated_;
   std::vector<Run> runs_;
   Hertz timed_at_;
 };

@@ -1,0 +1,118 @@
+#include "workloads/sharding/sharded_step.hpp"
+
+#include <algorithm>
+
+#include "workloads/sharding/passes.hpp"
+
+namespace tilesim {
+namespace {
+
+class Sharder {
+ public:
+  Sharder(const Model& model, const Step& step, const Precision& precision, const Stack& stack,
+          const Layout& layout)
+      : shard_(tensor_shard(model, layout)),
+        step_(step),
+        precision_(precision),
+        stack_(stack),
+        layout_(layout) {
+    const std::vector<Sequences> all = sequences_of(step);
+    pooled_replicas_ = std::min(layout.expert_pool(), count_of(all));
+    batch = share_of(all, layout.dp, 0);
+    for (const LayerRange& layers : stages_of(model, layout.pp)) {
+      const auto same =
+          std::ranges::find_if(kinds, [&](const LayerRange& other) { return alike(layers, other); });
+      stages.push_back({layers, static_cast<std::size_t>(same - kinds.begin())});
+      if (same == kinds.end()) kinds.push_back(layers);
+    }
+  }
+
+  OpGraph graph_of(LayerRange layers, std::vector<Sequences> sequences) {
+    step_.requests = std::move(sequences);
+    OpGraph graph = build_stage(shard_, step_, precision_, stack_.fusion, layers);
+    spread_experts(graph, layout_, pooled_replicas_);
+    join_tensor_shards(graph, layout_);
+    if (step_.fusion) fuse(graph, stack_.fusion);
+    return graph;
+  }
+
+  MicroBatches micro_batch(std::vector<Sequences> sequences) {
+    MicroBatches made;
+    if (layout_.pp > 1) {
+      made.handover = stage_handover(
+          element_size(precision_.plain.dtype) * product(tokens_in(sequences), shard_.hidden), layout_);
+    }
+    const bool halved =
+        stack_.serving.overlap == Overlap::two_batch && layout_.tp * layout_.ep > 1 &&
+        std::ranges::all_of(sequences, [](const Sequences& equal) { return equal.count % 2 == 0; });
+    if (halved) sequences = share_of(sequences, 2, 0);
+    for (const LayerRange& layers : kinds)
+      made.graphs.emplace_back(graph_of(layers, sequences)).copies = halved ? 2 : 1;
+    return made;
+  }
+
+  std::vector<Sequences> batch;
+  std::vector<StageLayers> stages;
+  std::vector<LayerRange> kinds;  // the first stage of each
+
+ private:
+  bool alike(LayerRange a, LayerRange b) const {
+    const auto inner = [&](LayerRange layers) { return layers.first > 0 && layers.end < shard_.layers; };
+    return inner(a) && inner(b) && layer_groups(shard_, a) == layer_groups(shard_, b);
+  }
+
+  Model shard_;
+  Step step_;
+  const Precision& precision_;
+  const Stack& stack_;
+  const Layout& layout_;
+  Count pooled_replicas_ = 1;
+};
+
+}  // namespace
+
+OpGraph stage_handover(Bytes residual, const Layout& layout) {
+  OpGraph graph;
+  const Use stream = graph.add_tensor("residual", Role::activations, residual.value, Bytes{1});
+  const Collective send{CollectiveKind::send, residual, layout.pp, layout.tp * layout.dp, layout.devices()};
+  graph.segments.push_back({{{"stage_send", Component::network, send, {stream}, {stream}}}});
+  return graph;
+}
+
+Count micro_batches_of(const Step& step, const Layout& layout) {
+  return std::min(layout.micro_batches > 0 ? layout.micro_batches : layout.pp,
+                  ceil_div(count_of(sequences_of(step)), layout.dp));
+}
+
+ShardedStep shard(const Model& model, const Step& step, const Precision& precision, const Stack& stack,
+                  const Layout& layout) {
+  Sharder sharder(model, step, precision, stack, layout);
+  ShardedStep sharded{layout, sharder.stages, {}};
+  const Count parts = micro_batches_of(step, layout);
+  std::vector<Sequences> previous;
+  for (Count part = 0; part < parts; ++part) {
+    std::vector<Sequences> sequences = share_of(sharder.batch, parts, part);
+    if (sequences == previous) {
+      ++sharded.micro_batches.back().count;
+      continue;
+    }
+    sharded.micro_batches.push_back(sharder.micro_batch(sequences));
+    previous = std::move(sequences);
+  }
+  return sharded;
+}
+
+MemoryUse sharded_memory(const Model& model, const Step& step, const Precision& precision, const Stack& stack,
+                         const Layout& layout, const Workspace& workspace) {
+  Sharder sharder(model, step, precision, stack, layout);
+  const Count parts = micro_batches_of(step, layout);
+  MemoryUse fullest;
+  for (const LayerRange& layers : sharder.kinds) {
+    MemoryUse use = memory_use(sharder.graph_of(layers, share_of(sharder.batch, parts, 0)), workspace);
+    if (parts > 1) use.kv_cache = memory_use(sharder.graph_of(layers, sharder.batch), nullptr).kv_cache;
+    if (use.total() > fullest.total()) fullest = use;
+  }
+  return fullest;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,88 @@
+#include "workloads/simulation/simulate_step.hpp"
+
+#include <algorithm>
+
+#include "workloads/simulation/accounts.hpp"
+#include "workloads/simulation/stage_schedule.hpp"
+
+namespace tilesim {
+namespace {
+
+class Pipeline {
+ public:
+  Pipeline(const ShardedStep& step, const Device& device, const Stack& stack, const Conditions& conditions,
+           std::vector<Choices>& choices)
+      : step_(step), power_(device), kinds_(step.micro_batches.front().graphs.size()) {
+    auto chosen = choices.begin();
+    for (const MicroBatches& equal : step.micro_batches) {
+      std::vector<Seconds> kind_times;
+      for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+        const Result one = simulate(equal.graphs[kind], device, stack, conditions, &*chosen++);
+        kind_times.push_back(one.total.time);
+        kinds_[kind].add(one, product(equal.count));
+      }
+      MicroBatchTimes times;
+      for (const StageLayers& stage : step.stages) times.stages.push_back(kind_times[stage.kind]);
+      if (step.stages.size() > 1) {
+        const Result send = simulate(equal.handover, device, stack, conditions);
+        times.handover = send.total.time;
+        sends_.add(send, product(equal.count));
+      }
+      times_.insert(times_.end(), static_cast<std::size_t>(equal.count), times);
+    }
+  }
+
+  Outcome run(Rhythm rhythm) {
+    const auto length = [&] {
+      return rhythm == Rhythm::decoding ? pipeline_period(times_, true) : pipeline_latency(times_);
+    };
+    const Seconds whole = length();
+    Outcome outcome{
+        .result = std::ranges::max(kinds_, {}, [](const Result& kind) { return kind.total.time; }),
+        .period = pipeline_period(times_, rhythm != Rhythm::prefill)};
+    for (const StageLayers& stage : step_.stages) {
+      const Figures& own = kinds_[stage.kind].total;
+      outcome.stages.push_back({stage.layers, own.time});
+      outcome.energy +=
+          (own.energy + power_.idle() * (whole - own.time)) * product(step_.layout.tp, step_.layout.dp);
+    }
+    if (sends_.ops.empty()) return outcome;
+
+    // The sends add what the step would save without them.
+    for (MicroBatchTimes& times : times_) times.handover = {};
+    const Seconds exposed = whole - length();
+    OpResult send = sends_.ops.front();
+    for (Seconds& wait : send.figures.waits) wait *= exposed / send.figures.time;
+    send.figures.energy += power_.idle() * (exposed - send.figures.time);
+    send.figures.time = exposed;
+    outcome.result.add(send);
+    const Seconds bubble = std::max(whole - outcome.result.total.time, Seconds{});
+    outcome.result.add(idling("pipeline_bubble", Component::network, Wait::pipeline, bubble, power_));
+    return outcome;
+  }
+
+ private:
+  const ShardedStep& step_;
+  PowerModel power_;
+  std::vector<Result> kinds_;  // each over all the micro-batches
+  Result sends_;
+  std::vector<MicroBatchTimes> times_;
+};
+
+}  // namespace
+
+Outcome simulate_step(const ShardedStep& step, Rhythm rhythm, const Device& device, const Stack& stack,
+                      const Conditions& conditions, std::vector<Choices>& choices) {
+  const MicroBatches& first = step.micro_batches.front();
+  choices.resize(step.micro_batches.size() * first.graphs.size());
+  if (choices.size() > 1 || first.count > 1)
+    return Pipeline(step, device, stack, conditions, choices).run(rhythm);
+  Outcome outcome{simulate(first.graphs.front(), device, stack, conditions, choices.data())};
+  const Figures& total = outcome.result.total;
+  outcome.period = total.time;
+  outcome.energy = total.energy * product(step.layout.devices());
+  outcome.stages = {{step.stages.front().layers, total.time}};
+  return outcome;
+}
+
+}  // namespace tilesim

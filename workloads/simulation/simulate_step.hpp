@@ -1,0 +1,33 @@
+// A whole step on all its devices.
+#pragma once
+
+#include "workloads/sharding/sharded_step.hpp"
+#include "workloads/simulation/simulate.hpp"
+
+namespace tilesim {
+
+struct StageResult {
+  LayerRange layers;
+  Seconds busy;
+};
+
+struct Outcome {
+  Result result;        // of the busiest device, whose idle time in a pipeline is among the operators
+  Seconds first_token;  // of phase generate
+  Seconds period;       // between such steps, when they follow each other and keep a pipeline full
+  Joules energy;        // of all the devices
+  std::vector<StageResult> stages;
+};
+
+// What comes before a step.
+enum class Rhythm {
+  prefill,   // nothing; steps that follow are independent
+  decode,    // nothing; steps that follow need its tokens
+  decoding,  // other decode steps, which have filled the pipeline
+};
+
+// `choices` keeps the GEMMs' mappings of each graph, as for `simulate`.
+Outcome simulate_step(const ShardedStep& step, Rhythm rhythm, const Device& device, const Stack& stack,
+                      const Conditions& conditions, std::vector<Choices>& choices);
+
+}  // namespace tilesim

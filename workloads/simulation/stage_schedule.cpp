@@ -1,0 +1,49 @@
+#include "workloads/simulation/stage_schedule.hpp"
+
+#include "sim/spans.hpp"
+
+namespace tilesim {
+namespace {
+
+// When each of `steps` steps ends.
+std::vector<Seconds> run_steps(std::span<const MicroBatchTimes> micro_batches, int steps, bool feeds_back) {
+  const std::size_t stages = micro_batches.front().stages.size();
+  sim::TaskGraph graph;
+  std::vector<sim::TaskId> devices(stages, sim::kNone);
+  std::vector<sim::TaskId> links(stages, sim::kNone);
+  std::vector<sim::TaskId> tokens(micro_batches.size(), sim::kNone);
+  std::vector<sim::TaskId> lasts;
+  for (int step = 0; step < steps; ++step) {
+    for (std::size_t index = 0; index < micro_batches.size(); ++index) {
+      const MicroBatchTimes& times = micro_batches[index];
+      sim::TaskId input = feeds_back ? tokens[index] : sim::kNone;
+      for (std::size_t stage = 0; stage < stages; ++stage) {
+        if (stage > 0)
+          input = links[stage] =
+              graph.add_task({.name = "send", .work = times.handover.value}, {input, links[stage]});
+        input = devices[stage] =
+            graph.add_task({.name = "stage", .work = times.stages[stage].value}, {input, devices[stage]});
+      }
+      tokens[index] = input;
+    }
+    lasts.push_back(tokens.back());
+  }
+  const std::vector<sim::Span> spans = sim::run_for_spans(graph);
+  std::vector<Seconds> ends;
+  ends.reserve(lasts.size());
+  for (const sim::TaskId last : lasts) ends.push_back(sim::to_seconds(spans[last].end));
+  return ends;
+}
+
+}  // namespace
+
+Seconds pipeline_latency(std::span<const MicroBatchTimes> micro_batches) {
+  return run_steps(micro_batches, 1, false).front();
+}
+
+Seconds pipeline_period(std::span<const MicroBatchTimes> micro_batches, bool feeds_back) {
+  const std::vector<Seconds> ends = run_steps(micro_batches, 4, feeds_back);
+  return (ends[3] - ends[1]) / 2;
+}
+
+}  // namespace tilesim
