@@ -148,7 +148,10 @@ Hardware load_hardware(std::string_view preset_or_path) {
     if (device_catalog().has(hardware.name)) started_as = hardware.name;
   }
   at_place(documents.back().origin, [&] { settle(hardware); });
-  if (!documents.back().preset && !started_as.empty()) note_changes(hardware, load_hardware(started_as));
+  if (documents.back().preset || started_as.empty()) return hardware;
+  Hardware original = load_hardware(started_as);
+  if (hardware.system.empty()) hardware.system = original.system;
+  note_changes(hardware, std::move(original));
   return hardware;
 }
 

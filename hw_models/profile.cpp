@@ -86,13 +86,14 @@ Fields fields_of(Profile& profile) {
   fields.add("power.reference_clock", profile.power.reference_clock, {5e8, 4e9},
              "the clock at which the energies hold");
   fields.add("origin", profile.origin, "");
-  for (const Family family : all_values<Family>()) {
-    const std::string table = fmt::format("evidence.{}.", name_of(family));
-    Evidence& evidence = profile.evidence[family];
+  const auto add_evidence = [&](std::string_view subject, Evidence& evidence) {
+    const std::string table = fmt::format("evidence.{}.", subject);
     fields.add(table + "device", evidence.device, "");
     fields.add(table + "fitted_pct", evidence.fitted_pct, {}, "");
     fields.add(table + "cross_validated_pct", evidence.cross_validated_pct, {}, "");
-  }
+  };
+  for (const Family family : all_values<Family>()) add_evidence(name_of(family), profile.evidence[family]);
+  add_evidence("link", profile.link_evidence);
   return fields;
 }
 

@@ -93,6 +93,7 @@ struct Profile {
   LinkProfile link;
   EnumArray<Family, FamilyProfile> families{};
   EnumArray<Family, Evidence> evidence{};
+  Evidence link_evidence;
 };
 
 Catalog profile_catalog();

@@ -206,7 +206,7 @@ int calibrate(const Arguments& arguments) {
   std::vector<Suite> suites = read_suites(arguments, find_suites(arguments.paths));
   const std::filesystem::path folder = arguments.out;
   Progress progress("calibrating");
-  CalibrationOptions options{arguments.folds, arguments.sample, arguments.fresh,
+  CalibrationOptions options{arguments.folds, arguments.sample, arguments.fresh, arguments.fit,
                              [&](double share) { progress.show(share); }};
   options.before_fitting = [&](const std::vector<std::string>& files) {
     std::error_code failure;

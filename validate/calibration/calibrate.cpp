@@ -16,15 +16,22 @@ std::string base_name(const Catalog& catalog, const std::string& name) {
   return catalog.has(name) ? name : std::filesystem::absolute(name).string();
 }
 
+bool gives(const Document& document, const std::string& key) {
+  return std::ranges::count(document.entries, key, &Entry::key) > 0;
+}
+
 class Calibrator {
  public:
   Calibrator(std::span<Suite> suites, const SetupChoice& overrides, const CalibrationOptions& options)
-      : suites_(suites), options_(options), seen_(observe(suites, overrides)), space_(start()) {}
+      : suites_(suites),
+        options_(options),
+        seen_(observe(suites, overrides)),
+        space_(start(), options.prefixes) {}
 
   Calibration run() {
     tuned_ = space_.at(space_.start());
     std::vector<std::string> files{file_name(nullptr)};
-    for (const Stack& stack : tuned_.stacks) files.push_back(file_name(&stack));
+    for (const std::size_t stack : stacks_to_write()) files.push_back(file_name(&tuned_.stacks[stack]));
     options_.before_fitting(files);
 
     const double fits = product(options_.folds + 1);
@@ -47,20 +54,49 @@ class Calibrator {
     Calibration result{
         tuned_.device.hardware.name, suite_fits(), seen_.warnings, wild_rows(), {profile_file()}};
     add_warnings(result.warnings);
-    for (std::size_t stack = 0; stack < seen_.stacks.size(); ++stack)
-      result.files.push_back(stack_file(stack));
+    for (const std::size_t stack : stacks_to_write()) result.files.push_back(stack_file(stack));
     return result;
   }
 
  private:
-  Tunables start() const {
-    Tunables tunables{seen_.setup->device, {}};
-    const std::vector<std::string> lineage = tunables.device.profile.lineage;
-    if (options_.fresh && lineage.size() > 1 && lineage.back() == tunables.device.hardware.name) {
-      tunables.device.profile = load_profile(lineage[lineage.size() - 2]);
-    }
-    for (const std::string& name : seen_.stacks) tunables.stacks.push_back(load_stack(name, tunables.device));
+  bool partial() const { return !options_.prefixes.empty(); }
+
+  // Whether the profile that comes out takes the place of the device's own, and so starts from that one's
+  // base.
+  bool replaces_profile() const {
+    const Device& device = seen_.setup->device;
+    return options_.fresh && device.profile.lineage.size() > 1 &&
+           device.profile.lineage.back() == device.hardware.name;
+  }
+
+  const std::string& base_profile() const {
+    const std::vector<std::string>& lineage = seen_.setup->device.profile.lineage;
+    return lineage[lineage.size() - (replaces_profile() ? 2 : 1)];
+  }
+
+  Tunables with_stacks(const Device& device) const {
+    Tunables tunables{device, {}};
+    for (const std::string& name : seen_.stacks) tunables.stacks.push_back(load_stack(name, device));
     return tunables;
+  }
+
+  Tunables start() const {
+    Tunables present = with_stacks(seen_.setup->device);
+    if (!replaces_profile()) return present;
+    Device heir = seen_.setup->device;
+    heir.profile = load_profile(base_profile());
+    if (!partial()) return with_stacks(heir);
+    copy_parameters(with_stacks(heir), present, options_.prefixes);
+    return present;
+  }
+
+  std::vector<std::size_t> stacks_to_write() const {
+    std::vector<std::size_t> indices;
+    for (std::size_t stack = 0; stack < seen_.stacks.size(); ++stack) {
+      if (!partial() || std::ranges::count(space_.parameters(), stack, &Parameter::stack) > 0)
+        indices.push_back(stack);
+    }
+    return indices;
   }
 
   void record_errors(const Tunables& tunables, const Selector& chosen, std::vector<double>& errors) const {
@@ -135,7 +171,9 @@ class Calibrator {
       warnings.push_back("at a bound, so perhaps standing in for a missing mechanism: " +
                          join(at_bound, ", "));
     if (!vague.empty()) warnings.push_back("these rows cannot identify " + join(vague, ", "));
-    if (tuned_.device.profile.lineage.back() == tuned_.device.hardware.name && options_.folds > 0) {
+    if (std::ranges::count(fit_.reached, true) == 0)
+      warnings.emplace_back("no parameter changes these rows' times");
+    if (base_profile() == tuned_.device.hardware.name && options_.folds > 0) {
       warnings.emplace_back(
           "the start was itself fitted on this device; if it saw these rows, only --fresh cross-validates "
           "them");
@@ -149,12 +187,15 @@ class Calibrator {
     return false;
   }
 
-  bool of_family_run(const std::string& key) const {
-    const auto parameter = std::ranges::find(space_.parameters(), key, &Parameter::key);
-    return parameter != space_.parameters().end() && parameter->family &&
-           std::ranges::any_of(seen_.all, [&](const Observation& seen) {
-             return seen.sample.families[index_of(*parameter->family)];
-           });
+  bool fitted_any(const std::function<bool(const Parameter&)>& chosen) const {
+    for (std::size_t i = 0; i < fit_.point.size(); ++i) {
+      if (fit_.reached[i] && chosen(space_.parameters()[i])) return true;
+    }
+    return false;
+  }
+
+  bool fitted_family(Family family) const {
+    return fitted_any([&](const Parameter& parameter) { return parameter.family == family; });
   }
 
   std::string origin(const Selector& chosen) const {
@@ -182,31 +223,66 @@ class Calibrator {
                        toml_string(base), body);
   }
 
+  // A partial fit adds its account to those of the file that it amends, in place of its own earlier one.
+  std::string amended(const std::string& earlier, const std::string& account) const {
+    if (!partial()) return account;
+    const std::string label = join(options_.prefixes, " ") + ' ';
+    std::vector<std::string> accounts = split(earlier, '|');
+    std::erase_if(accounts, [&](const std::string& one) { return one.starts_with(label + "fitted"); });
+    accounts.push_back(label + account);
+    return join(accounts, " | ");
+  }
+
   CalibrationFile profile_file() const {
     constexpr std::size_t kFewestForEvidence = 8;
     Profile profile = tuned_.device.profile;
-    profile.origin = origin([](const Observation& /*seen*/) { return true; });
-    std::vector<std::string> backed;
+    if (!partial() || fitted_any([](const Parameter& parameter) { return !parameter.stack; }))
+      profile.origin = amended(profile.origin, origin([](const Observation& /*seen*/) { return true; }));
+
+    std::vector<std::string> tables;
+    const auto record = [&](std::string_view subject, Evidence& recorded, const Selector& own) {
+      if (score_of(fitted_, own).rows < kFewestForEvidence) return;
+      recorded = evidence(own);
+      tables.push_back(fmt::format("evidence.{}.", subject));
+    };
     for (const Family family : all_values<Family>()) {
-      const Selector own = [&](const Observation& seen) { return seen.family == family; };
-      if (score_of(fitted_, own).rows < kFewestForEvidence) continue;
-      profile.evidence[family] = evidence(own);
-      backed.push_back(fmt::format("evidence.{}.", name_of(family)));
-    }
-    const std::string body = fields_of(profile).toml([&](const Field& field) {
+      if (!fitted_family(family)) continue;
       // A family is written whole, so that none of it falls back on a default.
-      return field.key == "origin" || was_fitted(field.key, std::nullopt) || of_family_run(field.key) ||
-             std::ranges::any_of(backed,
+      tables.push_back(fmt::format("{}.", name_of(family)));
+      record(name_of(family), profile.evidence[family],
+             [&](const Observation& seen) { return seen.family == family; });
+    }
+    if (fitted_any(&Parameter::of_links))
+      record("link", profile.link_evidence, [](const Observation& seen) { return !seen.family; });
+
+    const Document kept =
+        partial() && replaces_profile() ? profile_catalog().open(profile.lineage.back()) : Document{};
+    const std::string body = fields_of(profile).toml([&](const Field& field) {
+      return field.key == "origin" || was_fitted(field.key, std::nullopt) || gives(kept, field.key) ||
+             std::ranges::any_of(tables,
                                  [&](const std::string& table) { return field.key.starts_with(table); });
     });
-    return {file_name(nullptr), file_text(base_name(profile_catalog(), profile.lineage.back()), body)};
+    return {file_name(nullptr), file_text(base_name(profile_catalog(), base_profile()), body)};
   }
 
   CalibrationFile stack_file(std::size_t index) const {
     Stack stack = tuned_.stacks[index];
-    stack.origin = origin([&](const Observation& seen) { return seen.sample.stack == index; });
-    const std::string body = fields_of(stack).toml(
-        [&](const Field& field) { return field.key == "origin" || was_fitted(field.key, index); });
+    const std::string shipped = stack.name + '@' + tuned_.device.hardware.name;
+    const Document kept = partial() && fitted_stack_catalog().has(shipped)
+                              ? fitted_stack_catalog().preset(shipped)
+                              : Document{};
+    stack.origin =
+        amended(stack.origin, origin([&](const Observation& seen) { return seen.sample.stack == index; }));
+
+    // Once a stack has costs of its own, it no longer borrows its base's, so a partial fit writes those too.
+    Device unmeasured = tuned_.device;
+    unmeasured.profile.lineage.clear();
+    Stack unfitted = load_stack(seen_.stacks[index], unmeasured);
+    const Fields presets = fields_of(unfitted);
+    const std::string body = fields_of(stack).toml([&](const Field& field) {
+      return field.key == "origin" || was_fitted(field.key, index) || gives(kept, field.key) ||
+             (partial() && presets.find(field.key)->print() != field.print());
+    });
     return {file_name(&stack), file_text(base_name(stack_catalog(), seen_.stacks[index]), body)};
   }
 

@@ -13,6 +13,8 @@ struct CalibrationOptions {
   Count sample = 500;  // most rows of a suite that a fit uses
   // Start from what the device would inherit, not from what was fitted on it before.
   bool fresh = false;
+  // If given, only parameters whose keys begin so move, and the files keep all else that was fitted before.
+  std::vector<std::string> prefixes = {};
   std::function<void(double)> progress = [](double /*share*/) {};
   // Told the names of the files to come, so that it can refuse them before the long part.
   std::function<void(const std::vector<std::string>&)> before_fitting = [](const auto& /*files*/) {};

@@ -46,6 +46,7 @@ double smooth_abs(double value) { return std::sqrt(value * value + kSmoothing * 
 
 bool affects(const Parameter& parameter, const Sample& sample) {
   return parameter.stack.value_or(sample.stack) == sample.stack &&
+         (sample.communicates || !parameter.of_links()) &&
          (!parameter.family || sample.families[index_of(*parameter.family)]);
 }
 

@@ -16,6 +16,7 @@ struct Sample {
   Seconds measured;
   double weight = 1;
   std::bitset<kValuesOf<Family>> families;  // of the kernels that it runs
+  bool communicates = false;
 };
 
 struct Fit {

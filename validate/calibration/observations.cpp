@@ -13,6 +13,7 @@ namespace {
 // What stays the same while a user's tokens, batch or length vary.
 std::string layout_of(const Job& job) {
   const OperatorKeys& keys = job.keys;
+  if (is_collective(job.op)) return std::to_string(keys.bytes);
   if (job.model) return fmt::format("{} {}", job.model->name, job.step.batch);
   return fmt::format("{} {} {} {} {} {} {} {} {} {}", job.op, keys.n, keys.k, keys.heads, keys.kv_heads,
                      keys.head_dim, keys.hidden, keys.intermediate, keys.cols, keys.bytes);
@@ -28,6 +29,11 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   seen.roofline = {peak ? result.total.flops / peak : Seconds{},
                    result.total.compulsory / passes / hardware.main_memory().bandwidth(hardware.clock),
                    seen.sample.measured};
+  seen.sample.communicates = bool(result.total.sent);
+  if (is_collective(job.op)) {
+    seen.roofline.memory = result.total.sent / device_bandwidth(one.setup->device.system, hardware);
+    return seen;
+  }
   EnumArray<Family, Seconds> times{};
   for (const OpResult& op : result.ops) {
     for (const KernelResult& kernel : op.kernels) {

@@ -11,8 +11,8 @@ struct Observation {
   std::size_t row;
   Sample sample;
   RooflinePoint roofline;
-  Family family;      // that takes most of its time
-  std::size_t group;  // rows of one weight shape or head layout are held out together
+  std::optional<Family> family;  // that takes most of its time; none for a collective
+  std::size_t group;  // rows of one weight shape, head layout or message size are held out together
 };
 
 struct Observations {

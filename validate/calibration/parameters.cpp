@@ -6,11 +6,23 @@
 namespace tilesim {
 namespace {
 
+bool matches(std::string_view prefix, std::string_view key, bool of_stack) {
+  constexpr std::string_view kStackOnly = "stack:";
+  if (!prefix.starts_with(kStackOnly)) return key.starts_with(prefix);
+  return of_stack && key.starts_with(prefix.substr(kStackOnly.size()));
+}
+
 // Visits every fitted field, always in the same order.
 template <class Action>
-void for_each_field(Tunables& tunables, const Action& action) {
+void for_each_field(Tunables& tunables, const Prefixes& prefixes, const Action& action) {
+  const auto visit = [&](const Field& field, std::optional<std::size_t> stack) {
+    const auto chooses = [&](const std::string& prefix) {
+      return matches(prefix, field.key, stack.has_value());
+    };
+    if (prefixes.empty() || std::ranges::any_of(prefixes, chooses)) action(field, stack);
+  };
   const Fields physical = parameters_of(tunables.device.profile);
-  for (const Field& field : physical.all()) action(field, std::nullopt);
+  for (const Field& field : physical.all()) visit(field, std::nullopt);
   for (std::size_t index = 0; index < tunables.stacks.size(); ++index) {
     Stack& stack = tunables.stacks[index];
     const Fields fields = fields_of(stack);
@@ -18,7 +30,7 @@ void for_each_field(Tunables& tunables, const Action& action) {
       const Field* field = fields.find(key);
       if (field == nullptr || field->number == nullptr)
         throw InputError("{}: fit: '{}' is not a cost that can be fitted", stack.name, key);
-      action(*field, index);
+      visit(*field, index);
     }
   }
 }
@@ -42,8 +54,17 @@ double four_digits(double value) { return parse_number(fmt::format("{:.4g}", val
 
 }  // namespace
 
-ParameterSpace::ParameterSpace(Tunables start) : start_(std::move(start)) {
-  for_each_field(start_, [&](const Field& field, std::optional<std::size_t> stack) {
+void copy_parameters(Tunables source, Tunables& target, const Prefixes& prefixes) {
+  std::vector<double> values;
+  for_each_field(source, prefixes,
+                 [&](const Field& field, auto /*stack*/) { values.push_back(*field.number); });
+  auto value = values.begin();
+  for_each_field(target, prefixes, [&](const Field& field, auto /*stack*/) { *field.number = *value++; });
+}
+
+ParameterSpace::ParameterSpace(Tunables start, Prefixes prefixes)
+    : start_(std::move(start)), prefixes_(std::move(prefixes)) {
+  for_each_field(start_, prefixes_, [&](const Field& field, std::optional<std::size_t> stack) {
     Parameter parameter{field.key, stack, std::nullopt, field.bounds};
     for (const Family family : all_values<Family>()) {
       if (!stack && field.key.starts_with(fmt::format("{}.", name_of(family)))) parameter.family = family;
@@ -51,12 +72,17 @@ ParameterSpace::ParameterSpace(Tunables start) : start_(std::move(start)) {
     parameters_.push_back(parameter);
     start_point_.push_back(Axis(field.bounds).position(*field.number));
   });
+  for (const std::string& prefix : prefixes_) {
+    const auto chosen = [&](const Parameter& one) { return matches(prefix, one.key, one.stack.has_value()); };
+    if (std::ranges::none_of(parameters_, chosen))
+      throw InputError("--fit: no key of the profile, or of a stack's 'fit', begins with '{}'", prefix);
+  }
 }
 
 Tunables ParameterSpace::at(std::span<const double> point) const {
   Tunables tunables = start_;
   std::size_t index = 0;
-  for_each_field(tunables, [&](const Field& field, std::optional<std::size_t> /*stack*/) {
+  for_each_field(tunables, prefixes_, [&](const Field& field, std::optional<std::size_t> /*stack*/) {
     const double position = point[index];
     if (position == start_point_[index++]) return;
     *field.number =

@@ -16,9 +16,8 @@ struct CollectiveTime {
   Bytes memory_writes;
 };
 
-inline CollectiveTime time_collective(const Collective& collective, const Device& /*device*/,
-                                      const Stack& /*stack*/) {
-  throw InputError("{}: collectives are not modelled", name_of(collective.kind));
-}
+// The slowest group's, while all of them run. Starts the network worker, and throws sim::WorkerError if that
+// fails. Safe on any thread.
+CollectiveTime time_collective(const Collective& collective, const Device& device, const Stack& stack);
 
 }  // namespace tilesim

@@ -1,0 +1,92 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <sstream>
+
+#include "sim/network/flows.hpp"
+#include "sim/network/worker.hpp"
+#include "support/memo.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+// SimGrid does not cope with many more at once.
+constexpr std::size_t kMostFlows = 2000;
+// A flow weighs more on a link by crossing it several times, which SimGrid pays for one by one.
+constexpr double kMostCrossings = 4096;
+// A job's largest flow and slowest link are scaled to these, far above SimGrid's precision.
+constexpr double kLargestFlow = 1e12;
+constexpr double kSlowestLink = 1e9;
+
+// How many flows one crossing of each link stands for; 0 if none crosses it.
+std::vector<double> crossing_units(std::size_t links, std::span<const FoldedFlows::Flow> flows) {
+  std::vector<Count> common(links);
+  std::vector<Count> most(links);
+  for (const FoldedFlows::Flow& flow : flows) {
+    for (const auto& [link, count] : flow.crossings) {
+      common[link] = std::gcd(common[link], count);
+      most[link] = std::max(most[link], count);
+    }
+  }
+  std::vector<double> units(links);
+  for (std::size_t link = 0; link < links; ++link)
+    units[link] = std::max(product(common[link]), product(most[link]) / kMostCrossings);
+  return units;
+}
+
+double run_job(const std::string& job) {
+  const protocol::Message answer = ask_worker(protocol::kDrain, job);
+  if (answer.word != protocol::kDone) throw WorkerError("SimGrid could not time the flows: " + answer.body);
+  double end = 0;
+  if (!(std::istringstream(answer.body) >> end) || !(end > 0))
+    throw WorkerError("the network worker's answer is not a time");
+  return end;
+}
+
+Seconds drain_together(std::span<const Link> links, std::span<const FoldedFlows::Flow> flows,
+                       std::span<const double> shares) {
+  const std::vector<double> units = crossing_units(links.size(), flows);
+  std::vector<Bandwidth> capacities;
+  std::vector<std::size_t> numbers(links.size());
+  for (std::size_t link = 0; link < links.size(); ++link) {
+    numbers[link] = capacities.size();
+    if (units[link] > 0) capacities.push_back(links[link].capacity * shares[links[link].kind] / units[link]);
+  }
+  const Bandwidth slowest = std::ranges::min(capacities);
+  const Bytes largest = std::ranges::max_element(flows, {}, &FoldedFlows::Flow::bytes)->bytes;
+
+  // The job is its own key, so a remembered time is the very one that SimGrid would give again.
+  std::string job = std::to_string(capacities.size());
+  const auto out = std::back_inserter(job);
+  for (const Bandwidth capacity : capacities)
+    fmt::format_to(out, " {:.11g}", capacity / slowest * kSlowestLink);
+  fmt::format_to(out, "\n{}", flows.size());
+  for (const FoldedFlows::Flow& flow : flows) {
+    fmt::format_to(out, "\n{} {}", std::max(1LL, std::llround(flow.bytes / largest * kLargestFlow)),
+                   flow.crossings.size());
+    for (const auto& [link, count] : flow.crossings)
+      fmt::format_to(out, " {} {}", numbers[link], std::max(1LL, std::llround(product(count) / units[link])));
+  }
+  static Memo<double> ends;
+  return largest / slowest * (*ends.get(job, [&] { return run_job(job); }) * kSlowestLink / kLargestFlow);
+}
+
+}  // namespace
+
+Seconds drain_time(const FoldedFlows& flows, std::span<const double> shares) {
+  // Too many unlike flows go in rounds, each of which takes an even sample of them.
+  const std::size_t rounds = (flows.flows.size() + kMostFlows - 1) / kMostFlows;
+  if (rounds == 1) return drain_together(flows.links, flows.flows, shares);
+  Seconds total;
+  for (std::size_t round = 0; round < rounds; ++round) {
+    std::vector<FoldedFlows::Flow> some;
+    for (std::size_t i = round; i < flows.flows.size(); i += rounds) some.push_back(flows.flows[i]);
+    total += drain_together(flows.links, some, shares);
+  }
+  return total;
+}
+
+}  // namespace tilesim::sim
