@@ -64,6 +64,17 @@ def cases(folder: Path) -> Iterator[Case]:
     for detail, goal in (("folded", ""), ("blocks", ""), ("steps", "2 s")):
         flags = f"--model llama-2-7b --hw a100 --layer --seq 512 --detail {detail}"
         yield run(f"Llama-2-7B layer, 512 tokens, at `{detail}`", flags, goal)
+    flags = "--model llama-3-70b --hw h100 --tp 8 --phase decode --batch 32"
+    yield run("Llama-3-70B decode at tp 8", flags, "100 ms")
+    flags = "--model deepseek-v3 --hw h100 --dp 256 --ep 256 --phase decode --batch 8192 --seq 4096"
+    yield run("DeepSeek-V3 decode on 256 devices", flags, "2 s")
+    points = [
+        f"h100,step,llama-3-70b,8,{phase},{batch},{seq}"
+        for phase, batch, seq in itertools.product(("prefill", "decode"), range(1, 51), (512, 1000, 4096))
+    ]
+    sharded = folder / "sharded.csv"
+    sharded.write_text("\n".join(["hardware,op,model,tp,phase,batch,seq", *points]))
+    yield Case(f"Llama-3-70B at tp 8, mean of {len(points)}", ["predict", str(sharded)], "10 ms", len(points))
     rows = kernel_rows()
     shapes = folder / "shapes.csv"
     shapes.write_text(

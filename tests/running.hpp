@@ -17,8 +17,11 @@ struct Simulated {
   Job job;
   Outcome outcome;
   std::vector<std::string> warnings;
+  std::shared_ptr<const Workload> workload;
+
 
   const Hardware& hardware() const { return setup.device.hardware; }
+  Capacity capacity() const { return workload->capacity(hardware(), setup.stack); }
   const Figures& total() const { return outcome.result.total; }
   const std::vector<OpResult>& ops() const { return outcome.result.ops; }
   double us() const { return in_microseconds(total().time); }
@@ -51,8 +54,8 @@ inline Simulated simulate_words(std::string_view line) {
   for (const std::string& word : std::span(words).subspan(1)) {
     if (word.empty()) continue;
     const auto [key, value] = parse_setting(word);
-    if (key == "hw" || key == "stack") {
-      (key == "hw" ? choice.hardware : choice.stack) = value;
+    if (key == "hw" || key == "stack" || key == "system") {
+      (key == "hw" ? choice.hardware : key == "stack" ? choice.stack : choice.system) = value;
     } else if (key == "model") {
       job.model = load_model(value);
     } else if (const std::size_t colon = key.find(':'); colon != std::string::npos) {
@@ -65,9 +68,9 @@ inline Simulated simulate_words(std::string_view line) {
   }
   if (job.model) change_model(*job.model, model_settings(choice.settings));
   Setup setup = load_setup(choice);
-  Workload workload(job, setup.device.hardware, setup.stack);
-  Outcome outcome = workload.run(setup.device, setup.stack);
-  return {std::move(setup), workload.job(), std::move(outcome), workload.warnings()};
+  const auto workload = std::make_shared<Workload>(job, setup.device.hardware, setup.stack);
+  Outcome outcome = workload->run(setup.device, setup.stack);
+  return {std::move(setup), workload->job(), std::move(outcome), workload->warnings(), workload};
 }
 
 template <class... Args>

@@ -1,6 +1,7 @@
 """Rewrite the tables of docs/accuracy.md and its plot.
 
-Run validate/calibration/rebuild.py first: it leaves the cross-validated errors in the build folder.
+validate/calibration/rebuild.py leaves cross-validated errors in the build folder. A suite that it has not
+fitted again keeps those of the page.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+
 
 from scatter import draw_scatter
 
@@ -88,18 +89,20 @@ class Figures:
         return path
 
     def suites(self) -> str:
-        fits: dict[str, Any] = {}
-        for path in (self.build / "calibration").glob("*.json"):
-            fits |= {
-                suite["suite"]: suite for suite in json.loads(path.read_text(encoding="utf-8"))["suites"]
-            }
+        # By suite: its rows, and its cross-validated and roofline errors.
+        pattern = r"^\| (\S+/\S+) \| (\d+) \| [\d.]+ \| ([\d.]+) \| ([\d.]+) \|"
+        kept = re.findall(pattern, PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+        fits = {name: (int(rows), float(held), float(roofline)) for name, rows, held, roofline in kept}
+        for path in sorted((self.build / "calibration").glob("*.json")):
+            for suite in json.loads(path.read_text(encoding="utf-8"))["suites"]:
+                errors = (suite[key]["mean_pct"] for key in ("cross_validated", "roofline"))
+                fits[suite["suite"]] = (suite["fitted"]["rows"], *errors)
         rows = []
         for name, goal in self.targets.items():
-            if name in fits:
-                fitted, held_out = self.error(name), fits[name]["cross_validated"]["mean_pct"]
-                missed = fitted > float(goal) or held_out > float(goal) + 1
-                cells = (fits[name]["fitted"]["rows"], fitted, held_out, fits[name]["roofline"]["mean_pct"])
-                rows.append((name, *cells, f"**{goal}, missed**" if missed else goal))
+            count, held_out, roofline = fits[name]
+            fitted = self.error(name)
+            missed = fitted > float(goal) or held_out > float(goal) + 1
+            rows.append((name, count, fitted, held_out, roofline, f"**{goal}, missed**" if missed else goal))
         return table(("Suite", "Rows", "Fitted", "Cross-validated", "Fitted roofline", "Goal"), rows)
 
     def same_architecture(self) -> str:

@@ -13,7 +13,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BASELINE = Path(__file__).with_name("baseline.csv")
-AREAS = ("dense", "modern")
 SLACK_PCT = 0.5
 
 
@@ -23,7 +22,7 @@ def read_rows(path):
 
 
 def score_suites(folder):
-    targets = [row for row in read_rows(folder / "targets.csv") if row["area"] in AREAS]
+    targets = read_rows(folder / "targets.csv")
     files = sorted(folder / row["hardware"] / f"{row['suite']}.csv" for row in targets)
     program = os.environ.get("TILESIM", ROOT / "build/tilesim")
     command = [program, "validate", *files, "--format", "json", "--worst", "0"]
