@@ -65,6 +65,10 @@ Fields parameters_of(Profile& profile) {
              "reuse distance that hits half the time, over the size");
   fields.add("cache.spread", profile.cache_spread, {0.02, 0.9},
              "relative width of the fall from all hits to none");
+  fields.add("cache.interleave", profile.cache_interleave, {512, 0x1p30},
+             "longest power-of-two stride whose rows still spread over all channels");
+  fields.add("cache.crowding", profile.cache_crowding, {1, 64},
+             "most that longer strides divide the first cache's bandwidth by");
   fields.add("launch.ramp", profile.launch_ramp, {0.1e-6, 3e-6},
              "dispatch and final flush, inside a kernel's time");
   fields.add("launch.graph_gap", profile.graph_gap, {0.05e-6, 3e-6}, "idle time between kernels of a graph");

@@ -86,6 +86,8 @@ struct Profile {
   double cache_blocking = 0.08;
   double cache_usable = 0.85;
   double cache_spread = 0.3;
+  Bytes cache_interleave{0x1p30};  // so long that no stride reaches it, as where addresses are hashed
+  double cache_crowding = 16;
   Seconds launch_ramp{0.6e-6};
   Seconds graph_gap{0.4e-6};
   Seconds stream_gap{1.5e-6};

@@ -96,6 +96,11 @@ void GemmKernel::offer(const Menu& menu, const Mapping& pins, std::vector<Candid
   const Count deepest = hardware_.core.async_copy ? library_.stages : std::min<Count>(library_.stages, 2);
   for (const Count tile_m : menu.tile_m) {
     for (const Count tile_n : menu.tile_n) {
+      // A library that looks its kernel up by the size of one product takes small tiles for a batch of small
+      // ones.
+      const bool smallest = tile_m == menu.tile_m.front() && tile_n == menu.tile_n.front();
+      const double tiles = row_tiles(tile_m) / products_ * product(ceil_div(shape_.n, tile_n));
+      if (tiles < product(library_.fewest_tiles) && !smallest) continue;
       for (const Count cluster : menu.clusters) {
         Mapping mapping{.tile_m = tile_m, .tile_n = tile_n, .cluster = cluster};
         const Organisation block = organise(mapping);

@@ -83,6 +83,7 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
        .rereads = {{{weights * across_bands, band_bytes}, {weights * across_waves, wave_bytes}}},
        .first_pass = weight_pass,
        .last_pass = weight_pass});
+  kernel.stride = Bytes{product(shape_.k & -shape_.k, bits_of(shape_.dtype)) / 8};
   if (hardware_.groups() == 1) return;
 
   // Each group of cores takes neighbouring tiles of the wave, and shares loads only within itself.

@@ -98,8 +98,9 @@ struct Kernel {
   Cycles block_sync;               // reductions across the block, before its epilogue
   Cycles load_delay;               // between a tile's arrival and its being fit for the products
   Cycles array_fill;               // in each step, for its last row to cross a systolic array
-  double serial_loads = 0;         // dependent round trips to memory before its epilogue can end
-  double speed = 1;                // this implementation's share of its family's product rate
+  Bytes stride;             // the largest power of two that divides the distance between the rows of a tile
+  double serial_loads = 0;  // dependent round trips to memory before its epilogue can end
+  double speed = 1;         // this implementation's share of its family's product rate
 
   // How often the part runs in the whole grid.
   double runs(Part part) const { return part == Part::loop ? grid.steps() : grid.blocks(); }

@@ -121,7 +121,9 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
     layout.steps = std::ceil(product(layout.blocks) * layout.passes / lanes);
     layout.blocks = to_count(lanes);
     layout.padding = layout.passes;
-    resident = 1;
+    // Blocks that loop over the same slice are spread along it, so each finds lines that another has fetched.
+    const Bytes sliced = stack.benchmark.read_slice * lanes;
+    resident = sliced ? std::min(1.0, reads.front().bytes / sliced) : 1;
   }
   if (op.kind == RowKind::combine && !sequential)
     layout.steps *= std::max(1.0, reads.front().bytes / writes.front().bytes);

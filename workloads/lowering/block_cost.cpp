@@ -91,6 +91,11 @@ void add_conflicts(PerSharedLevel<Seconds>& step, std::size_t memory, const Kern
   step[memory] += std::min(hits, step[memory]) * profile.cache_blocking;
 }
 
+// Where plain address bits pick the channel, rows that lie a large power of two apart crowd into a few.
+double crowding(const Kernel& kernel, const Profile& profile) {
+  return std::clamp(kernel.stride / profile.cache_interleave, 1.0, profile.cache_crowding);
+}
+
 // A load waits in main memory's queues for longer as they fill, which in turn slows the kernel that fills
 // them. The two settle where latency = idle x (1 + q u / (1 - u)) at the utilisation u that it allows.
 void add_queueing(BlockCost& cost, const Grid& grid, Lanes lanes, Seconds busy, Seconds wait_scale) {
@@ -157,6 +162,7 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
   const Lanes lanes = lanes_of(kernel, device.hardware);
   const std::size_t last = levels.size() - 1;
   add_conflicts(cost.step.shared, last, kernel, traffic.parts[Part::loop], lanes, device.profile);
+  cost.step.shared.front() *= crowding(kernel, device.profile);
   add_queueing(cost, kernel.grid, lanes, cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
                levels[last].latency(clock) * family.queueing * traffic.wait[last]);
   return cost;

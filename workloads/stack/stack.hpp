@@ -33,6 +33,7 @@ struct GemmLibrary {
   bool swap = true;
   bool stream_k = false;
   Count gemv_rows = 0;
+  Count fewest_tiles = 0;
   bool warp_level = false;
   bool cluster_reduce = false;
   double edge_cost = 0;
@@ -122,6 +123,7 @@ struct Benchmark {
   double activity = 1;
   bool rotates_operands = false;
   bool narrow_input = false;
+  Bytes read_slice;
   Seconds replay;
   Seconds call_host;
   Seconds synchronise;

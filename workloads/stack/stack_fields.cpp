@@ -19,6 +19,8 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "tile_n", library.tile_n, kTile, "tile widths on offer: the side of the weights");
   fields.add(table + "step_bytes", library.step_bytes, {1, 1 << 16},
              "depths of a step on offer, in bytes of a row");
+  fields.add(table + "fewest_tiles", library.fewest_tiles, {0, 1 << 16},
+             "that it cuts one product into, however many the batch holds");
   fields.add(table + "splits", library.splits, kTile, "degrees of split-K on offer");
   fields.add(table + "stages", library.stages, {1, 64}, "deepest pipeline");
   fields.add(table + "raster", library.raster, {1, 1 << 20},
@@ -99,6 +101,8 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
              "each GEMM of a call has its own operands");
   fields.add("benchmark.narrow_input", benchmark.narrow_input,
              "a GEMM's input is already in the format of its products");
+  fields.add("benchmark.read_slice", benchmark.read_slice, {0, 1e12},
+             "that each block of a read loops over; 0 if the whole grid sweeps the data");
   fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
   fields.add("benchmark.synchronise", benchmark.synchronise, kHostTime, "waiting for an eager call to end");
 }
