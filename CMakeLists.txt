@@ -35,7 +35,7 @@ pkg_check_modules(NLopt REQUIRED IMPORTED_TARGET nlopt)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 include(cmake/Layers.cmake)
-foreach(layer support sim hw_models workloads validate frontend)
+foreach(layer support sim hw_models workloads validate study frontend)
   add_subdirectory(${layer})
 endforeach()
 

@@ -1,7 +1,16 @@
-tilesim_layer(frontend UNITY USES tilesim_validate PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+tilesim_layer(frontend UNITY USES tilesim_validate tilesim_study nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
 target_compile_definitions(tilesim_frontend PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
 # Parsing flags and printing take no time to speak of, and optimising them takes minutes.
 target_compile_options(tilesim_frontend PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Og>)
+
+# Each folder is compiled as one file.
+set_target_properties(tilesim_frontend PROPERTIES UNITY_BUILD_MODE GROUP)
+get_target_property(sources tilesim_frontend SOURCES)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 set_source_files_properties(cli/command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(tilesim cli/main.cpp)

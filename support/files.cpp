@@ -1,6 +1,7 @@
 #include "support/files.hpp"
 
 #include <iconv.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -74,6 +75,30 @@ void write_text(const std::filesystem::path& path, std::string_view text) {
   if (file && !failure) return;
   if (drafted) remove(written, ignored);
   throw InputError("{}: cannot be written: {}", path.string(), failure.message());
+}
+
+void require_writable(const std::vector<std::string>& outputs, std::vector<std::string> inputs) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  std::erase_if(inputs, [&](const std::string& input) { return !fs::is_regular_file(input, ignored); });
+  const auto resolved = [&](const std::string& path) {
+    return weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  for (const std::string& output : outputs) {
+    if (output.empty()) continue;
+    if (fs::is_directory(output, ignored)) throw InputError("{}: cannot be written: it is a folder", output);
+    const bool there = fs::exists(output, ignored);
+    const bool drafted = !there || is_regular_file(fs::symlink_status(output, ignored));
+    const std::string draft = output + ".part";
+    if ((there && access(output.c_str(), W_OK) != 0) || (drafted && !std::ofstream(draft)))
+      throw InputError("{}: cannot be written: {}", output, std::strerror(errno));
+    if (drafted) fs::remove(draft, ignored);
+    if (there && !fs::is_regular_file(output, ignored)) continue;
+    if (std::ranges::any_of(inputs,
+                            [&](const std::string& other) { return resolved(other) == resolved(output); }))
+      throw InputError("{}: this command reads or writes it already; choose another name", output);
+    inputs.push_back(output);
+  }
 }
 
 }  // namespace tilesim

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tilesim {
 
@@ -13,5 +14,9 @@ std::string read_text(const std::filesystem::path& path);
 // Replaces the file in one move, so that a failed write leaves what was there. A link, pipe or device is
 // written through.
 void write_text(const std::filesystem::path& path, std::string_view text);
+
+// Throws InputError, and changes nothing, if an output could not be written or would replace an input or
+// another output. Empty paths are passed over.
+void require_writable(const std::vector<std::string>& outputs, std::vector<std::string> inputs);
 
 }  // namespace tilesim

@@ -1,62 +1,10 @@
 // An answer for people.
-#include "frontend/cli/answer.hpp"
+#include "frontend/cli/printing.hpp"
 #include "frontend/cli/terminal.hpp"
+#include "frontend/json/words.hpp"
 
 namespace tilesim::cli {
 namespace {
-
-// The sizes and choices that differ from an operator's defaults: " m=512 n=4096 k=4096".
-std::string operator_keys(Job job) {
-  Job plain{.op = job.op};
-  job.conditions.launch.reset();
-  const Fields defaults = fields_of(plain);
-  const Fields fields = fields_of(job);
-  std::string keys;
-  for (const Field& field : fields.all()) {
-    const bool in_title = field.key == "dtype" || field.key == "weight_dtype";
-    if (!in_title && field.print() != defaults.find(field.key)->print())
-      keys += fmt::format(" {}={}", field.key, field.print());
-  }
-  return keys;
-}
-
-// "16 x h100-sxm (tp 8, pp 2) in dgx-h100"
-std::string devices_text(const Answer& answer) {
-  const Layout& layout = answer.job.layout;
-  const Device& device = answer.setup.device;
-  if (is_collective(answer.job.op)) return fmt::format("{} in {}", device.hardware.name, device.system.name);
-  if (!answer.job.model || layout.devices() == 1) return device.hardware.name;
-  std::vector<std::string> degrees;
-  for (const auto& [name, degree] :
-       {std::pair{"tp", layout.tp}, {"pp", layout.pp}, {"dp", layout.dp}, {"ep", layout.ep}}) {
-    if (degree > 1) degrees.push_back(fmt::format("{} {}", name, degree));
-  }
-  return fmt::format("{} x {} ({}) in {}", layout.devices(), device.hardware.name, join(degrees, ", "),
-                     device.system.name);
-}
-
-std::string title(const Answer& answer) {
-  const Job& job = answer.job;
-  const Step& step = job.step;
-  const std::string where = fmt::format("on {}, {} stack", devices_text(answer), answer.setup.stack.name);
-  std::string formats(name_of(step.dtype.value_or(DType::bf16)));
-  if (step.weight_dtype && step.weight_dtype != step.dtype)
-    formats += fmt::format(" with {} weights", name_of(*step.weight_dtype));
-  if (!job.model) return fmt::format("{}{} in {} {}", job.op, operator_keys(job), formats, where);
-  if (step.kv_dtype && bits_of(*step.kv_dtype) < 16)
-    formats += fmt::format(", {} KV cache", name_of(*step.kv_dtype));
-
-  std::string work = fmt::format("{} of {} x {} tokens", name_of(step.phase), step.batch, step.seq);
-  if (step.phase == Phase::decode)
-    work = fmt::format("decode of batch {} at context {}", step.batch, step.seq);
-  if (answer.generates())
-    work = fmt::format("{} x {} tokens in and {} out", step.batch, step.seq, step.out_len);
-  if (step.context > 0) work += fmt::format(" after {} cached", step.context);
-  if (!step.requests.empty())
-    work = fmt::format("{} requests with {} new tokens", step.requests.size(), answer.tokens());
-  return fmt::format("{}{} {}: {}, {}", step.layer ? "One layer of " : "", job.model->name, where, work,
-                     formats);
-}
 
 template <Dimension D>
 std::string or_dash(Quantity<D> quantity) {
@@ -166,7 +114,7 @@ void add_memory_rows(Table& table, const Answer& answer) {
 }  // namespace
 
 void print_answer_table(const Answer& answer) {
-  fmt::print("{}\n\n", title(answer));
+  fmt::print("{}\n\n", title_of(answer));
   print_operators(answer);
   fmt::print("\n");
 

@@ -28,6 +28,7 @@ class CommandLine {
   tilesim kernel gemm m=512 n=4096 k=4096 --hw a100
   tilesim COMMAND --help)");
     add_simulations();
+    add_comparison();
     add_listings();
     add_measurements();
   }
@@ -83,6 +84,10 @@ class CommandLine {
     parser->add_option("--hw", arguments_.hardware, "a preset (see hw list) or a TOML file")
         ->type_name("H")
         ->required(needs_hardware);
+    add_surroundings(parser);
+  }
+
+  void add_surroundings(CLI::App* parser) {
     parser->add_option("--stack", arguments_.stack, "the software: a preset (see stack list) or a file")
         ->type_name("S");
     parser
@@ -136,6 +141,41 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
+  void add_report(CLI::App* parser) {
+    parser->add_option("--report", arguments_.report, "write a self-contained HTML report")
+        ->type_name("FILE");
+  }
+
+  void add_outputs(CLI::App* parser) {
+    add_format(parser);
+    parser->add_flag("--explain", arguments_.explain, "say what each kernel waited for, and what shaped it");
+    add_report(parser);
+    parser->add_option("--trace", arguments_.trace, "write a timeline for Perfetto")->type_name("FILE");
+    parser->add_option("--graph", arguments_.graph, "write the operator and task graphs for Graphviz")
+        ->type_name("FILE");
+  }
+
+  void add_comparison() {
+    CLI::App* parser =
+        command(app_, "compare", "Run a model on several devices or variants, side by side", compare,
+                "  tilesim compare --model llama-3-8b --hw a100 --hw h100 --hw b200\n"
+                "  tilesim compare --model llama-3-8b --hw h100 --variant l2.capacity=x2 --variant "
+                "dtype=fp8,kv_dtype=fp8");
+    add_model(parser, true);
+    parser->add_option("--hw", arguments_.devices, "a preset or a TOML file; the first is the baseline")
+        ->type_name("H")
+        ->required();
+    parser
+        ->add_option("--variant", arguments_.variants,
+                     "each device again, with options or --set keys changed")
+        ->type_name("KEY=VALUE,...")
+        ->allow_extra_args(false);
+    add_surroundings(parser);
+    add_map(parser);
+    add_format(parser);
+    add_report(parser);
+  }
+
   void add_simulations() {
     CLI::App* parser =
         command(app_, "run", "Simulate one inference step of a model", run,
@@ -145,7 +185,7 @@ class CommandLine {
     add_model(parser, true);
     add_setup(parser, true);
     add_map(parser);
-    add_format(parser);
+    add_outputs(parser);
 
     parser = command(
         app_, "kernel", "Simulate one operator", kernel,
@@ -162,7 +202,7 @@ class CommandLine {
         {"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail", "launch", "cache"});
     add_setup(parser, true);
     add_map(parser);
-    add_format(parser);
+    add_outputs(parser);
   }
 
   void add_listings() {
@@ -210,6 +250,7 @@ class CommandLine {
         ->type_name("FILE");
     add_setup(parser, false);
     add_format(parser);
+    add_report(parser);
 
     parser = command(app_, "calibrate", "Fit a device's physical parameters and its stacks' costs", calibrate,
                      "  tilesim calibrate mine.csv --out fitted");

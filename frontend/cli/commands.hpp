@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/names.hpp"
+#include "workloads/jobs/question.hpp"
 
 namespace tilesim::cli {
 
@@ -14,21 +15,16 @@ enum class Format { table, json, csv };
 constexpr auto names_of(Format /*unused*/) { return names("table", "json", "csv"); }
 
 // Every command's arguments, as typed.
-struct Arguments {
+struct Arguments : Question {
   std::string format = "table";
-  std::string hardware;
-  std::string profile;
-  std::string stack;
-  std::string system;
-  std::vector<std::string> set;
+  std::vector<std::string> keys;  // of a single operator
 
-  std::string model;
-  Settings job;  // options that are keys of a job
-  bool layer = false;
-  std::string requests;
-  std::vector<std::string> map;
-  std::string op;
-  std::vector<std::string> keys;
+  bool explain = false;
+  std::string report;
+  std::string trace;
+  std::string graph;
+  std::vector<std::string> devices;
+  std::vector<std::string> variants;
 
   std::vector<std::string> paths;
   std::string out;
@@ -48,12 +44,14 @@ struct Arguments {
 
 int run(const Arguments& arguments);
 int kernel(const Arguments& arguments);
+int compare(const Arguments& arguments);
 int model_list(const Arguments& arguments);
 int model_show(const Arguments& arguments);
 int hw_list(const Arguments& arguments);
 int hw_show(const Arguments& arguments);
 int stack_list(const Arguments& arguments);
 int stack_show(const Arguments& arguments);
+
 int predict(const Arguments& arguments);
 int validate(const Arguments& arguments);
 int calibrate(const Arguments& arguments);

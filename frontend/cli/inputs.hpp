@@ -2,19 +2,19 @@
 #pragma once
 
 #include "frontend/cli/commands.hpp"
-#include "workloads/jobs/job.hpp"
-#include "workloads/jobs/setup.hpp"
+#include "frontend/cli/terminal.hpp"
 
 namespace tilesim::cli {
 
-Format format_of(const Arguments& arguments);
-SetupChoice setup_choice(const Arguments& arguments);
+inline Format format_of(const Arguments& arguments) {
+  return parse_name<Format>(arguments.format, "--format");
+}
 
-// With --set's changes.
-Model model_of(const Arguments& arguments);
-
-// The jobs of `run` and of `kernel`.
-Job model_job(const Arguments& arguments);
-Job operator_job(const Arguments& arguments);
+inline Job model_job(const Arguments& arguments) {
+  std::vector<std::string> warnings;
+  Job job = job_of(arguments, warnings);
+  for (const std::string& warning : warnings) warn(warning);
+  return job;
+}
 
 }  // namespace tilesim::cli

@@ -1,7 +1,7 @@
 // `model`, `hw` and `stack`.
 #include "frontend/cli/inputs.hpp"
-#include "frontend/cli/json.hpp"
 #include "frontend/cli/terminal.hpp"
+#include "frontend/json/json.hpp"
 #include "hw_models/hardware_file.hpp"
 #include "workloads/graph/model_size.hpp"
 #include "workloads/model/model_file.hpp"

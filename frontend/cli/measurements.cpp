@@ -2,8 +2,8 @@
 #include <set>
 
 #include "frontend/cli/inputs.hpp"
-#include "frontend/cli/json.hpp"
 #include "frontend/cli/terminal.hpp"
+#include "frontend/json/json.hpp"
 #include "hw_models/hardware_file.hpp"
 #include "support/files.hpp"
 #include "validate/calibration/calibrate.hpp"

@@ -1,38 +1,86 @@
-// `run` and `kernel`.
-#include "frontend/cli/answer.hpp"
+// `run`, `kernel` and `compare`.
 #include "frontend/cli/inputs.hpp"
-#include "frontend/cli/terminal.hpp"
+#include "frontend/cli/printing.hpp"
+#include "frontend/json/answer_json.hpp"
+#include "frontend/report/report.hpp"
+#include "frontend/trace/trace.hpp"
+#include "support/files.hpp"
 
 namespace tilesim::cli {
 namespace {
 
-int answer(const Arguments& arguments, const Job& job) {
+void check_outputs(const Arguments& arguments) {
+  std::vector<std::string> inputs = arguments.devices;
+  inputs.insert(inputs.end(), {arguments.hardware, arguments.profile, arguments.stack, arguments.system,
+                               arguments.model, arguments.requests});
+  require_writable({arguments.report, arguments.trace, arguments.graph}, inputs);
+}
+
+Json op_rows(const Answer& answer) {
+  Json rows = Json::array();
+  for (const OpResult& op : answer.outcome.result.ops)
+    rows.push_back(op_json(op, answer.setup.device.hardware));
+  return rows;
+}
+
+int answer(const Arguments& arguments) {
   const Format format = format_of(arguments);
-  Answer found{setup_choice(arguments), arguments.model};
-  found.setup = load_setup(found.choice);
-  const auto& [device, stack] = found.setup;
-  Workload workload(job, device.hardware, stack);
-  found.job = workload.job();
-  found.outcome = workload.run(device, stack);
-  found.capacity = workload.capacity(device.hardware, stack);
-  found.basis = basis_of(found.outcome.result, device);
-  found.warnings = workload.warnings();
-  if (!found.capacity.fits) {
-    found.warnings.push_back(fmt::format("does not fit: it needs {}, and {} has {}; it is timed as if it did",
-                                         rounded_text(found.capacity.use.total()), device.hardware.name,
-                                         rounded_text(device.hardware.main_memory().capacity)));
-  }
+  if (arguments.explain && format == Format::csv)
+    throw InputError("--explain: goes with --format table or json");
+  check_outputs(arguments);
+  const bool drawn = !(arguments.report + arguments.trace + arguments.graph).empty();
+  const Answer found = ask(arguments, arguments.explain || drawn);
   for (const std::string& warning : found.warnings) warn(warning);
-  (format == Format::table  ? print_answer_table
-   : format == Format::json ? print_answer_json
-                            : print_answer_csv)(found);
+  if (!arguments.trace.empty()) write_text(arguments.trace, perfetto_trace(found));
+  if (!arguments.graph.empty()) write_text(arguments.graph, dot_graph(found));
+  if (!arguments.report.empty()) write_text(arguments.report, run_report(answer_json(found, true)));
+  if (format == Format::json) print_json(answer_json(found, arguments.explain));
+  if (format == Format::csv) print_csv(op_rows(found));
+  if (format == Format::table) print_answer_table(found);
+  if (format == Format::table && arguments.explain) print_explanation(found);
   return kSuccess;
+}
+
+// A row for each operator of each run.
+Json comparison_rows(const Comparison& comparison) {
+  Json rows = Json::array();
+  for (const auto& [label, found] : comparison.runs) {
+    for (const OpResult& op : found.outcome.result.ops) {
+      const OpResult* before = comparison.op(0, op.name);
+      const bool both = before != nullptr && before->figures.time && op.figures.time;
+      rows.push_back(
+          {{"run", label}, {"speedup", both ? Json(before->figures.time / op.figures.time) : Json()}});
+      rows.back().update(op_json(op, found.setup.device.hardware));
+    }
+  }
+  return rows;
 }
 
 }  // namespace
 
-int run(const Arguments& arguments) { return answer(arguments, model_job(arguments)); }
+int run(const Arguments& arguments) { return answer(arguments); }
 
-int kernel(const Arguments& arguments) { return answer(arguments, operator_job(arguments)); }
+int kernel(const Arguments& arguments) {
+  if (arguments.op.empty()) throw unknown_name("op", "", known_ops());
+  Arguments whole = arguments;
+  for (const std::string& text : arguments.keys) whole.job.push_back(parse_setting(text));
+  return answer(whole);
+}
+
+int compare(const Arguments& arguments) {
+  const Format format = format_of(arguments);
+  check_outputs(arguments);
+  const Comparison comparison =
+      tilesim::compare(arguments, arguments.devices, arguments.variants, !arguments.report.empty());
+  for (const auto& [label, found] : comparison.runs) {
+    for (const std::string& warning : found.warnings) warn(fmt::format("{}: {}", label, warning));
+  }
+  if (!arguments.report.empty())
+    write_text(arguments.report, comparison_report(comparison_json(comparison, true)));
+  if (format == Format::json) print_json(comparison_json(comparison));
+  if (format == Format::csv) print_csv(comparison_rows(comparison));
+  if (format == Format::table) print_comparison(comparison);
+  return kSuccess;
+}
 
 }  // namespace tilesim::cli

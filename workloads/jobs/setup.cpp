@@ -42,8 +42,8 @@ Basis basis_of(const Result& result, const Device& device) {
   Seconds total;
   for (const OpResult& op : result.ops) {
     for (const KernelResult& kernel : op.kernels) {
-      times[kernel.family] += kernel.time * op.count;
-      total += kernel.time * op.count;
+      times[kernel.family] += kernel.figures.busy;
+      total += kernel.figures.busy;
     }
   }
 

@@ -121,6 +121,8 @@ Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappin
       continue;
     }
     outcome.result.add(one.result, pass.weight);
+    for (InspectedStep& step : one.inspected)
+      outcome.inspected.emplace_back(std::move(step)).weight = pass.weight;
     outcome.period += one.period * pass.weight;
     outcome.energy += one.energy * pass.weight;
     for (std::size_t stage = 0; stage < one.stages.size(); ++stage)

@@ -21,6 +21,7 @@ struct Conditions {
   CacheState cache = CacheState::cold;
   Hertz clock;  // where it was pinned
   Caller caller = Caller::model;
+  bool inspect = false;  // keeps an InspectedGraph, and times the tilings that lost
   std::map<std::string, Mapping, std::less<>> pins;  // by operator name
 };
 

@@ -6,6 +6,7 @@
 #include "workloads/kernels/gemm.hpp"
 #include "workloads/kernels/matrix_tile.hpp"
 #include "workloads/kernels/rows.hpp"
+#include "workloads/simulation/alternatives.hpp"
 #include "workloads/simulation/mapping_search.hpp"
 #include "workloads/simulation/steady_caches.hpp"
 
@@ -53,6 +54,7 @@ class Planner {
       for (Kernel& kernel : declare(stage, pins)) {
         planned.kernels.push_back(place(std::move(kernel), residency_, device_));
         record_kernel(planned.kernels.back().kernel, residency_);
+        if (conditions_.inspect) planned.alternatives.push_back(std::exchange(alternatives_, {}));
       }
     }
     return planned;
@@ -73,7 +75,10 @@ class Planner {
     if (shape.m <= library.gemv_rows && stage.groups.empty() && pins == Mapping{})
       return {declare_gemv(stage.op, hardware, stack_)};
     const GemmKernel gemm(stage.op, as_seen(library.warp_level), stack_, stage.groups);
-    if (gemms_ == choices_.size()) choices_.push_back(choose_mapping(gemm, pins, residency_, device_));
+    if (gemms_ == choices_.size()) {
+      choices_.push_back(choose_mapping(gemm, pins, residency_, device_));
+      if (conditions_.inspect) alternatives_ = alternatives_to(choices_.back(), gemm, residency_, device_);
+    }
     return gemm.declare(choices_[gemms_++]);
   }
 
@@ -88,6 +93,7 @@ class Planner {
   const Conditions& conditions_;
   Choices& choices_;
   std::size_t gemms_ = 0;
+  std::vector<Alternative> alternatives_;  // to the GEMM that was declared last
   Residency residency_;
   std::optional<Hardware> warp_level_;
 };

@@ -4,13 +4,15 @@
 #include "workloads/collectives/collectives.hpp"
 #include "workloads/simulation/conditions.hpp"
 #include "workloads/simulation/planned_kernel.hpp"
+#include "workloads/simulation/result.hpp"
 
 namespace tilesim {
 
 struct PlannedOp {
   const Operator* op = nullptr;
   std::vector<PlannedKernel> kernels;
-  std::optional<CollectiveTime> collective = {};  // in place of kernels
+  std::optional<CollectiveTime> collective = {};            // in place of kernels
+  std::vector<std::vector<Alternative>> alternatives = {};  // of each kernel, when inspected
 
   std::size_t launches() const { return collective ? 1 : kernels.size(); }
 };

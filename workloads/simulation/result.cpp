@@ -3,6 +3,28 @@
 #include <algorithm>
 
 namespace tilesim {
+namespace {
+
+// Launches that differ only in their size, as from one decode step to the next, count as one kernel.
+void add_kernel(std::vector<KernelResult>& kernels, const KernelResult& kernel, double times) {
+  auto same = std::ranges::find_if(kernels, [&](const KernelResult& other) {
+    return other.position == kernel.position && other.name == kernel.name && other.family == kernel.family &&
+           other.mapping == kernel.mapping;
+  });
+  if (same == kernels.end()) {
+    same = kernels.insert(same, kernel);
+    same->count = 0;
+    same->figures = {};
+  }
+  same->count += kernel.count * times;
+  same->figures.add(kernel.figures, times);
+  const double share = kernel.count * times / same->count;
+  same->time += (kernel.time - same->time) * share;
+  same->blocks += (kernel.blocks - same->blocks) * share;
+  same->waves += (kernel.waves - same->waves) * share;
+}
+
+}  // namespace
 
 void Figures::add(const Figures& other, double times) {
   time += other.time * times;
@@ -29,10 +51,24 @@ std::string_view Figures::bound(const Hardware& hardware) const {
   return name_of(static_cast<Wait>(wait - waits.data()));
 }
 
+std::vector<std::pair<std::string_view, Seconds>> Figures::ranked_waits(const Hardware& hardware) const {
+  std::vector<std::pair<std::string_view, Seconds>> ranked;
+  for (const Wait wait : all_values<Wait>()) ranked.emplace_back(name_of(wait), waits[wait]);
+  for (std::size_t level = 0; level < hardware.levels.size(); ++level)
+    ranked.emplace_back(hardware.levels[level].name, level_waits[level]);
+  std::ranges::stable_sort(ranked, std::greater{}, [](const auto& wait) { return wait.second; });
+  return ranked;
+}
+
+double Figures::hit_rate(std::size_t level) const {
+  return traffic(level) ? std::max(0.0, 1 - traffic(level + 1) / traffic(level)) : 0;
+}
+
 void Result::add(const OpResult& op, double times) {
   auto same = std::ranges::find(ops, op.name, &OpResult::name);
   if (same == ops.end())
-    same = ops.insert(same, {op.name, op.kind, op.component, 0, {}, op.mapping, op.kernels, op.algorithm});
+    same = ops.insert(same, {op.name, op.kind, op.component, 0, {}, op.mapping, {}, op.algorithm});
+  for (const KernelResult& kernel : op.kernels) add_kernel(same->kernels, kernel, times);
   same->count += op.count * times;
   same->figures.add(op.figures, times);
   total.add(op.figures, times);

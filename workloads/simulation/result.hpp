@@ -1,6 +1,7 @@
 // What a simulation found.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -42,17 +43,37 @@ struct Figures {
   Bytes traffic(std::size_t level) const { return reads[level] + writes[level]; }
   // The name of what it waited for longest.
   std::string_view bound(const Hardware& hardware) const;
+  // Every wait by name, the longest first.
+  std::vector<std::pair<std::string_view, Seconds>> ranked_waits(const Hardware& hardware) const;
+  // Of the bytes asked of a cache, those that went no further.
+  double hit_rate(std::size_t level) const;
+  // The share of issued products that is padding or masked.
+  double waste() const { return issued_flops ? std::max(0.0, 1 - flops / issued_flops) : 0; }
+};
+
+// A mapping that the stack offered, and how its launches would have done.
+struct Alternative {
+  Mapping mapping;
+  Seconds time;
+  double waves = 0;
+  Occupancy occupancy;
+  Bytes requested;  // of the first shared level
 };
 
 struct KernelResult {
   std::string_view name;
+  std::size_t position = 0;  // among its operator's launches
   Family family = Family::rows;
+  DType dtype = DType::bf16;
   Mapping mapping;
   Footprint footprint;
   Occupancy occupancy;
   double blocks = 0;
   double waves = 0;
   Seconds time;  // of one launch
+  double count = 0;
+  Figures figures;                        // for all `count` together
+  std::vector<Alternative> alternatives;  // the fastest first, and its own mapping among them
 };
 
 struct OpResult {
@@ -66,10 +87,13 @@ struct OpResult {
   std::string_view algorithm = {};  // of a collective
 };
 
+struct InspectedGraph;
+
 struct Result {
   std::vector<OpResult> ops;
   Figures total;
   Hertz clock;
+  std::shared_ptr<const InspectedGraph> inspected = {};
 
   // Adds to the operator of the same name, if there is one.
   void add(const OpResult& op, double times = 1);

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "workloads/simulation/accounts.hpp"
-#include "workloads/simulation/launch_queue.hpp"
+#include "workloads/simulation/inspection.hpp"
 
 namespace tilesim {
 namespace {
@@ -58,6 +58,7 @@ class Simulation {
     }
     if (!benchmark_ && closing())
       result.add(idling("scheduler", Component::head, Wait::launch, closing(), power_));
+    if (conditions_.inspect) result.inspected = inspect(result);
     return result;
   }
 
@@ -131,6 +132,7 @@ class Simulation {
     for (std::size_t i = 0; i < runs_.size(); ++i) total += (runs_[i].queued = times[i]).added;
     if (benchmark_) runs_.front().queued.added += times.back().added;
     timed_at_ = clock;
+    queue_ = std::move(queue);
     return total;
   }
 
@@ -165,21 +167,44 @@ class Simulation {
     const Hardware& hardware = device_.hardware;
     const Operator& op = *planned.op;
     OpResult result{op.name, kind_of(op.shape), op.component, runs.front().count};
-    for (const Run& run : runs) {
-      result.figures.add(figures_of(run));
+    for (std::size_t position = 0; position < runs.size(); ++position) {
+      const Run& run = runs[position];
+      const Figures figures = figures_of(run);
+      result.figures.add(figures);
       if (run.planned == nullptr) continue;
       const Kernel& kernel = run.planned->kernel;
       if (result.mapping == Mapping{}) result.mapping = kernel.mapping;
       const double lanes = product(run.planned->lanes.cores, run.planned->lanes.per_core);
-      result.kernels.push_back({kernel.name, kernel.family, kernel.mapping, kernel.footprint,
-                                occupancy(hardware, kernel.footprint), kernel.grid.blocks(),
-                                kernel.grid.blocks() / lanes, run.running + device_.profile.launch_ramp});
+      result.kernels.push_back({kernel.name, position, kernel.family, kernel.dtype, kernel.mapping,
+                                kernel.footprint, occupancy(hardware, kernel.footprint), kernel.grid.blocks(),
+                                kernel.grid.blocks() / lanes, run.running + device_.profile.launch_ramp,
+                                run.count, figures});
+      if (conditions_.inspect) result.kernels.back().alternatives = planned.alternatives[position];
     }
     if (planned.collective) result.algorithm = planned.collective->algorithm;
     result.figures.flops = useful_flops(op.shape) * result.count;
     result.figures.compulsory = compulsory_bytes(op) * result.count;
     settle_energy(result.figures, hardware, power_, clock);
     return result;
+  }
+
+  std::shared_ptr<const InspectedGraph> inspect(const Result& result) const {
+    InspectedGraph inspected{graph_, queue_, {}, result.clock, result.total.time};
+    auto run = runs_.begin();
+    for (const PlannedSegment& segment : plan_) {
+      std::vector<InspectedLaunch>& launches = inspected.segments.emplace_back();
+      for (std::size_t index = 0; index < segment.ops.size(); ++index) {
+        const PlannedOp& op = segment.ops[index];
+        for (std::size_t i = 0; i < op.launches(); ++i, ++run) {
+          InspectedLaunch& launch =
+              launches.emplace_back(InspectedLaunch{.op = index, .cost = run->cost, .running = run->running});
+          launch.figures.add(figures_of(*run), 1 / run->count);
+          if (op.collective) launch.algorithm = op.collective->algorithm;
+          if (run->planned != nullptr) launch.kernel = *run->planned;
+        }
+      }
+    }
+    return std::make_shared<const InspectedGraph>(std::move(inspected));
   }
 
   const OpGraph& graph_;
@@ -192,6 +217,7 @@ class Simulation {
   Plan plan_;
   std::set<TensorId> communicated_;
   std::vector<Run> runs_;
+  LaunchQueue queue_;
   Hertz timed_at_;
 };
 

@@ -16,9 +16,11 @@ class Pipeline {
     auto chosen = choices.begin();
     for (const MicroBatches& equal : step.micro_batches) {
       std::vector<Seconds> kind_times;
+      inspected_.push_back({equal.count});
       for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
         const Result one = simulate(equal.graphs[kind], device, stack, conditions, &*chosen++);
         kind_times.push_back(one.total.time);
+        inspected_.back().graphs.push_back(one.inspected);
         kinds_[kind].add(one, product(equal.count));
       }
       MicroBatchTimes times;
@@ -26,6 +28,7 @@ class Pipeline {
       if (step.stages.size() > 1) {
         const Result send = simulate(equal.handover, device, stack, conditions);
         times.handover = send.total.time;
+        inspected_.back().handover = send.inspected;
         sends_.add(send, product(equal.count));
       }
       times_.insert(times_.end(), static_cast<std::size_t>(equal.count), times);
@@ -37,9 +40,12 @@ class Pipeline {
       return rhythm == Rhythm::decoding ? pipeline_period(times_, true) : pipeline_latency(times_);
     };
     const Seconds whole = length();
-    Outcome outcome{
-        .result = std::ranges::max(kinds_, {}, [](const Result& kind) { return kind.total.time; }),
-        .period = pipeline_period(times_, rhythm != Rhythm::prefill)};
+    const auto busiest =
+        std::ranges::max_element(kinds_, {}, [](const Result& kind) { return kind.total.time; });
+    Outcome outcome{.result = *busiest, .period = pipeline_period(times_, rhythm != Rhythm::prefill)};
+    if (inspected_.front().graphs.front())
+      outcome.inspected = {
+          {step_.stages, inspected_, static_cast<std::size_t>(busiest - kinds_.begin()), rhythm}};
     for (const StageLayers& stage : step_.stages) {
       const Figures& own = kinds_[stage.kind].total;
       outcome.stages.push_back({stage.layers, own.time});
@@ -67,6 +73,7 @@ class Pipeline {
   std::vector<Result> kinds_;  // each over all the micro-batches
   Result sends_;
   std::vector<MicroBatchTimes> times_;
+  std::vector<InspectedStep::MicroBatches> inspected_;
 };
 
 }  // namespace
@@ -82,6 +89,7 @@ Outcome simulate_step(const ShardedStep& step, Rhythm rhythm, const Device& devi
   outcome.period = total.time;
   outcome.energy = total.energy * product(step.layout.devices());
   outcome.stages = {{step.stages.front().layers, total.time}};
+  if (conditions.inspect) outcome.inspected = {{step.stages, {{1, {outcome.result.inspected}}}, 0, rhythm}};
   return outcome;
 }
 

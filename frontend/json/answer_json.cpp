@@ -1,8 +1,6 @@
-// An answer for programs.
-#include "frontend/cli/answer.hpp"
-#include "frontend/cli/json.hpp"
+#include "frontend/json/answer_json.hpp"
 
-namespace tilesim::cli {
+namespace tilesim {
 namespace {
 
 Json mapping_json(Mapping mapping) {
@@ -15,6 +13,15 @@ Json mapping_json(Mapping mapping) {
 }
 
 Json ratio(Flops flops, Bytes bytes) { return bytes ? Json((flops / bytes).value) : Json(); }
+
+Json waits_json(const Figures& figures, const Hardware& hardware) {
+  Json waits = Json::object();
+  for (std::size_t level = 0; level < hardware.levels.size(); ++level)
+    waits[hardware.levels[level].name] = in_microseconds(figures.level_waits[level]);
+  for (const Wait wait : all_values<Wait>())
+    waits[std::string(name_of(wait))] = in_microseconds(figures.waits[wait]);
+  return waits;
+}
 
 void add_figures(Json& json, const Figures& figures, const Hardware& hardware) {
   const auto by_level = [&](const auto& value_of) {
@@ -41,36 +48,43 @@ void add_figures(Json& json, const Figures& figures, const Hardware& hardware) {
   json["compulsory_bytes"] = exact_number(figures.compulsory.value);
   json["intensity"] = ratio(figures.flops, figures.traffic(hardware.levels.size() - 1));
   json["compulsory_intensity"] = ratio(figures.flops, figures.compulsory);
-  Json waits = by_level([&](std::size_t level) { return in_microseconds(figures.level_waits[level]); });
-  for (const Wait wait : all_values<Wait>())
-    waits[std::string(name_of(wait))] = in_microseconds(figures.waits[wait]);
-  json["waits_us"] = waits;
+  json["waits_us"] = waits_json(figures, hardware);
   json["energy_j"] = figures.energy.value;
   json["level_energy_j"] = by_level([&](std::size_t level) { return figures.level_energy[level].value; });
 }
 
-Json kernel_json(const KernelResult& kernel) {
-  return {{"name", kernel.name},
-          {"family", name_of(kernel.family)},
-          {"time_us", in_microseconds(kernel.time)},
-          {"mapping", mapping_json(kernel.mapping)},
-          {"blocks", exact_number(kernel.blocks)},
-          {"waves", kernel.waves},
-          {"threads", kernel.footprint.threads},
-          {"thread_registers", kernel.footprint.thread_registers},
-          {"smem_bytes", exact_number(kernel.footprint.smem.value)},
-          {"occupancy", kernel.occupancy.blocks},
-          {"occupancy_limit", name_of(kernel.occupancy.limit)}};
-}
-
-Json op_json(const OpResult& op, const Hardware& hardware) {
-  Json json{{"name", op.name},
-            {"kind", op.kind},
-            {"component", name_of(op.component)},
-            {"count", exact_number(op.count)}};
-  add_figures(json, op.figures, hardware);
-  json["mapping"] = mapping_json(op.mapping);
-  if (!op.algorithm.empty()) json["mapping"]["algorithm"] = op.algorithm;
+Json kernel_json(const KernelResult& kernel, const Hardware& hardware, bool explained) {
+  Json json{{"name", kernel.name},
+            {"family", name_of(kernel.family)},
+            {"time_us", in_microseconds(kernel.time)},
+            {"mapping", mapping_json(kernel.mapping)},
+            {"blocks", exact_number(kernel.blocks)},
+            {"waves", kernel.waves},
+            {"threads", kernel.footprint.threads},
+            {"thread_registers", kernel.footprint.thread_registers},
+            {"smem_bytes", exact_number(kernel.footprint.smem.value)},
+            {"occupancy", kernel.occupancy.blocks},
+            {"occupancy_limit", name_of(kernel.occupancy.limit)},
+            {"count", exact_number(kernel.count)},
+            {"added_us", in_microseconds(kernel.figures.time)},
+            {"bound", kernel.figures.bound(hardware)},
+            {"waits_us", waits_json(kernel.figures, hardware)},
+            {"padding_waste", kernel.figures.waste()},
+            {"hit_rate", Json::object()}};
+  for (std::size_t level = 0; level < hardware.levels.size(); ++level) {
+    if (hardware.levels[level].kind == LevelKind::cache)
+      json["hit_rate"][hardware.levels[level].name] = kernel.figures.hit_rate(level);
+  }
+  if (!explained) return json;
+  json["alternatives"] = Json::array();
+  for (const Alternative& other : kernel.alternatives) {
+    json["alternatives"].push_back({{"mapping", mapping_json(other.mapping)},
+                                    {"chosen", other.mapping == kernel.mapping},
+                                    {"time_us", in_microseconds(other.time)},
+                                    {"waves", other.waves},
+                                    {"occupancy", other.occupancy.blocks},
+                                    {"requested_bytes", exact_number(std::round(other.requested.value))}});
+  }
   return json;
 }
 
@@ -119,7 +133,18 @@ void add_memory(Json& json, const Answer& answer) {
 
 }  // namespace
 
-void print_answer_json(const Answer& answer) {
+Json op_json(const OpResult& op, const Hardware& hardware) {
+  Json json{{"name", op.name},
+            {"kind", op.kind},
+            {"component", name_of(op.component)},
+            {"count", exact_number(op.count)}};
+  add_figures(json, op.figures, hardware);
+  json["mapping"] = mapping_json(op.mapping);
+  if (!op.algorithm.empty()) json["mapping"]["algorithm"] = op.algorithm;
+  return json;
+}
+
+Json answer_json(const Answer& answer, bool explained) {
   const Hardware& hardware = answer.setup.device.hardware;
   const Result& result = answer.outcome.result;
   Json json = versioned();
@@ -148,17 +173,12 @@ void print_answer_json(const Answer& answer) {
   json["warnings"] = answer.warnings;
   for (const OpResult& op : result.ops) {
     Json entry = op_json(op, hardware);
-    for (const KernelResult& kernel : op.kernels) entry["kernels"].push_back(kernel_json(kernel));
+    for (const KernelResult& kernel : op.kernels)
+      entry["kernels"].push_back(kernel_json(kernel, hardware, explained));
     json["ops"].push_back(entry);
   }
-  print_json(json);
+  if (explained) json["explanation"] = explanation_json(answer);
+  return json;
 }
 
-void print_answer_csv(const Answer& answer) {
-  Json rows = Json::array();
-  for (const OpResult& op : answer.outcome.result.ops)
-    rows.push_back(op_json(op, answer.setup.device.hardware));
-  print_csv(rows);
-}
-
-}  // namespace tilesim::cli
+}  // namespace tilesim

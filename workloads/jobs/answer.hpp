@@ -1,10 +1,10 @@
-// All that `run` and `kernel` have to say, and the forms that they say it in.
+// All that one simulation has to say.
 #pragma once
 
-#include "workloads/jobs/setup.hpp"
+#include "workloads/jobs/question.hpp"
 #include "workloads/jobs/workload.hpp"
 
-namespace tilesim::cli {
+namespace tilesim {
 
 struct Answer {
   SetupChoice choice;
@@ -32,8 +32,7 @@ struct Answer {
   }
 };
 
-void print_answer_table(const Answer& answer);
-void print_answer_json(const Answer& answer);
-void print_answer_csv(const Answer& answer);
+// With `inspect`, the outcome also keeps what a picture or an explanation needs. No figure changes.
+Answer ask(const Question& question, bool inspect = false);
 
-}  // namespace tilesim::cli
+}  // namespace tilesim

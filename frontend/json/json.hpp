@@ -5,7 +5,7 @@
 
 #include "support/fields.hpp"
 
-namespace tilesim::cli {
+namespace tilesim {
 
 using Json = nlohmann::ordered_json;
 
@@ -18,9 +18,11 @@ Json json_of(const Fields& fields);
 // A whole number where it is one, so that counts of bytes and FLOPs read exactly.
 Json exact_number(double value);
 
+// Bytes that are not UTF-8 become replacement characters. An indent of -1 gives one line.
+std::string dump(const Json& json, int indent);
 void print_json(const Json& json);
 
 // Objects as CSV rows; nested keys are joined with dots.
 void print_csv(const Json& rows);
 
-}  // namespace tilesim::cli
+}  // namespace tilesim

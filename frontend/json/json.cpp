@@ -1,15 +1,11 @@
-#include "frontend/cli/json.hpp"
+#include "frontend/json/json.hpp"
 
 #include <cmath>
 
 #include "support/csv.hpp"
 
-namespace tilesim::cli {
+namespace tilesim {
 namespace {
-
-std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
 
 void flatten(const Json& json, const std::string& key, Json& cells) {
   if (!json.is_object()) {
@@ -39,6 +35,10 @@ Json exact_number(double value) {
   return exact ? Json(static_cast<Count>(whole)) : Json(value);
 }
 
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
 void print_json(const Json& json) { fmt::print("{}\n", dump(json, 2)); }
 
 void print_csv(const Json& rows) {
@@ -59,4 +59,4 @@ void print_csv(const Json& rows) {
   }
 }
 
-}  // namespace tilesim::cli
+}  // namespace tilesim

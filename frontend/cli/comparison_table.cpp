@@ -1,0 +1,72 @@
+// `compare`, for people.
+#include "frontend/cli/printing.hpp"
+#include "frontend/cli/terminal.hpp"
+#include "frontend/json/words.hpp"
+
+namespace tilesim::cli {
+namespace {
+
+const Hardware& hardware_of(const Comparison::Run& run) { return run.answer.setup.device.hardware; }
+const Figures& total_of(const Comparison::Run& run) { return run.answer.outcome.result.total; }
+std::string letter_of(std::size_t run) {
+  return run < 26 ? std::string(1, static_cast<char>('A' + run)) : std::to_string(run + 1);
+}
+
+void print_runs(const Comparison& comparison) {
+  Table table({"", "run", ">time", ">speed-up", "bound", ">energy", ">clock", "fits"});
+  for (std::size_t index = 0; index < comparison.runs.size(); ++index) {
+    const Comparison::Run& run = comparison.runs[index];
+    const Figures& total = total_of(run);
+    table.add({letter_of(index), run.label, rounded_text(total.time),
+               fmt::format("{:.2f}x", total_of(comparison.runs.front()).time / total.time),
+               std::string(total.bound(hardware_of(run))), rounded_text(run.answer.outcome.energy),
+               rounded_text(run.answer.outcome.result.clock), run.answer.capacity.fits ? "yes" : "NO"});
+  }
+  table.print();
+}
+
+// Each run's figures of one operator, or of the whole; null where it has none.
+std::vector<std::string> compared_cells(const Comparison& comparison, std::string name,
+                                        const std::vector<const Figures*>& runs) {
+  std::vector<std::string> cells{std::move(name)};
+  const Figures* before = runs.front();
+  const std::string_view was = before != nullptr ? before->bound(hardware_of(comparison.runs.front())) : "";
+  for (std::size_t index = 0; index < runs.size(); ++index) {
+    const Figures* own = runs[index];
+    const std::string_view bound = own != nullptr ? own->bound(hardware_of(comparison.runs[index])) : "";
+    const bool both = before != nullptr && own != nullptr && before->time && own->time;
+    cells.push_back(own != nullptr ? rounded_text(own->time) : "-");
+    if (index > 0) cells.push_back(both ? fmt::format("{:.2f}x", before->time / own->time) : "-");
+    cells.push_back(both && bound != was ? fmt::format("{} -> {}", was, bound) : std::string(bound));
+  }
+  return cells;
+}
+
+}  // namespace
+
+void print_comparison(const Comparison& comparison) {
+  fmt::print("A is {}\n\n", title_of(comparison.runs.front().answer));
+  print_runs(comparison);
+  std::vector<std::string> headings{"operator", ">A", "bound"};
+  std::vector<const Figures*> totals;
+  for (const Comparison::Run& run : comparison.runs) {
+    if (!totals.empty())
+      headings.insert(headings.end(), {'>' + letter_of(totals.size()), ">speed-up", "bound"});
+    totals.push_back(&total_of(run));
+  }
+  Table table(headings);
+  for (const std::string& name : comparison.operators) {
+    std::vector<const Figures*> figures;
+    for (std::size_t run = 0; run < comparison.runs.size(); ++run) {
+      const OpResult* op = comparison.op(run, name);
+      figures.push_back(op != nullptr ? &op->figures : nullptr);
+    }
+    table.add(compared_cells(comparison, name, figures));
+  }
+  table.add_rule();
+  table.add(compared_cells(comparison, "total", totals));
+  fmt::print("\n");
+  table.print();
+}
+
+}  // namespace tilesim::cli

@@ -1,0 +1,143 @@
+// --explain: what each kernel waited for, and what shaped it.
+#include <cmath>
+
+#include "frontend/cli/printing.hpp"
+#include "frontend/cli/terminal.hpp"
+#include "frontend/json/words.hpp"
+
+namespace tilesim::cli {
+namespace {
+
+// An operator's only kernel goes by the operator's name. Others are numbered where a name recurs.
+std::string kernel_label(const OpResult& op, const KernelResult& kernel) {
+  if (op.kernels.size() == 1) return op.name;
+  const std::string label = kernel.name == op.name ? op.name : fmt::format("{}/{}", op.name, kernel.name);
+  if (std::ranges::count(op.kernels, kernel.name, &KernelResult::name) == 1) return label;
+  return fmt::format("{} {}", label,
+                     1 + std::ranges::count(op.kernels.data(), &kernel, kernel.name, &KernelResult::name));
+}
+
+template <class Action>
+void for_each_kernel(const Result& result, const Action& action) {
+  for (const OpResult& op : result.ops) {
+    for (const KernelResult& kernel : op.kernels) action(kernel_label(op, kernel), kernel);
+  }
+}
+
+void print_waits(const Result& result, const Hardware& hardware) {
+  auto causes = result.total.ranked_waits(hardware);
+  std::erase_if(causes, [](const auto& cause) { return !cause.second; });
+  std::vector<std::string> headings{"kernel", ">count", ">time"};
+  for (const auto& cause : causes) headings.push_back(fmt::format(">{}", cause.first));
+  Table table(headings);
+  // One unit throughout, so that a reader can add up the rows and columns.
+  const int decimals = std::clamp(5 - static_cast<int>(std::log10(in_microseconds(result.total.time))), 0, 3);
+  const auto text = [&](Seconds time) {
+    return time ? fmt::format("{:.{}f}", in_microseconds(time), decimals) : "-";
+  };
+  const auto add = [&](const std::string& label, double count, const Figures& figures) {
+    std::vector<std::string> cells{label, count > 0 ? fmt::format("{:.0f}", std::max(1.0, count)) : "",
+                                   text(figures.time)};
+    const auto own = figures.ranked_waits(hardware);
+    for (const auto& cause : causes)
+      cells.push_back(
+          text(std::ranges::find(own, cause.first, [](const auto& wait) { return wait.first; })->second));
+    table.add(cells);
+  };
+  for (const OpResult& op : result.ops) {
+    if (op.kernels.empty()) add(op.name, op.count, op.figures);
+    for (const KernelResult& kernel : op.kernels) add(kernel_label(op, kernel), kernel.count, kernel.figures);
+  }
+  table.add_rule();
+  add("total", 0, result.total);
+  fmt::print(
+      "What each kernel waited for, in us. Its busiest resource has its busy time, and the rest is "
+      "latency.\n\n");
+  table.print();
+}
+
+void print_kernels(const Result& result, const Hardware& hardware) {
+  std::vector<std::string> headings{"kernel",     "mapping",    ">blocks", ">waves",  ">a core",
+                                    "limited by", ">registers", ">SMEM",   ">padding"};
+  std::vector<std::size_t> caches;
+  for (std::size_t level = 0; level < hardware.levels.size(); ++level) {
+    if (hardware.levels[level].kind != LevelKind::cache) continue;
+    caches.push_back(level);
+    headings.push_back(fmt::format(">{} hits", hardware.levels[level].name));
+  }
+  Table table(headings);
+  for_each_kernel(result, [&](const std::string& label, const KernelResult& kernel) {
+    std::vector<std::string> cells{
+        label,
+        describe(kernel.mapping),
+        fmt::format("{:.0f}", kernel.blocks),
+        fmt::format("{:.2f}", kernel.waves),
+        std::to_string(kernel.occupancy.blocks),
+        std::string(name_of(kernel.occupancy.limit)),
+        std::to_string(kernel.footprint.thread_registers),
+        kernel.footprint.smem ? rounded_text(kernel.footprint.smem) : "-",
+        kernel.figures.issued_flops ? fmt::format("{:.0f}%", 100 * kernel.figures.waste()) : "-"};
+    for (const std::size_t level : caches)
+      cells.push_back(fmt::format("{:.0f}%", 100 * kernel.figures.hit_rate(level)));
+    table.add(cells);
+  });
+  fmt::print(
+      "\nHow each was cut up: its tile, and the occupancy that a thread's registers and a block's SMEM "
+      "allow.\n\n");
+  table.print();
+}
+
+void print_alternatives(const Result& result, const Hardware& hardware) {
+  Table table({"kernel", "mapping", ">time", ">against it", ">waves", ">a core",
+               fmt::format(">{} traffic", hardware.shared_levels().front().name)});
+  bool any = false;
+  for_each_kernel(result, [&](std::string label, const KernelResult& kernel) {
+    const auto chosen = std::ranges::find(kernel.alternatives, kernel.mapping, &Alternative::mapping);
+    if (kernel.alternatives.size() < 2 || chosen == kernel.alternatives.end()) return;
+    any = true;
+    for (const Alternative& other : kernel.alternatives) {
+      table.add(
+          {std::exchange(label, ""), describe(other.mapping), rounded_text(other.time),
+           &other == &*chosen ? "chosen" : fmt::format("{:+.1f}%", 100 * (other.time / chosen->time - 1)),
+           fmt::format("{:.2f}", other.waves), std::to_string(other.occupancy.blocks),
+           rounded_text(other.requested)});
+    }
+  });
+  if (!any) return;
+  fmt::print(
+      "\nThe tilings that lost, at the full clock. A faster one can lose by its traffic, which costs "
+      "power.\n\n");
+  table.print();
+}
+
+void print_levels(const Answer& answer) {
+  const Hardware& hardware = answer.setup.device.hardware;
+  const Figures& total = answer.outcome.result.total;
+  Table table({"level", ">read", ">written", ">FLOP/B", ">of its bandwidth"});
+  for (std::size_t index = 0; index < hardware.levels.size(); ++index) {
+    const MemoryLevel& level = hardware.levels[index];
+    const Bytes traffic = total.traffic(index);
+    const Bandwidth peak =
+        level.bandwidth(hardware.clock) * product(level.scope == Scope::core ? hardware.cores : 1);
+    table.add({level.name, rounded_text(total.reads[index]), rounded_text(total.writes[index]),
+               traffic && total.flops ? rounded_text((total.flops / traffic).value) : "-",
+               fmt::format("{:.0f}%", 100 * (traffic / peak / total.time))});
+  }
+  fmt::print("\nWhat flowed through each level.\n\n");
+  table.print();
+}
+
+}  // namespace
+
+void print_explanation(const Answer& answer) {
+  const Hardware& hardware = answer.setup.device.hardware;
+  const Result& result = answer.outcome.result;
+  fmt::print("\n{}\n\n", verdict_of(answer));
+  print_waits(result, hardware);
+  if (is_collective(answer.job.op)) return;
+  print_kernels(result, hardware);
+  print_alternatives(result, hardware);
+  print_levels(answer);
+}
+
+}  // namespace tilesim::cli

@@ -1,0 +1,17 @@
+// An answer in words, for the terminal and the report alike.
+#pragma once
+
+#include "workloads/jobs/answer.hpp"
+
+namespace tilesim {
+
+// What was run, and on what.
+std::string title_of(const Answer& answer);
+
+// Its time and its bottleneck, in a sentence.
+std::string verdict_of(const Answer& answer);
+
+// "HBM bandwidth" for "hbm".
+std::string wait_in_words(std::string_view wait);
+
+}  // namespace tilesim

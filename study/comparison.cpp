@@ -1,0 +1,69 @@
+#include "study/comparison.hpp"
+
+#include <algorithm>
+
+namespace tilesim {
+namespace {
+
+// A comma that no KEY= follows belongs to a list.
+Settings parse_variant(std::string_view text) {
+  Settings changes;
+  for (const std::string& piece : split(text, ',')) {
+    if (changes.empty() || piece.find('=') != std::string::npos) {
+      changes.push_back(parse_setting(piece));
+    } else {
+      changes.back().second += ',' + piece;
+    }
+  }
+  if (changes.empty()) throw InputError("'{}' is not KEY=VALUE", text);
+  return changes;
+}
+
+// An operator that only a later run has goes after its predecessor there.
+std::vector<std::string> merged_order(const std::vector<Comparison::Run>& runs) {
+  std::vector<std::string> names;
+  for (const Comparison::Run& run : runs) {
+    auto next = names.begin();
+    for (const OpResult& op : run.answer.outcome.result.ops) {
+      const auto known = std::ranges::find(names, op.name);
+      next = (known == names.end() ? names.insert(next, op.name) : known) + 1;
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+const OpResult* Comparison::op(std::size_t run, std::string_view name) const {
+  const std::vector<OpResult>& ops = runs[run].answer.outcome.result.ops;
+  const auto found = std::ranges::find(ops, name, &OpResult::name);
+  return found == ops.end() ? nullptr : &*found;
+}
+
+Comparison compare(const Question& question, const std::vector<std::string>& devices,
+                   const std::vector<std::string>& variants, bool inspect) {
+  if (devices.size() * (1 + variants.size()) < 2)
+    throw InputError("there is nothing to compare; give a second --hw, or a --variant");
+  Comparison comparison;
+  for (const std::string& device : devices) {
+    Question plain = question;
+    plain.hardware = device;
+    Answer answer = ask(plain, inspect);
+    // A file may keep the name of the preset that it starts from.
+    std::string name = answer.setup.device.hardware.name;
+    if (std::ranges::count(comparison.runs, name, &Comparison::Run::label) > 0) name = device;
+    comparison.runs.push_back({name, std::move(answer)});
+    for (const std::string& variant : variants) {
+      at_place("--variant " + variant, [&] {
+        Question varied = plain;
+        for (const auto& [key, value] : parse_variant(variant)) varied.change(key, value);
+        comparison.runs.push_back(
+            {devices.size() > 1 ? fmt::format("{} {}", name, variant) : variant, ask(varied, inspect)});
+      });
+    }
+  }
+  comparison.operators = merged_order(comparison.runs);
+  return comparison;
+}
+
+}  // namespace tilesim

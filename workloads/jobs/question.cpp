@@ -1,0 +1,130 @@
+#include "workloads/jobs/question.hpp"
+
+#include <algorithm>
+
+#include "support/csv.hpp"
+#include "workloads/model/model_file.hpp"
+
+namespace tilesim {
+namespace {
+
+void add_pins(Job& job, const Question& question) {
+  for (const std::string& text : question.map) {
+    at_place("--map", [&] {
+      const auto [name, value] = parse_setting(text);
+      const std::size_t dot = name.rfind('.');
+      if (dot == std::string::npos) throw InputError("'{}' is not OP.KEY=VALUE", text);
+      const std::string op = name.substr(0, dot);
+      fields_of(op == job.op ? job.pins : job.conditions.pins[op]).set(name.substr(dot + 1), value);
+    });
+  }
+}
+
+std::vector<Sequences> read_requests(const std::string& path, std::vector<std::string>& warnings) {
+  const CsvTable table = read_csv(path, "seq");
+  std::vector<Sequences> requests;
+  for (const std::string& column : table.columns) {
+    if (column != "seq" && column != "context")
+      warnings.push_back(fmt::format("{}: column '{}' is not used", path, column));
+  }
+  for (const CsvRow& row : table.rows) {
+    at_place(table.place(row), [&] {
+      const Count seq = at_place("seq", [&] { return parse_count(table.cell(row, "seq")); });
+      const std::string_view cached = table.cell(row, "context");
+      const Count context = cached.empty() ? 0 : at_place("context", [&] { return parse_count(cached); });
+      if (seq < 1 || context < 0) throw InputError("seq must be at least 1, and context at least 0");
+      requests.push_back({1, seq, seq + context});
+    });
+  }
+  if (requests.empty()) throw InputError("{}: has no requests", path);
+  return requests;
+}
+
+// Only --set scales: a job's figures have nothing to be a multiple of.
+void set_key(const Fields& fields, const std::string& key, const std::string& text) {
+  if (parse_scale(text)) throw InputError("{}: '{}' is not a number", key, text);
+  fields.set(key, text);
+}
+
+bool given(const Question& question, std::string_view key) {
+  return std::ranges::count(question.job, key, &Setting::first) > 0;
+}
+
+Job model_job(const Question& question, std::vector<std::string>& warnings) {
+  Job job{.op = question.layer ? "layer" : "step", .model = model_of(question)};
+  const Fields fields = fields_of(job);
+  for (const auto& [key, text] : question.job) set_key(fields, key, text);
+  if (given(question, "out_len") && job.step.phase != Phase::generate)
+    warnings.push_back("--out-len counts only with --phase generate");
+  if (!question.requests.empty()) {
+    for (const char* key : {"batch", "seq", "context"}) {
+      if (given(question, key)) throw InputError("--requests gives the whole batch, so leave out --{}", key);
+    }
+    job.step.requests = read_requests(question.requests, warnings);
+  }
+  add_pins(job, question);
+  return job;
+}
+
+Job operator_job(const Question& question) {
+  Job job{.op = lower(question.op)};
+  if (runs_model(job.op)) throw InputError("'{}' runs a model; use tilesim run", job.op);
+  if (!model_settings(setup_choice(question).settings).empty())
+    throw InputError("--set: a kernel has no model to change");
+  const Settings& settings = question.job;
+  const Fields fields = fields_of(job);
+  for (const auto& [key, text] : settings) {
+    if (std::ranges::count(settings, key, &Setting::first) > 1) throw InputError("{}: is given twice", key);
+    at_place(job.op, [&, &name = key, &value = text] { set_key(fields, name, value); });
+  }
+  add_pins(job, question);
+  return job;
+}
+
+}  // namespace
+
+SetupChoice setup_choice(const Question& question) {
+  SetupChoice choice{question.hardware, question.profile, question.stack, {}, question.system};
+  for (const std::string& text : question.set)
+    choice.settings.push_back(at_place("--set", [&] { return parse_setting(text); }));
+  return choice;
+}
+
+Model model_of(const Question& question) {
+  Model model = load_model(question.model);
+  change_model(model, model_settings(setup_choice(question).settings));
+  return model;
+}
+
+Job job_of(const Question& question, std::vector<std::string>& warnings) {
+  return question.op.empty() ? model_job(question, warnings) : operator_job(question);
+}
+
+void Question::change(std::string_view key, std::string_view value) {
+  std::string name = lower(trim(key));
+  const std::string text(trim(value));
+  if (name.find('.') == std::string::npos) std::ranges::replace(name, '-', '_');
+  for (const auto& [option, member] : {std::pair{"hw", &hardware},
+                                       {"profile", &profile},
+                                       {"stack", &stack},
+                                       {"system", &system},
+                                       {"model", &model},
+                                       {"requests", &requests},
+                                       {"op", &op}}) {
+    if (name != option) continue;
+    *member = text;
+    return;
+  }
+  if (name == "layer") {
+    layer = at_place(name, [&] { return parse_flag(text); });
+  } else if (name.starts_with("map.")) {
+    map.push_back(fmt::format("{}={}", name.substr(name.find('.') + 1), text));
+  } else if (is_job_key(name)) {
+    std::erase_if(job, [&](const Setting& setting) { return setting.first == name; });
+    job.emplace_back(name, text);
+  } else {
+    set.push_back(fmt::format("{}={}", name, text));
+  }
+}
+
+}  // namespace tilesim

@@ -1,0 +1,52 @@
+#include "workloads/simulation/alternatives.hpp"
+
+#include "workloads/simulation/planned_kernel.hpp"
+
+namespace tilesim {
+namespace {
+
+Alternative try_out(const Mapping& mapping, const GemmKernel& gemm, Residency residency,
+                    const Device& device) {
+  Alternative tried{mapping};
+  for (const Kernel& kernel : gemm.declare(mapping)) {
+    const PlannedKernel planned = place(kernel, residency, device);
+    if (!tried.time) {
+      tried.waves = kernel.grid.blocks() / product(planned.lanes.cores, planned.lanes.per_core);
+      tried.occupancy = occupancy(device.hardware, kernel.footprint);
+    }
+    const BlockCost cost = cost_block(kernel, planned.traffic, device, device.hardware.clock);
+    tried.time += run_kernel(planned, cost, Detail::folded) + launch_cost(device.profile, Launch::graph);
+    for (const Traffic& part : planned.traffic.parts)
+      tried.requested += part.reads.front() + part.writes.front();
+    record_kernel(kernel, residency);
+  }
+  return tried;
+}
+
+}  // namespace
+
+std::vector<Alternative> alternatives_to(const Mapping& chosen, const GemmKernel& gemm,
+                                         const Residency& residency, const Device& device) {
+  constexpr std::size_t kTried = 64;
+  constexpr std::size_t kKept = 6;
+  std::vector<GemmKernel::Candidate> candidates = gemm.candidates({});
+  std::ranges::stable_sort(candidates, {}, &GemmKernel::Candidate::at_least);
+  candidates.resize(std::min(candidates.size(), kTried));
+  std::vector<Alternative> tried;
+  tried.reserve(candidates.size());
+  for (const GemmKernel::Candidate& candidate : candidates)
+    tried.push_back(try_out(candidate.mapping, gemm, residency, device));
+  std::ranges::stable_sort(tried, {}, &Alternative::time);
+
+  std::vector<Alternative> kept{try_out(chosen, gemm, residency, device)};
+  for (const Alternative& other : tried) {
+    const auto same_tile = [&](const Alternative& known) {
+      return known.mapping.tile_m == other.mapping.tile_m && known.mapping.tile_n == other.mapping.tile_n;
+    };
+    if (kept.size() < kKept && std::ranges::none_of(kept, same_tile)) kept.push_back(other);
+  }
+  std::ranges::stable_sort(kept, {}, &Alternative::time);
+  return kept;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,30 @@
+// What a simulation was made of, kept so that it can be drawn afterwards without being changed.
+#pragma once
+
+#include <optional>
+
+#include "workloads/simulation/launch_queue.hpp"
+#include "workloads/simulation/planned_kernel.hpp"
+#include "workloads/simulation/result.hpp"
+
+namespace tilesim {
+
+struct InspectedLaunch {
+  std::size_t op = 0;                   // in its segment
+  std::optional<PlannedKernel> kernel;  // none for a collective
+  std::string_view algorithm;           // of a collective
+  BlockCost cost;
+  Seconds running;  // as `run_kernel` gives it
+  Figures figures;  // of a mean launch
+};
+
+// The three have the same segments, and the last two the same launches.
+struct InspectedGraph {
+  OpGraph graph;
+  LaunchQueue queue;
+  std::vector<std::vector<InspectedLaunch>> segments;
+  Hertz clock;
+  Seconds time;
+};
+
+}  // namespace tilesim
