@@ -47,6 +47,7 @@ tilesim_shared_tests(models)
 tilesim_tests(workloads tilesim_workloads)
 tilesim_shared_tests(workloads)
 tilesim_tests(validate tilesim_validate)
+tilesim_tests(sharding tilesim_workloads)
 
 pkg_check_modules(SimGrid QUIET IMPORTED_TARGET simgrid)
 if(SimGrid_FOUND)

@@ -55,7 +55,8 @@ Attention core_of(const Builder& builder, Count window, std::vector<Sequences> s
           .dtype = builder.precision.attention_dtype,
           .kv_dtype = builder.precision.kv_dtype,
           .algorithm = builder.step.attention,
-          .queries_scaled = model.queries_scaled};
+          .queries_scaled = model.queries_scaled,
+          .fp32_softmax = model.fp32_softmax};
 }
 
 std::string_view core_name(Count window) { return window > 0 ? "window_attention" : "attention"; }

@@ -140,6 +140,30 @@ std::optional<Operator> fuse_segment(const OpGraph& graph, std::vector<Operator>
   return put_off;
 }
 
+// A row operator whose first output goes only to the next GEMMs can write it in their format.
+void narrow_outputs(OpGraph& graph, std::vector<Operator>& ops) {
+  const auto takes_fp8 = [](const Operator& op) {
+    const auto* gemm = std::get_if<Gemm>(&op.shape);
+    return gemm != nullptr && gemm->dtype == DType::fp8 && gemm->weight_dtype == DType::fp8;
+  };
+  for (Operator& producer : ops) {
+    if (!is_norm(producer) && !is_row(producer, {RowKind::silu_mul})) continue;
+    Use& output = producer.writes.front();
+    const auto reads_it = [&](const Operator& op) {
+      return std::ranges::count(op.reads, output.tensor, &Use::tensor) > 0;
+    };
+    if (std::ranges::none_of(ops, reads_it) ||
+        std::ranges::any_of(ops, [&](const Operator& op) { return reads_it(op) && !takes_fp8(op); }))
+      continue;
+    Tensor& tensor = graph.tensors[output.tensor];
+    output.bytes = tensor.bytes = element_size(DType::fp8) * tensor.elements;
+    for (Operator& consumer : ops) {
+      if (reads_it(consumer)) consumer.reads.front() = output;
+    }
+    std::get<RowOp>(producer.shape).fused.push_back(RowKind::quantize);
+  }
+}
+
 }  // namespace
 
 void fuse(OpGraph& graph, const Fusion& fusion) {
@@ -155,6 +179,7 @@ void fuse(OpGraph& graph, const Fusion& fusion) {
       }
     }
     owed = std::move(put_off);
+    if (fusion.quantize) narrow_outputs(graph, segment.ops);
   }
 }
 

@@ -12,6 +12,7 @@ struct Fusion {
   bool rope_kv_write = true;      // the KV write into the rotary embedding
   bool activation = true;         // an ungated activation into its GEMM's epilogue
   bool gated_activation = false;  // a gated one too
+  bool quantize = false;  // the cast to FP8 into the norm or activation before a GEMM, whose scale is static
 };
 
 // All but `projections`, which changes the weights' layout and so is the builder's to apply.

@@ -80,6 +80,7 @@ struct Attention {
   bool latent = false;          // the core of latent attention, expanded or absorbed
   bool absorbed = false;        // the values are the first v_dim of each key, so they are read once
   bool queries_scaled = false;  // standard attention then needs no pass to scale the scores
+  bool fp32_softmax = false;    // a model's reference code widens the scores of standard attention
 };
 
 enum class Routing { uniform, balanced, skewed };

@@ -17,7 +17,10 @@ void add_standard_attention(Chain& chain, const Operator& op, const Sequences& s
   const double scores = product(pairs, rows, keys);
   const auto operand = [&](TensorId tensor, double elements, DType stored) {
     const Use use{tensor, element_size(stored) * elements};
-    return style.copies ? chain.map("copy", RowKind::copy, elements, type, {use}) : use;
+    // A decode step only appends to keys that are already in order. Any other copy transposes.
+    const bool in_order = caller == Caller::model && sequences.q_len == 1;
+    return style.copies ? chain.map("copy", in_order ? RowKind::add : RowKind::copy, elements, type, {use})
+                        : use;
   };
 
   const Use queries = operand(op.reads[0].tensor, product(pairs, rows, shape.head_dim), type);
@@ -25,10 +28,9 @@ void add_standard_attention(Chain& chain, const Operator& op, const Sequences& s
   Use matrix = chain.temporary(element_size(type) * scores);
   chain.add("scores", Gemm{pairs, rows, keys, shape.head_dim, type, type}, {queries, key_rows}, {matrix});
 
-  if (style.scale && !shape.queries_scaled)
-    matrix = chain.map("scale", RowKind::copy, scores, type, {matrix});
+  if (style.scale && !shape.queries_scaled) matrix = chain.map("scale", RowKind::copy, scores, type, {matrix});
   if (style.mask && shape.causal) matrix = chain.map("mask", RowKind::add, scores, type, {matrix});
-  const bool widened = style.fp32_softmax && caller == Caller::model && bits_of(type) < 32;
+  const bool widened = style.fp32_softmax && shape.fp32_softmax && bits_of(type) < 32;
   if (widened) matrix = chain.map("widen", RowKind::copy, scores, DType::fp32, {matrix});
   const Use weights = chain.temporary(matrix.bytes);
   chain.add("softmax",

@@ -110,6 +110,7 @@ struct Model {
 
   QkNorm qk_norm = QkNorm::none;
   bool queries_scaled = false;
+  bool fp32_softmax = true;  // in the reference code
   bool attention_sinks = false;
   Count window = 0;
   LayerPattern window_pattern;

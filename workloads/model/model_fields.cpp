@@ -40,6 +40,7 @@ void add_features(Fields& fields, Model& model) {
   fields.add("embedding_dim", model.embedding_dim, kSizeOrNone, "if projected to and from hidden; else 0");
   fields.add("qk_norm", model.qk_norm, "a norm on queries and keys");
   fields.add("queries_scaled", model.queries_scaled, "the queries are scaled, not the scores");
+  fields.add("fp32_softmax", model.fp32_softmax, "its reference code widens the scores for their softmax");
   fields.add("attention_sinks", model.attention_sinks, "a learned logit for each head");
   fields.add("window", model.window, kLengthOrNone, "tokens that a windowed layer sees; 0 for none");
   fields.add("window_pattern", model.window_pattern, kBit, "1 for a windowed layer; repeats; empty for all");

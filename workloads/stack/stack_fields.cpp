@@ -124,6 +124,7 @@ Fields fields_of(Stack& stack) {
   fields.add("fuse.rope_kv_write", stack.fusion.rope_kv_write, "the KV write into the rotary embedding");
   fields.add("fuse.activation", stack.fusion.activation, "an ungated activation into its GEMM");
   fields.add("fuse.gated_activation", stack.fusion.gated_activation, "a gated one too");
+  fields.add("fuse.quantize", stack.fusion.quantize, "a cast to FP8 into the norm or activation before it");
   fields.add("fuse.spells_out", stack.spells_out, "runs a model's formulas one elementwise kernel at a time");
   fields.add("grid.window", stack.window, {1024, 1e12},
              "most that a sequential core moves in a step of rows or of merged blocks");
