@@ -9,7 +9,9 @@ namespace tilesim {
 struct FabricProfile {
   double sustained;
   double send_share;
-  double flag_share;
+  double ll_share;
+  double copy_speed;
+  double send_copy_speed;
   Seconds ll_step;
   Seconds simple_step;
   Seconds send_latency;
@@ -18,16 +20,16 @@ struct FabricProfile {
 
 struct LinkProfile {
   // NVLink and its like, and PCIe. A device keeps both, since a chip comes on either kind of board.
-  FabricProfile direct{0.8, 0.68, 0.9, Seconds{0.4e-6}, Seconds{3.5e-6}, Seconds{5e-6}, Bytes{3e6}};
-  FabricProfile pcie{0.64, 0.7, 0.9, Seconds{0.4e-6}, Seconds{3e-6}, Seconds{3e-6}, Bytes{0.25e6}};
+  FabricProfile direct{0.8, 0.68, 0.95, 1.5, 2, Seconds{0.25e-6}, Seconds{3.5e-6}, Seconds{5e-6}, Bytes{3e6}};
+  FabricProfile pcie{0.66, 0.7, 0.9, 8, 16, Seconds{0.4e-6}, Seconds{3e-6}, Seconds{3e-6}, Bytes{0.25e6}};
   Seconds kernel_latency{4e-6};
+  double ll128_share = 0.9;
   Seconds ll128_step{1.8e-6};
   Seconds flag_pass{0.2e-6};
-  BytesPerCycle copy_rate{450};
-  BytesPerCycle send_copy_rate{700};
+  Bytes flag_window{4096};
   double fill = 0.9;
   double switch_share = 0.62;
-  Seconds switch_latency{20e-6};
+  Seconds switch_latency{18e-6};
   Bytes switch_window{16e6};
   double torus_share = 0.95;
   double network_share = 0.92;

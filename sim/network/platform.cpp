@@ -13,6 +13,9 @@
 namespace tilesim::sim {
 namespace {
 
+// SimGrid's parser has its DTD compiled in and fetches nothing, but it insists on these very words.
+constexpr std::string_view kDocumentType = R"(<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">)";
+
 // Keeps the line ends, so that SimGrid's complaints name the right lines.
 void blank_out(std::string& text, std::string_view open, std::string_view close) {
   for (std::size_t from = text.find(open); from != std::string::npos; from = text.find(open, from)) {
@@ -55,8 +58,11 @@ Platform read_platform(const std::string& path) {
   blank_out(platform.text, "<config", "</config>");
   if (platform.text.find("<config") != std::string::npos)
     throw InputError("{}: a <config> lacks its </config>", path);
-  if (platform.text.find("<platform") == std::string::npos)
+  blank_out(platform.text, "<!DOCTYPE", ">");
+  const std::size_t root = platform.text.find("<platform");
+  if (root == std::string::npos)
     throw InputError("{}: is not a SimGrid platform: it has no <platform>", path);
+  platform.text.insert(root, kDocumentType);
   return platform;
 }
 

@@ -118,6 +118,7 @@ class Fitter {
     // Standard errors, if each sample were off by a typical 10%. Parameters that trade off against each other
     // come out as uncertain as those that nothing depends on.
     constexpr double kNoise = 0.1;
+    constexpr double kRoundOff = 1e-3;  // by which the minimiser stirs a parameter that nothing depends on
     const std::size_t size = point_.size();
     Fit found{point_, std::vector<double>(size), std::vector<bool>(size)};
     Matrix information(size, std::vector<double>(size));
@@ -131,7 +132,7 @@ class Fitter {
     const Matrix covariance = inverse(information);
     for (std::size_t i = 0; i < size; ++i) {
       found.uncertainty[i] = std::sqrt(covariance[i][i]);
-      found.reached[i] = found.reached[i] || point_[i] != space_.start()[i];
+      found.reached[i] = found.reached[i] || std::abs(point_[i] - space_.start()[i]) > kRoundOff;
     }
     return found;
   }

@@ -11,8 +11,6 @@ namespace {
 constexpr EnumArray<Protocol, double> kPayload{{4.0 / 8, 120.0 / 128, 1}};
 // Without flags, a step is the data, the fence's answer, and then the signal.
 constexpr double kFencedFlights = 3;
-// 512 threads with 8 bytes each. For a larger step, more blocks join in.
-constexpr Bytes kFlagPass{4096};
 
 class Timer {
  public:
@@ -72,26 +70,25 @@ class Timer {
     time.latency += time.transfer * link_.fill * std::min(1.0, window / time.sent);
   }
 
-  void add_own_part(CollectiveTime& time, BytesPerCycle rate) const {
-    time.transfer += part_ / (rate * device_.hardware.clock);
+  void add_own_part(CollectiveTime& time, double speed) const {
+    time.transfer += part_ / (device_bandwidth(device_.system, device_.hardware) * speed);
   }
 
   CollectiveTime stepped(std::string_view name, Pattern pattern, Protocol protocol, double share,
                          Bytes step_bytes) const {
     const auto lowered = lower(pattern);
     const double steps = product(lowered->steps);
-    const bool fenced = protocol == Protocol::simple;
+    const EnumArray<Protocol, double> polling{{fabric_.ll_share, link_.ll128_share, 1}};
     share *= kPayload[protocol];
-    CollectiveTime time =
-        flows(name, *lowered, share * fabric_.sustained * (fenced ? 1 : fabric_.flag_share), share);
+    CollectiveTime time = flows(name, *lowered, share * fabric_.sustained * polling[protocol], share);
     time.latency = link_.kernel_latency;
-    if (fenced) {
+    if (protocol == Protocol::simple) {
       time.latency += lowered->flight * kFencedFlights + fabric_.simple_step * steps;
       add_fill(time, fabric_.window);
     } else {
       const Seconds step = protocol == Protocol::ll ? fabric_.ll_step : link_.ll128_step;
       time.latency +=
-          lowered->flight + (step + link_.flag_pass * std::min(1.0, step_bytes / kFlagPass)) * steps;
+          lowered->flight + (step + link_.flag_pass * std::min(1.0, step_bytes / link_.flag_window)) * steps;
     }
     return time;
   }
@@ -99,7 +96,7 @@ class Timer {
   CollectiveTime ring(Protocol protocol) const {
     constexpr EnumArray<Protocol, std::string_view> kNames{{"ring_ll", "ring_ll128", "ring_simple"}};
     CollectiveTime time = stepped(kNames[protocol], Pattern::ring, protocol, 1, part_);
-    add_own_part(time, link_.copy_rate);
+    add_own_part(time, fabric_.copy_speed * kPayload[protocol]);
     return time;
   }
 
@@ -133,7 +130,7 @@ class Timer {
     CollectiveTime time = flows("point_to_point", *lowered, fabric_.send_share, 1);
     time.latency = link_.kernel_latency + fabric_.send_latency + lowered->flight * kFencedFlights;
     add_fill(time, fabric_.window);
-    if (!send) add_own_part(time, link_.send_copy_rate);
+    if (!send) add_own_part(time, fabric_.send_copy_speed);
     return time;
   }
 
