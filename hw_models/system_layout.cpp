@@ -25,13 +25,13 @@ std::vector<Count> slice_of(Count devices, std::span<const Count> limits, Count 
   return best;
 }
 
-std::vector<Axis> torus_axes(const Node& node, Count devices) {
+std::vector<TorusAxis> torus_axes(const Node& node, Count devices) {
   std::vector<Count> lengths;
   for (Count size = std::min(devices, node.devices); lengths.empty(); ++size)
     lengths = slice_of(size, node.axes);
   const auto closes = [&](Count length) { return node.wrap > 0 && length % node.wrap == 0; };
   const bool may_wrap = !node.wrap_together || std::ranges::all_of(lengths, closes);
-  std::vector<Axis> axes;
+  std::vector<TorusAxis> axes;
   for (Count stride = 1; const Count length : lengths) {
     axes.push_back({length, stride, may_wrap && closes(length)});
     stride *= length;
@@ -42,7 +42,7 @@ std::vector<Axis> torus_axes(const Node& node, Count devices) {
 // Makes each link when a route first crosses it.
 class Router {
  public:
-  Router(const System& system, const Layout& layout, Bandwidth bandwidth)
+  Router(const System& system, const SystemLayout& layout, Bandwidth bandwidth)
       : system_(system), layout_(layout), bandwidth_(bandwidth) {}
 
   RoutedTransfers through_nodes(std::span<const Transfer> transfers) && {
@@ -114,7 +114,7 @@ class Router {
   // One axis after another, the shorter way round; neighbours settle a tie in opposite ways.
   void cross_torus(Count at, Count to) {
     const Bandwidth capacity = bandwidth_ / product(2, layout_.axes().size());
-    for (Count number = 0; const Axis& axis : layout_.axes()) {
+    for (Count number = 0; const TorusAxis& axis : layout_.axes()) {
       const Count start = axis.position(at);
       const Count ahead = (axis.position(to) - start + axis.length) % axis.length;
       const bool up = axis.wraps ? 2 * ahead < axis.length || (2 * ahead == axis.length && start % 2 == 0)
@@ -147,7 +147,7 @@ class Router {
   }
 
   const System& system_;
-  const Layout& layout_;
+  const SystemLayout& layout_;
   Bandwidth bandwidth_;
   RoutedTransfers routed_;
   std::unordered_map<Count, sim::LinkId> links_;
@@ -156,17 +156,17 @@ class Router {
 
 }  // namespace
 
-Layout::Layout(const System& system, Bandwidth device_bandwidth, Count devices)
+SystemLayout::SystemLayout(const System& system, Bandwidth device_bandwidth, Count devices)
     : system_(system), bandwidth_(device_bandwidth) {
   if (fabric() == Fabric::torus) axes_ = torus_axes(system.node, devices);
 }
 
-Count Layout::period() const {
+Count SystemLayout::period() const {
   if (system_.platform) return 0;
   return system_.node.devices * (system_.network.oversubscription > 1 ? system_.network.leaf_nodes : 1);
 }
 
-RoutedTransfers Layout::route(std::span<const Transfer> transfers) const {
+RoutedTransfers SystemLayout::route(std::span<const Transfer> transfers) const {
   Router router(system_, *this, bandwidth_);
   return system_.platform ? std::move(router).through_platform(transfers)
                           : std::move(router).through_nodes(transfers);

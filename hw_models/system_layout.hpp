@@ -20,7 +20,7 @@ struct Transfer {
 };
 
 // One axis of the part of a torus that a run has.
-struct Axis {
+struct TorusAxis {
   Count length;
   Count stride;  // in devices
   bool wraps;
@@ -36,15 +36,15 @@ struct RoutedTransfers {
 };
 
 // Devices fill one node after another. Refers to the system, so it must not outlive it.
-class Layout {
+class SystemLayout {
  public:
-  Layout(const System& system, Bandwidth device_bandwidth, Count devices);
+  SystemLayout(const System& system, Bandwidth device_bandwidth, Count devices);
 
   // Each host of a platform is a node.
   Count node_of(Count device) const { return system_.platform ? device : device / system_.node.devices; }
   Fabric fabric() const { return system_.node.fabric; }
   // Empty unless the node is a torus.
-  const std::vector<Axis>& axes() const { return axes_; }
+  const std::vector<TorusAxis>& axes() const { return axes_; }
   // Blocks of this many devices lie alike and share no link; 0 if there are no such blocks.
   Count period() const;
 
@@ -53,7 +53,7 @@ class Layout {
  private:
   const System& system_;
   Bandwidth bandwidth_;
-  std::vector<Axis> axes_;
+  std::vector<TorusAxis> axes_;
 };
 
 }  // namespace tilesim

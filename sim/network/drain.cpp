@@ -74,18 +74,33 @@ Seconds drain_together(std::span<const Link> links, std::span<const FoldedFlows:
   return largest / slowest * (*ends.get(job, [&] { return run_job(job); }) * kSlowestLink / kLargestFlow);
 }
 
+std::vector<FoldedFlows::Flow> on_busiest_link(const FoldedFlows& flows, std::span<const double> shares) {
+  std::vector<Seconds> busy(flows.links.size());
+  for (const FoldedFlows::Flow& flow : flows.flows) {
+    for (const auto& [link, count] : flow.crossings)
+      busy[link] +=
+          flow.bytes * product(count) / (flows.links[link].capacity * shares[flows.links[link].kind]);
+  }
+  const auto busiest = static_cast<LinkId>(std::ranges::max_element(busy) - busy.begin());
+  std::vector<FoldedFlows::Flow> found;
+  for (const FoldedFlows::Flow& flow : flows.flows) {
+    const auto crossing = std::ranges::find(flow.crossings, busiest, &FoldedFlows::Crossing::link);
+    if (crossing != flow.crossings.end()) found.push_back({flow.bytes, {*crossing}});
+  }
+  return found;
+}
+
 }  // namespace
 
 Seconds drain_time(const FoldedFlows& flows, std::span<const double> shares) {
-  // Too many unlike flows go in rounds, each of which takes an even sample of them.
-  const std::size_t rounds = (flows.flows.size() + kMostFlows - 1) / kMostFlows;
-  if (rounds == 1) return drain_together(flows.links, flows.flows, shares);
+  if (flows.flows.empty()) return {};
+  if (flows.flows.size() <= kMostFlows) return drain_together(flows.links, flows.flows, shares);
+  // Among so many unlike flows the busiest link hardly ever rests, so it alone is timed, a batch at a time.
+  const std::vector<FoldedFlows::Flow> crowd = on_busiest_link(flows, shares);
   Seconds total;
-  for (std::size_t round = 0; round < rounds; ++round) {
-    std::vector<FoldedFlows::Flow> some;
-    for (std::size_t i = round; i < flows.flows.size(); i += rounds) some.push_back(flows.flows[i]);
-    total += drain_together(flows.links, some, shares);
-  }
+  for (std::size_t first = 0; first < crowd.size(); first += kMostFlows)
+    total += drain_together(
+        flows.links, std::span(crowd).subspan(first, std::min(kMostFlows, crowd.size() - first)), shares);
   return total;
 }
 

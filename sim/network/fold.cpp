@@ -2,6 +2,7 @@
 // until no class splits.
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <unordered_map>
 
 #include "sim/network/flows.hpp"

@@ -1,5 +1,6 @@
 // Folded flows on SimGrid against the same flows, unfolded, on tilesim's own engine.
 #include "cluster.hpp"
+#include "hw_models/system_layout.hpp"
 #include "running.hpp"
 #include "sim/engine.hpp"
 
@@ -59,6 +60,20 @@ TEST_CASE("more unlike flows than SimGrid can take, and flows of no bytes, still
   CHECK(sim::drain_time(sim::fold(flows), kWhole).value == 0);
   for (int flow = 1; flow <= 4500; ++flow) flows.add_flow(Bytes{1e3 * flow}, route);
   CHECK(sim::drain_time(sim::fold(flows), kWhole).value == Approx(1e3 * 4500 * 4501 / 2 / 1e9).epsilon(1e-4));
+}
+
+TEST_CASE("an all-to-all with no symmetry is timed closely by its busiest link") {
+  const System pod = Cluster("tpu-v5e").setup.device.system;
+  const Count devices = 53;
+  std::vector<Transfer> transfers;
+  for (Count from = 0; from < devices; ++from) {
+    for (Count shift = 1; shift < devices; ++shift)
+      transfers.push_back({from, (from + shift) % devices, Bytes{1e6}});
+  }
+  const sim::Flows flows = SystemLayout(pod, Bandwidth{180e9}, devices).route(transfers).flows;
+  const sim::FoldedFlows folded = sim::fold(flows);
+  REQUIRE(folded.flows.size() > 2000);
+  CHECK(sim::drain_time(folded, kWhole).value == Approx(unfolded_time(flows)).epsilon(0.03));
 }
 
 }  // namespace tilesim

@@ -10,12 +10,12 @@
 namespace tilesim {
 namespace {
 
-Layout layout_of(const Collective& collective, const Device& device) {
+SystemLayout layout_of(const Collective& collective, const Device& device) {
   return {device.system, device_bandwidth(device.system, device.hardware), collective.world};
 }
 
 // As many groups as it takes for the way that they lie in the system to repeat.
-std::vector<Group> groups_of(const Collective& collective, const Layout& layout) {
+std::vector<Group> groups_of(const Collective& collective, const SystemLayout& layout) {
   const Count block = collective.devices * collective.stride;
   const Count world =
       layout.period() > 0 ? std::min(collective.world, std::lcm(block, layout.period())) : collective.world;
@@ -41,7 +41,7 @@ double most_sent(std::span<const Transfer> transfers, Count world) {
 }
 
 LoweredCollective lower_afresh(const Collective& collective, Pattern pattern, const Device& device) {
-  const Layout layout = layout_of(collective, device);
+  const SystemLayout layout = layout_of(collective, device);
   Schedule schedule;
   for (const Group& group : groups_of(collective, layout))
     add_group(schedule, pattern, collective.kind, group, layout);

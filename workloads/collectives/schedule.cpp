@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <set>
 
 namespace tilesim {
@@ -26,7 +27,7 @@ Count tree_parent(Count index, Count size) {
 
 // The places that a group has on one axis of a torus.
 struct Line {
-  Axis axis;
+  TorusAxis axis;
   Devices positions;
 
   Count span() const { return positions.back() - positions.front(); }
@@ -42,10 +43,10 @@ struct Line {
 };
 
 // Empty unless the devices form a grid.
-std::vector<Line> lines_of(const Devices& devices, const Layout& layout) {
+std::vector<Line> lines_of(const Devices& devices, const SystemLayout& layout) {
   std::vector<Line> lines;
   std::size_t points = 1;
-  for (const Axis& axis : layout.axes()) {
+  for (const TorusAxis& axis : layout.axes()) {
     std::set<Count> positions;
     for (const Count device : devices) positions.insert(axis.position(device));
     points *= positions.size();
@@ -56,7 +57,7 @@ std::vector<Line> lines_of(const Devices& devices, const Layout& layout) {
 
 class Scheduler {
  public:
-  Scheduler(Schedule& schedule, CollectiveKind kind, const Group& group, const Layout& layout)
+  Scheduler(Schedule& schedule, CollectiveKind kind, const Group& group, const SystemLayout& layout)
       : schedule_(schedule),
         group_(group),
         layout_(layout),
@@ -165,7 +166,7 @@ class Scheduler {
   void wait_once() {
     if (nodes() > 1) return wait(0, 1);
     Count hops = 0;
-    for (const Axis& axis : layout_.axes()) {
+    for (const TorusAxis& axis : layout_.axes()) {
       const Count apart = std::abs(axis.position(all_[1]) - axis.position(all_[0]));
       hops += axis.wraps ? std::min(apart, axis.length - apart) : apart;
     }
@@ -223,7 +224,7 @@ class Scheduler {
 
   Schedule& schedule_;
   const Group& group_;
-  const Layout& layout_;
+  const SystemLayout& layout_;
   Count passes_;  // an all-reduce is a reduce-scatter and an all-gather
   Devices all_;
   Count rails_ = std::numeric_limits<Count>::max();  // the fewest devices that the group has in a node
@@ -233,7 +234,7 @@ class Scheduler {
 }  // namespace
 
 void add_group(Schedule& schedule, Pattern pattern, CollectiveKind kind, const Group& group,
-               const Layout& layout) {
+               const SystemLayout& layout) {
   Scheduler scheduler(schedule, kind, group, layout);
   switch (pattern) {
     case Pattern::ring:

@@ -21,6 +21,6 @@ using Group = std::vector<std::vector<Count>>;
 
 // Adds one group's transfers to those of the groups that run beside it.
 void add_group(Schedule& schedule, Pattern pattern, CollectiveKind kind, const Group& group,
-               const Layout& layout);
+               const SystemLayout& layout);
 
 }  // namespace tilesim
