@@ -48,7 +48,7 @@ double timeout_seconds() {
 fs::path find_program(const fs::path& folder) {
   if (const std::string named = environment("TILESIM_NETWORK"); !named.empty()) return named;
   std::error_code ignored;
-  const fs::path beside = fs::read_symlink("/proc/self/exe", ignored).parent_path() / kProgram;
+  fs::path beside = fs::read_symlink("/proc/self/exe", ignored).parent_path() / kProgram;
   if (!folder.empty() && fs::exists(folder / kProgram, ignored)) return folder / kProgram;
   if (fs::exists(beside, ignored)) return beside;
   throw WorkerError(fmt::format(
