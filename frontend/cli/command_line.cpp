@@ -228,6 +228,13 @@ class CommandLine {
                      stack_show, "  tilesim stack show sglang --hw h100");
     parser->add_option("stack", arguments_.stack, "a preset or a TOML file")->required();
     parser->add_option("--hw", arguments_.hardware, "a preset or a TOML file")->type_name("H")->required();
+
+    CLI::App* systems = group("system", "List the interconnects, or show one", "dgx-h100");
+    command(*systems, "list", "List the presets", system_list, "  tilesim system list");
+    command(*systems, "show", "Print an interconnect as a file that --system reads", system_show,
+            "  tilesim system show dgx-h100")
+        ->add_option("system", arguments_.system, "a preset or a TOML file")
+        ->required();
   }
 
   void add_measurements() {

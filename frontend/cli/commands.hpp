@@ -51,6 +51,8 @@ int hw_list(const Arguments& arguments);
 int hw_show(const Arguments& arguments);
 int stack_list(const Arguments& arguments);
 int stack_show(const Arguments& arguments);
+int system_list(const Arguments& arguments);
+int system_show(const Arguments& arguments);
 
 int predict(const Arguments& arguments);
 int validate(const Arguments& arguments);

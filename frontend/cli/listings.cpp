@@ -175,4 +175,23 @@ int stack_show(const Arguments& arguments) {
   return kSuccess;
 }
 
+int system_list(const Arguments& /*arguments*/) {
+  Table table({"system", "fabric", ">devices a node", ">network a NIC"});
+  for (const std::string& name : system_catalog().names()) {
+    const System system = load_system(name, {});
+    table.add({name, std::string(name_of(system.node.fabric)), std::to_string(system.node.devices),
+               system.network.bandwidth ? exact_text(system.network.bandwidth) : "-"});
+  }
+  table.print();
+  return kSuccess;
+}
+
+int system_show(const Arguments& arguments) {
+  System system = load_system(arguments.system, {});
+  if (system.platform)
+    throw InputError("{}: is a SimGrid platform, which has no TOML form", arguments.system);
+  fmt::print("format_version = {}\n{}", kFormatVersion, fields_of(system).toml());
+  return kSuccess;
+}
+
 }  // namespace tilesim::cli

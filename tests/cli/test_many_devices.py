@@ -42,6 +42,14 @@ class ManyDevices(ProgramTest):
         self.assert_refused("run --model qwen2.5-14b --hw h100 --tp 5", "8 KV heads", "1, 2, 4, 8, 40")
         self.assert_refused("run --model llama-3-8b --hw h100 --tp 2 --ep 2", "no experts")
 
+    def test_a_shown_system_reads_back_and_can_be_limited(self):
+        self.assert_says(self.call("system list").stdout, "nvl72", "torus")
+        self.write("same.toml", self.call("system show dgx-h100").stdout)
+        line = "run --model llama-3-70b --hw h100 --tp 16"
+        self.assertEqual(self.json(f"{line} --system same.toml")["time_us"], self.json(line)["time_us"])
+        self.write("one.toml", 'format_version = 1\nbase = "dgx-h100"\nnodes = 1\n')
+        self.assert_refused(f"{line} --system one.toml", "16", "8")
+
     def test_idle_replicas_are_pointed_out(self):
         self.assert_says(self.call("run --model llama-3-8b --hw h100 --dp 4").stderr, "without a sequence")
 
