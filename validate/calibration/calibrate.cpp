@@ -25,7 +25,7 @@ class Calibrator {
   Calibrator(std::span<Suite> suites, const SetupChoice& overrides, const CalibrationOptions& options)
       : suites_(suites),
         options_(options),
-        seen_(observe(suites, overrides)),
+        seen_(observe(suites, overrides, !options.prefixes.empty())),
         space_(start(), options.prefixes) {}
 
   Calibration run() {

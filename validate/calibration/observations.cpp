@@ -46,13 +46,13 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   return seen;
 }
 
-void require_variety(const std::vector<Observation>& all, std::size_t layouts) {
-  constexpr std::size_t kFewestRows = 20;
+void require_variety(const std::vector<Observation>& all, std::size_t layouts, bool partial) {
+  const std::size_t fewest_rows = partial ? 10 : 20;
   constexpr std::size_t kFewestLayouts = 4;
   constexpr double kNarrowestRange = 8;
-  if (all.size() < kFewestRows) {
+  if (all.size() < fewest_rows) {
     throw InputError("{} usable rows are too few; add {} more, from a few microseconds to a millisecond long",
-                     all.size(), kFewestRows - all.size());
+                     all.size(), fewest_rows - all.size());
   }
   if (layouts < kFewestLayouts) {
     throw InputError(
@@ -62,7 +62,7 @@ void require_variety(const std::vector<Observation>& all, std::size_t layouts) {
   }
   const auto [shortest, longest] =
       std::ranges::minmax(all, {}, [](const Observation& seen) { return seen.sample.measured; });
-  if (longest.sample.measured < shortest.sample.measured * kNarrowestRange) {
+  if (!partial && longest.sample.measured < shortest.sample.measured * kNarrowestRange) {
     throw InputError(
         "the rows are too uniform: all take {} to {}, which cannot tell fixed costs from rates; add much "
         "smaller and larger shapes",
@@ -72,7 +72,7 @@ void require_variety(const std::vector<Observation>& all, std::size_t layouts) {
 
 }  // namespace
 
-Observations observe(std::span<Suite> suites, const SetupChoice& overrides) {
+Observations observe(std::span<Suite> suites, const SetupChoice& overrides, bool partial) {
   Observations found;
   std::map<std::string, std::size_t> groups;
   for (std::size_t index = 0; index < suites.size(); ++index) {
@@ -111,7 +111,7 @@ Observations observe(std::span<Suite> suites, const SetupChoice& overrides) {
     }
   }
   if (found.all.empty() && !found.warnings.empty()) throw InputError("{}", found.warnings.front());
-  require_variety(found.all, groups.size());
+  require_variety(found.all, groups.size(), partial);
   return found;
 }
 

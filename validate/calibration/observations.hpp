@@ -25,7 +25,8 @@ struct Observations {
   std::vector<Sample> samples(Count most, const std::function<bool(const Observation&)>& chosen) const;
 };
 
-// Throws InputError if the rows are of several devices, too few or too uniform.
-Observations observe(std::span<Suite> suites, const SetupChoice& overrides);
+// Throws InputError if the rows are of several devices, too few or too uniform. A `partial` fit moves a few
+// parameters and holds the rest, so it needs less.
+Observations observe(std::span<Suite> suites, const SetupChoice& overrides, bool partial);
 
 }  // namespace tilesim
