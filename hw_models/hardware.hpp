@@ -54,6 +54,7 @@ struct Core {
   Bytes smem_granule{128};
   Bytes smem_reserved;
   BytesPerCycle port;
+  Bytes request;
   bool async_copy = false;
   bool copy_engine = false;
   bool multicast = false;

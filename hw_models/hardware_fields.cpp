@@ -49,6 +49,8 @@ void add_core(Fields& fields, Core& core) {
   fields.add("core.smem_granule", core.smem_granule, {1, 1 << 16}, "a block's SMEM comes in multiples");
   fields.add("core.smem_reserved", core.smem_reserved, {0, 1 << 20}, "kept by the driver for each block");
   fields.add("core.port", core.port, {0.01, 1e9}, "from the first shared level into one core");
+  fields.add("core.request", core.request, {0, 4096},
+             "loads cross the port in aligned pieces of this size; 0 to ignore alignment");
   fields.add("core.async_copy", core.async_copy, "loads reach SMEM without passing through registers");
   fields.add("core.copy_engine", core.copy_engine, "a unit loads whole tiles, so warps can specialise");
   fields.add("core.multicast", core.multicast, "one load can fill the SMEM of several cores");

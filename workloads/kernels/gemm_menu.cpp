@@ -7,6 +7,9 @@
 namespace tilesim {
 namespace {
 
+// A loop of so few steps is not worth spreading over more cores, by CUTLASS's rule for stream-K.
+constexpr Count kShortLoop = 8;
+
 // The sizes on offer, without those that would only add padding to the smallest that covers `extent`.
 std::vector<Count> sizes_for(std::vector<Count> offered, Count extent, Count pin) {
   if (pin > 0) return {pin};
@@ -53,7 +56,6 @@ Count GemmKernel::choose_raster(const Mapping& mapping, Count resident) const {
 
 void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Count resident,
                                  const Mapping& pins, std::vector<Candidate>& found) const {
-  constexpr Count kFewestStreamedSteps = 8;  // CUTLASS's rule
   const double cores = product(hardware_.cores);
   const double tile_rows = row_tiles(mapping.tile_m);
   const double tile_cols = product(ceil_div(shape_.n, mapping.tile_n));
@@ -87,20 +89,21 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
   }
   const double last_wave = std::fmod(tiles, cores) / cores;
   const bool worth_streaming = library_.stream_k && pins.split == 0 && tiles > cores && last_wave > 0 &&
-                               last_wave < 0.5 && steps > kFewestStreamedSteps;
+                               last_wave < 0.5 && steps > kShortLoop;
   if (pins.stream_k.value_or(worth_streaming)) add(1, true, tiles * product(steps) / cores);
 }
 
 void GemmKernel::offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const {
   // Without asynchronous copies, a load waits in registers, where there is room for one step.
   const Count deepest = hardware_.core.async_copy ? library_.stages : std::min<Count>(library_.stages, 2);
+  // A library that looks its kernel up by the size of one product spreads each over the cores, even in a
+  // batch.
+  const bool spreads = ceil_div(shape_.k, menu.tile_k.front()) > kShortLoop;
   for (const Count tile_m : menu.tile_m) {
     for (const Count tile_n : menu.tile_n) {
-      // A library that looks its kernel up by the size of one product takes small tiles for a batch of small
-      // ones.
       const bool smallest = tile_m == menu.tile_m.front() && tile_n == menu.tile_n.front();
       const double tiles = row_tiles(tile_m) / products_ * product(ceil_div(shape_.n, tile_n));
-      if (tiles < product(library_.fewest_tiles) && !smallest) continue;
+      if (spreads && tiles < product(library_.fewest_tiles) && !smallest) continue;
       for (const Count cluster : menu.clusters) {
         Mapping mapping{.tile_m = tile_m, .tile_n = tile_n, .cluster = cluster};
         const Organisation block = organise(mapping);

@@ -83,7 +83,15 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
        .rereads = {{{weights * across_bands, band_bytes}, {weights * across_waves, wave_bytes}}},
        .first_pass = weight_pass,
        .last_pass = weight_pass});
-  kernel.stride = Bytes{product(shape_.k & -shape_.k, bits_of(shape_.dtype)) / 8};
+  kernel.stride = stride_of(shape_.k, shape_.dtype);
+  if (kernel.stride < hardware_.core.request) {
+    // Most rows start inside a request, so a step's piece of them touches one more.
+    const double straddling = 1 + (hardware_.core.request - kernel.stride) / (input_element_ * depth);
+    for (Operand& operand : kernel.operands) {
+      operand.tile *= straddling;
+      operand.requested *= straddling;
+    }
+  }
   if (hardware_.groups() == 1) return;
 
   // Each group of cores takes neighbouring tiles of the wave, and shares loads only within itself.

@@ -98,7 +98,7 @@ struct Kernel {
   Cycles block_sync;               // reductions across the block, before its epilogue
   Cycles load_delay;               // between a tile's arrival and its being fit for the products
   Cycles array_fill;               // in each step, for its last row to cross a systolic array
-  Bytes stride;             // the largest power of two that divides the distance between the rows of a tile
+  Bytes stride;  // the largest power of two that divides the distance between rows that are read together
   double serial_loads = 0;  // dependent round trips to memory before its epilogue can end
   double speed = 1;         // this implementation's share of its family's product rate
 
@@ -124,6 +124,11 @@ struct Kernel {
 
 // The launches that carry out one operator: its main kernel, and any that plan for it or finish it.
 using Kernels = SmallVector<Kernel, 2>;
+
+// Of rows of this many elements, as `Kernel::stride` counts it.
+constexpr Bytes stride_of(Count elements, DType type) {
+  return {product(elements & -elements, bits_of(type)) / 8};
+}
 
 // A whole number of things, refusing what no grid could hold.
 Count to_count(double things);

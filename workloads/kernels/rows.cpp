@@ -42,7 +42,8 @@ Layout lay_out(const RowOp& op, const RowLibrary& library, const Core& core) {
             product(width) / product(op.cols),
             false};
   }
-  const Count threads = std::min(most_threads, round_up(ceil_div(op.cols, per_thread), core.warp));
+  const Count useful = round_up(ceil_div(op.cols, per_thread), core.warp);
+  const Count threads = library.fixed_threads ? most_threads : std::min(most_threads, useful);
   const double passes = product(library.passes);
   return {op.rows, threads, kPlainRegisters, passes * product(ceil_div(op.cols, threads * per_thread)),
           passes};
@@ -128,6 +129,7 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
   if (op.kind == RowKind::combine && !sequential)
     layout.steps *= std::max(1.0, reads.front().bytes / writes.front().bytes);
   kernel.grid.classes = {{layout.blocks, layout.steps}};
+  if (!library.flat && !sequential) kernel.stride = stride_of(op.cols, op.dtype);
   if (layout.reduces_across_warps) kernel.block_sync = library.sync;
 
   for (const Use& use : reads) kernel.stream(use.tensor, Part::loop, false, use.bytes);

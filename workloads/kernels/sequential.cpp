@@ -8,11 +8,12 @@ Footprint whole_core(const Hardware& hardware, Bytes smem) {
 }
 
 void merge_blocks(Kernel& kernel, Count alike, Bytes window, const Hardware& hardware) {
+  constexpr Count kFewestBlocks = 8;  // on a core, or little of the work would run under a load
   Bytes step;
   for (const Operand& operand : kernel.operands) step += operand.tile;
   const double most =
       std::min({product(alike), window / step, smem_budget(hardware, 1) / kernel.footprint.smem,
-                kernel.grid.blocks() / product(hardware.cores)});
+                kernel.grid.blocks() / product(hardware.cores, kFewestBlocks)});
   auto merged = static_cast<Count>(most);
   while (merged > 1 && alike % merged != 0) --merged;
   if (merged <= 1) return;

@@ -90,6 +90,7 @@ struct RowLibrary {
   Count threads = 1024;
   Count load_bytes = 16;
   bool flat = false;
+  bool fixed_threads = false;
   Count passes = 1;
   Count warp_cols = 0;
   double instructions = 4;

@@ -20,7 +20,7 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "step_bytes", library.step_bytes, {1, 1 << 16},
              "depths of a step on offer, in bytes of a row");
   fields.add(table + "fewest_tiles", library.fewest_tiles, {0, 1 << 16},
-             "that it cuts one product into, however many the batch holds");
+             "that it cuts one deep product into, however many the batch holds");
   fields.add(table + "splits", library.splits, kTile, "degrees of split-K on offer");
   fields.add(table + "stages", library.stages, {1, 64}, "deepest pipeline");
   fields.add(table + "raster", library.raster, {1, 1 << 20},
@@ -76,6 +76,7 @@ void add_rows(Fields& fields, const std::string& table, RowLibrary& library) {
   fields.add(table + "load_bytes", library.load_bytes, {1, 256},
              "of one operand that a thread keeps in flight");
   fields.add(table + "flat", library.flat, "ignores rows: a block is one load for each thread");
+  fields.add(table + "fixed_threads", library.fixed_threads, "launches them all, however narrow the row");
   fields.add(table + "passes", library.passes, {1, 8}, "times that it reads its input");
   fields.add(table + "warp_cols", library.warp_cols, {0, 1 << 16},
              "widest row that one warp keeps in registers");
