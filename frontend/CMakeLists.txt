@@ -13,6 +13,16 @@ foreach(source IN LISTS sources)
 endforeach()
 set_source_files_properties(cli/command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/style.css)
+file(READ report/style.css style_sheet)
+file(CONFIGURE OUTPUT generated/report_style.hpp @ONLY CONTENT [[
+#pragma once
+namespace tilesim::report {
+constexpr char kStyleSheet[] = R"css(@style_sheet@)css";
+}
+]])
+target_include_directories(tilesim_frontend PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 add_executable(tilesim cli/main.cpp)
 target_link_libraries(tilesim PRIVATE tilesim_frontend tilesim_warnings)
 set_target_properties(tilesim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

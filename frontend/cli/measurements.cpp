@@ -4,6 +4,7 @@
 #include "frontend/cli/inputs.hpp"
 #include "frontend/cli/terminal.hpp"
 #include "frontend/json/json.hpp"
+#include "frontend/report/report.hpp"
 #include "hw_models/hardware_file.hpp"
 #include "support/files.hpp"
 #include "validate/calibration/calibrate.hpp"
@@ -75,6 +76,33 @@ Json validation_json(const Suite& suite, const std::vector<Prediction>& predicti
                              {"error_pct", error}});
   }
   return json;
+}
+
+// The same for the report, which draws every row.
+Json plotted_json(const Suite& suite, const std::vector<Prediction>& predictions) {
+  constexpr std::size_t kWorstListed = 8;
+  Json measured = Json::array();
+  Json predicted = Json::array();
+  for (std::size_t row = 0; row < predictions.size(); ++row) {
+    if (!predictions[row].result) continue;
+    measured.push_back(in_microseconds(suite.measured(row)));
+    predicted.push_back(in_microseconds(predictions[row].result->total.time));
+  }
+  Json json = validation_json(suite, predictions, kWorstListed);
+  json["measured_us"] = std::move(measured);
+  json["predicted_us"] = std::move(predicted);
+  return json;
+}
+
+Json validation_inputs(const Arguments& arguments) {
+  return {{"tilesim_version", TILESIM_VERSION},
+          {"paths", arguments.paths},
+          {"hw", arguments.hardware},
+          {"profile", arguments.profile},
+          {"stack", arguments.stack},
+          {"system", arguments.system},
+          {"set", arguments.set},
+          {"ncu", arguments.ncu}};
 }
 
 void print_validation(const Json& suites) {
@@ -175,10 +203,16 @@ int predict(const Arguments& arguments) {
 int validate(const Arguments& arguments) {
   constexpr std::size_t kShortFile = 200;
   const Format format = format_of(arguments);
-  std::vector<Suite> suites = read_suites(arguments, find_suites(arguments.paths));
+  const std::vector<std::filesystem::path> paths = find_suites(arguments.paths);
+  std::vector<std::string> inputs{arguments.hardware, arguments.profile, arguments.stack, arguments.system,
+                                  arguments.ncu};
+  inputs.insert(inputs.end(), paths.begin(), paths.end());
+  require_writable({arguments.report}, inputs);
+  std::vector<Suite> suites = read_suites(arguments, paths);
   if (!arguments.ncu.empty() && suites.size() > 1)
     throw InputError("--ncu goes with the one file whose rows were profiled");
   Json json = versioned();
+  Json plotted{{"inputs", validation_inputs(arguments)}};
   bool complete = true;
   for (Suite& suite : suites) {
     if (suite.cases.empty()) throw InputError("{}: has no rows", suite.table.path);
@@ -186,9 +220,12 @@ int validate(const Arguments& arguments) {
     const std::size_t usual = suites.size() == 1 && predictions.size() <= kShortFile ? kShortFile : 3;
     json["suites"].push_back(validation_json(
         suite, predictions, arguments.worst < 0 ? usual : static_cast<std::size_t>(arguments.worst)));
-    if (!arguments.ncu.empty()) json["traffic"] = traffic_json(suite, predictions, arguments.ncu);
+    if (!arguments.report.empty()) plotted["suites"].push_back(plotted_json(suite, predictions));
+    if (!arguments.ncu.empty())
+      plotted["traffic"] = json["traffic"] = traffic_json(suite, predictions, arguments.ncu);
     complete = report_gaps(suite, predictions) && complete;
   }
+  if (!arguments.report.empty()) write_text(arguments.report, validation_report(plotted));
   if (format == Format::json) {
     print_json(json);
   } else if (format == Format::csv) {

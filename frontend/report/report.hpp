@@ -1,13 +1,16 @@
 // Self-contained HTML pages, each drawn from a command's JSON.
 #pragma once
 
-#include "frontend/json/json.hpp"
+#include <nlohmann/json_fwd.hpp>
+#include <string>
 
 namespace tilesim {
 
-inline std::string run_report(const Json& /*answer*/) { throw InputError("--report: is not built yet"); }
-inline std::string comparison_report(const Json& /*comparison*/) {
-  throw InputError("--report: is not built yet");
-}
+// These two take the JSON with its `explanation`.
+std::string run_report(const nlohmann::ordered_json& answer);
+std::string comparison_report(const nlohmann::ordered_json& comparison);
+
+// Takes the JSON of `validate`, with every row's `measured_us` and `predicted_us` listed in each suite.
+std::string validation_report(const nlohmann::ordered_json& validation);
 
 }  // namespace tilesim

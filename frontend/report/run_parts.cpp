@@ -1,0 +1,44 @@
+#include "frontend/report/run_parts.hpp"
+
+#include "frontend/report/page.hpp"
+
+namespace tilesim::report {
+
+std::vector<Bar::Part> wait_parts(const Node& timed, Palette& palette) {
+  // Work comes first and waiting last, in every bar.
+  std::vector<Bar::Part> parts;
+  const auto rank = [](const std::string& name) {
+    if (name == "matrix" || name == "vector" || name == "sfu") return 0;
+    return name == "latency" || name == "launch" || name == "pipeline" ? 2 : 1;
+  };
+  const std::vector<Node> waits = timed["waits_us"].items();
+  for (const int turn : {0, 1, 2}) {
+    for (const Node& wait : waits) {
+      if (rank(wait.key()) == turn) parts.push_back({wait.key(), wait.number(), palette.paint(wait.key())});
+    }
+  }
+  return parts;
+}
+
+Markup basis_of(const Node& run) {
+  const Node basis = run["basis"];
+  return basis["account"].text() + "; expect kernels to be off by about " +
+         shown(basis["expected_error_pct"], as_percent);
+}
+
+Markup inputs_of(const Node& run) {
+  Markup entries;
+  for (const Node& input : run["inputs"].items()) {
+    const std::string value = input.text();
+    if (!value.empty()) entries += element("span", input.key() + " " + element("b", value));
+  }
+  return styled("div", "inputs", entries);
+}
+
+double memory_needed(const Node& run) {
+  double bytes = 0;
+  for (const Node& part : run["memory_bytes"].items()) bytes += part.number();
+  return bytes;
+}
+
+}  // namespace tilesim::report
