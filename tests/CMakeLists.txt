@@ -71,19 +71,26 @@ else()
   tilesim_disabled_tests(occupancy "the CUDA Toolkit's cuda_occupancy.h was not found")
 endif()
 
-# These drive the built program, as a user would.
+# ./dev keeps the tests' Python packages here.
+set(test_python ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+if(NOT EXISTS ${test_python})
+  set(test_python ${Python3_EXECUTABLE})
+endif()
+
+# These drive the built program, as a user would. One that lacks a tool exits with 77, and is reported as skipped.
 function(tilesim_python_test name script)
   if(NOT Python3_FOUND)
     tilesim_disabled_tests(${name} "Python 3.10 was not found")
     return()
   endif()
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT TILESIM=$<TARGET_FILE:tilesim>)
+  add_test(NAME ${name} COMMAND ${test_python} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
+    ENVIRONMENT "TILESIM=$<TARGET_FILE:tilesim>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli")
 endfunction()
 
-file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py)
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py report/test_*.py)
 foreach(script IN LISTS scripts)
-  string(REGEX REPLACE "cli/test_(.*)\\.py" "cli.\\1" name ${script})
+  string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.\\2" name ${script})
   tilesim_python_test(${name} ${script})
 endforeach()
 

@@ -41,7 +41,10 @@ void draw_ceilings(Plot& plot, const Node& device, const Scale& x, const Scale& 
     fastest = std::max(fastest, rate);
     const double from = std::max(x.low, y.low / rate);
     plot.line({{from, from * rate}, {peak / rate, peak}}, palette.paint(name));
-    const double middle = std::sqrt(from * peak / rate);
+    double middle = std::sqrt(from * peak / rate);
+    // Not where the vector ceiling crosses, which it would seem to name.
+    if (std::abs(y.place(middle * rate) - y.place(vector_peak)) < 0.03)
+      middle = std::sqrt(middle * peak / rate);
     plot.line_label({middle, middle * rate}, name);
   }
   plot.line({{vector_peak / fastest, vector_peak}, {x.high, vector_peak}}, kAmber, 2, "6 3");

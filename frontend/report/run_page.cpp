@@ -17,7 +17,7 @@ Markup headline(const Node& run) {
   if (run["ttft_us"])
     cards += card("First token", shown(run["ttft_us"], as_time),
                   run["tpot_us"] ? "then " + shown(run["tpot_us"], as_time) + " each" : Markup());
-  if (run["tokens_per_s"])
+  if (run["tokens_per_s"] && run["inputs"]["layer"].number() == 0)
     cards += card("Tokens a second", shown(run["tokens_per_s"], as_number),
                   run["stages"].size() > 1 ? shown(run["steady_tokens_per_s"], as_number) + " when kept full"
                                            : Markup());

@@ -22,6 +22,7 @@ std::vector<Bar::Part> wait_parts(const Node& timed, Palette& palette) {
 
 Markup basis_of(const Node& run) {
   const Node basis = run["basis"];
+  if (basis["expected_error_pct"].number() == 0) return basis["account"].text();
   return basis["account"].text() + "; expect kernels to be off by about " +
          shown(basis["expected_error_pct"], as_percent);
 }
