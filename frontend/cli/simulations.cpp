@@ -28,6 +28,7 @@ int answer(const Arguments& arguments) {
   if (arguments.explain && format == Format::csv)
     throw InputError("--explain: goes with --format table or json");
   check_outputs(arguments);
+  if (!arguments.trace.empty()) require_traceable(arguments);
   const bool drawn = !(arguments.report + arguments.trace + arguments.graph).empty();
   const Answer found = ask(arguments, arguments.explain || drawn);
   for (const std::string& warning : found.warnings) warn(warning);

@@ -5,7 +5,12 @@
 
 namespace tilesim {
 
-inline std::string perfetto_trace(const Answer& /*answer*/) { throw InputError("--trace: is not built yet"); }
-inline std::string dot_graph(const Answer& /*answer*/) { throw InputError("--graph: is not built yet"); }
+// Throws InputError if the trace would be too large to open. It simulates at `folded` alone.
+void require_traceable(const Question& question);
+
+// In Chrome's Trace Event Format.
+std::string perfetto_trace(const Answer& answer);
+
+std::string dot_graph(const Answer& answer);
 
 }  // namespace tilesim

@@ -1,6 +1,8 @@
 #include "workloads/simulation/launch_queue.hpp"
 
+#include "sim/history.hpp"
 #include "sim/spans.hpp"
+#include "workloads/simulation/launch_schedule.hpp"
 
 namespace tilesim {
 namespace {
@@ -14,10 +16,14 @@ class Streams {
     for (const QueuedSegment& segment : queue.segments) {
       const bool hosted =
           std::ranges::any_of(segment.kernels, [](const QueuedKernel& kernel) { return bool(kernel.host); });
-      for (const double weight : passes(segment.repeats, hosted)) add_pass(segment.kernels, hosted, weight);
+      for (const double weight : passes(segment.repeats, hosted)) {
+        add_pass(segment.kernels, hosted, weight);
+        end_pass(static_cast<std::size_t>(&segment - queue.segments.data()), weight);
+      }
       kernels_ += segment.kernels.size();
     }
     add({.device = queue.closing, .awaits_collective = true}, kernels_, latest_.back(), 1);
+    end_pass(queue.segments.size(), 1);
   }
 
   // The compute stream's time is divided among its kernels and the collectives that it stood waiting for.
@@ -42,7 +48,65 @@ class Streams {
     return times;
   }
 
+  // Each pass takes up a stretch of the compute stream, which is copied once for each repeat that it stands
+  // for, with whatever the link was doing meanwhile.
+  LaunchSchedule unroll() const {
+    const std::vector<sim::Span> spans = sim::run_for_spans(graph_);
+    const std::vector<Origin> origins = find_origins();
+    LaunchSchedule schedule;
+    std::vector<sim::Ticks> deadlines;
+    sim::Ticks now = 0;
+    Pass previous;
+    for (const Pass& pass : passes_) {
+      const sim::Span stretch{previous.last == sim::kNone ? 0 : spans[previous.last].end,
+                              pass.last == sim::kNone ? 0 : spans[pass.last].end};
+      for (Count copy = std::llround(pass.weight); copy > 0; --copy) {
+        const sim::Ticks shift = now - stretch.start;
+        for (sim::TaskId task = previous.end; task < pass.end; ++task) {
+          const auto [start, end] = spans[task];
+          if (origins[task].stream == Stream::compute)
+            schedule.compute.push_back({origins[task].kernel, start + shift, end + shift});
+          if (origins[task].stream != Stream::host) continue;
+          const sim::Ticks free = schedule.host.empty() ? 0 : schedule.host.back().end;
+          schedule.host.push_back({origins[task].kernel, free, free + end - start});
+          deadlines.push_back(spans[task + 1].start + shift);
+        }
+        copy_link(spans, stretch, shift, schedule.link);
+        if (pass.segment < queue_.segments.size())
+          schedule.repeats.push_back({pass.segment, now, stretch.end + shift});
+        now = stretch.end + shift;
+      }
+      previous = pass;
+    }
+    schedule.closing = schedule.compute.back();
+    schedule.compute.pop_back();
+    meet_deadlines(schedule.host, deadlines);
+    return schedule;
+  }
+
+  std::vector<CriticalLaunch> critical_path() const {
+    const std::vector<Origin> origins = find_origins();
+    std::vector<CriticalLaunch> path;
+    for (const sim::TaskId task : sim::run_for_history(graph_).critical_path) {
+      if (std::ranges::upper_bound(passes_, task, {}, &Pass::end)->weight > 0 &&
+          origins[task].kernel < kernels_)
+        path.push_back({origins[task].kernel, origins[task].stream == Stream::host});
+    }
+    return path;
+  }
+
  private:
+  enum class Stream { host, compute, link };
+  struct Origin {
+    Stream stream = Stream::host;
+    std::size_t kernel = 0;
+  };
+  struct Pass {
+    std::size_t segment = 0;
+    double weight = 0;
+    sim::TaskId end = 0;            // of its tasks
+    sim::TaskId last = sim::kNone;  // on the compute stream
+  };
   struct Launched {
     sim::TaskId task = sim::kNone;
     std::size_t kernel = 0;
@@ -81,13 +145,54 @@ class Streams {
     }
   }
 
+  void end_pass(std::size_t segment, double weight) {
+    passes_.push_back({segment, weight, static_cast<sim::TaskId>(graph_.tasks().size()), compute_});
+  }
+
+  std::vector<Origin> find_origins() const {
+    std::vector<Origin> origins(graph_.tasks().size());
+    for (const Computed& launch : computed_) origins[launch.own.task] = {Stream::compute, launch.own.kernel};
+    for (const Launched& launch : linked_) origins[launch.task] = {Stream::link, launch.kernel};
+    // The host's task comes just before the one that it launches.
+    for (std::size_t task = 0; task + 1 < origins.size(); ++task) {
+      if (origins[task].stream == Stream::host) origins[task].kernel = origins[task + 1].kernel;
+    }
+    return origins;
+  }
+
+  void copy_link(std::span<const sim::Span> spans, sim::Span stretch, sim::Ticks shift,
+                 std::vector<Scheduled>& link) const {
+    for (const Launched& launch : linked_) {
+      const auto [start, end] = spans[launch.task];
+      const Scheduled part{launch.kernel, std::max(start, stretch.start) + shift,
+                           std::min(end, stretch.end) + shift};
+      if (part.end <= part.start) continue;
+      if (start < stretch.start && !link.empty() && link.back().index == part.index &&
+          link.back().end == part.start) {
+        link.back().end = part.end;
+      } else {
+        link.push_back(part);
+      }
+    }
+  }
+
+  // Where the work is one call among many, the host began its launches during the call before.
+  static void meet_deadlines(std::vector<Scheduled>& host, std::span<const sim::Ticks> deadlines) {
+    sim::Ticks next = sim::kEndOfTime;
+    for (std::size_t i = host.size(); i-- > 0;) {
+      const sim::Ticks late = std::max<sim::Ticks>(0, host[i].end - std::min(next, deadlines[i]));
+      host[i].end -= late;
+      next = host[i].start -= late;
+    }
+  }
+
   void add(const QueuedKernel& kernel, std::size_t index, Latest& latest, double weight) {
     sim::Task task{.name = "kernel", .work = kernel.device.value};
     if (queue_.overlaps && kernel.memory_load > 0)
       task.route = graph_.network().add_route(std::array{sim::Usage{memory_, kernel.memory_load}}, 1);
     if (queue_.overlaps && kernel.collective) {
       link_ = graph_.add_task(task, {host_, link_, latest.kernel});
-      latest.collective = {link_, index};
+      latest.collective = linked_.emplace_back(Launched{link_, index});
       return;
     }
     const Launched awaited = kernel.awaits_collective ? latest.collective : Launched{};
@@ -104,11 +209,19 @@ class Streams {
   sim::TaskId link_ = sim::kNone;
   std::vector<Latest> latest_;
   std::vector<Computed> computed_;
+  std::vector<Launched> linked_;
+  std::vector<Pass> passes_;
   std::size_t kernels_ = 0;
 };
 
 }  // namespace
 
 std::vector<QueuedTime> run_launch_queue(const LaunchQueue& queue) { return Streams(queue).run(); }
+
+LaunchSchedule unroll_launch_queue(const LaunchQueue& queue) { return Streams(queue).unroll(); }
+
+std::vector<CriticalLaunch> critical_launches(const LaunchQueue& queue) {
+  return Streams(queue).critical_path();
+}
 
 }  // namespace tilesim

@@ -7,27 +7,7 @@ namespace {
 
 // When each of `steps` steps ends.
 std::vector<Seconds> run_steps(std::span<const MicroBatchTimes> micro_batches, int steps, bool feeds_back) {
-  const std::size_t stages = micro_batches.front().stages.size();
-  sim::TaskGraph graph;
-  std::vector<sim::TaskId> devices(stages, sim::kNone);
-  std::vector<sim::TaskId> links(stages, sim::kNone);
-  std::vector<sim::TaskId> tokens(micro_batches.size(), sim::kNone);
-  std::vector<sim::TaskId> lasts;
-  for (int step = 0; step < steps; ++step) {
-    for (std::size_t index = 0; index < micro_batches.size(); ++index) {
-      const MicroBatchTimes& times = micro_batches[index];
-      sim::TaskId input = feeds_back ? tokens[index] : sim::kNone;
-      for (std::size_t stage = 0; stage < stages; ++stage) {
-        if (stage > 0)
-          input = links[stage] =
-              graph.add_task({.name = "send", .work = times.handover.value}, {input, links[stage]});
-        input = devices[stage] =
-            graph.add_task({.name = "stage", .work = times.stages[stage].value}, {input, devices[stage]});
-      }
-      tokens[index] = input;
-    }
-    lasts.push_back(tokens.back());
-  }
+  const auto [graph, tasks, lasts] = lower_stages(micro_batches, steps, feeds_back);
   const std::vector<sim::Span> spans = sim::run_for_spans(graph);
   std::vector<Seconds> ends;
   ends.reserve(lasts.size());
@@ -36,6 +16,33 @@ std::vector<Seconds> run_steps(std::span<const MicroBatchTimes> micro_batches, i
 }
 
 }  // namespace
+
+StageGraph lower_stages(std::span<const MicroBatchTimes> micro_batches, int steps, bool feeds_back) {
+  const std::size_t stages = micro_batches.front().stages.size();
+  StageGraph lowered;
+  std::vector<sim::TaskId> devices(stages, sim::kNone);
+  std::vector<sim::TaskId> links(stages, sim::kNone);
+  std::vector<sim::TaskId> tokens(micro_batches.size(), sim::kNone);
+  for (int step = 0; step < steps; ++step) {
+    for (std::size_t index = 0; index < micro_batches.size(); ++index) {
+      const MicroBatchTimes& times = micro_batches[index];
+      sim::TaskId input = feeds_back ? tokens[index] : sim::kNone;
+      for (std::size_t stage = 0; stage < stages; ++stage) {
+        if (stage > 0) {
+          input = links[stage] =
+              lowered.graph.add_task({.name = "send", .work = times.handover.value}, {input, links[stage]});
+          lowered.tasks.push_back({step, index, stage - 1, true});
+        }
+        input = devices[stage] = lowered.graph.add_task({.name = "stage", .work = times.stages[stage].value},
+                                                        {input, devices[stage]});
+        lowered.tasks.push_back({step, index, stage, false});
+      }
+      tokens[index] = input;
+    }
+    lowered.lasts.push_back(tokens.back());
+  }
+  return lowered;
+}
 
 Seconds pipeline_latency(std::span<const MicroBatchTimes> micro_batches) {
   return run_steps(micro_batches, 1, false).front();
