@@ -11,7 +11,7 @@ namespace {
 // An operator's only kernel goes by the operator's name. Others are numbered where a name recurs.
 std::string kernel_label(const OpResult& op, const KernelResult& kernel) {
   if (op.kernels.size() == 1) return op.name;
-  const std::string label = kernel.name == op.name ? op.name : fmt::format("{}/{}", op.name, kernel.name);
+  std::string label = kernel.name == op.name ? op.name : fmt::format("{}/{}", op.name, kernel.name);
   if (std::ranges::count(op.kernels, kernel.name, &KernelResult::name) == 1) return label;
   return fmt::format("{} {}", label,
                      1 + std::ranges::count(op.kernels.data(), &kernel, kernel.name, &KernelResult::name));
