@@ -23,6 +23,26 @@ inline constexpr std::size_t kMaxSharedLevels = 4;
 template <class T>
 using PerSharedLevel = std::array<T, kMaxSharedLevels>;
 
+// The silicon that one unit of a resource takes. Until a file or the process gives it, it is negative.
+template <class Resource>
+using Density = decltype(Area{} / Resource{});
+
+struct LevelArea {
+  Density<Bytes> capacity{-1};
+  Density<BytesPerCycle> width{-1};
+  Density<Bandwidth> fixed_bandwidth;
+};
+
+struct AreaModel {
+  std::string source;
+  Density<FlopsPerCycle> matrix{-1};
+  Density<FlopsPerCycle> vector{-1};
+  Density<FlopsPerCycle> sfu{-1};
+  Density<Bandwidth> link{-1};
+  Area core{-1};
+  Area other{-1};
+};
+
 // On-chip figures are held per clock and off-chip ones per second; the other of each pair is zero.
 struct MemoryLevel {
   std::string name;
@@ -37,6 +57,7 @@ struct MemoryLevel {
   Cycles latency_cycles;  // unloaded, and counted from the core, so the levels do not add
   Seconds fixed_latency;
   JoulesPerByte energy;
+  LevelArea area;
 
   bool on_chip() const { return kind != LevelKind::backing; }
   Bandwidth bandwidth(Hertz clock) const { return fixed_bandwidth + width * clock; }
@@ -89,6 +110,8 @@ struct Hardware {
   std::vector<MemoryLevel> levels;  // from the registers outwards
   Bandwidth link_bandwidth;
   Watts power_limit;
+  AreaModel area;
+  bool sram_scaling = false;
   std::vector<std::string> changes;  // keys that differ from the preset that this started as
 
   const MemoryLevel& registers() const { return levels[0]; }

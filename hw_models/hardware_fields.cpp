@@ -75,6 +75,25 @@ void add_matrix(Fields& fields, MatrixUnit& matrix) {
   }
 }
 
+void add_area(Fields& fields, Hardware& hardware) {
+  AreaModel& area = hardware.area;
+  fields.add("area.source", area.source, "");
+  fields.add("area.matrix", area.matrix, {}, "for matrix.rate");
+  fields.add("area.vector", area.vector, {}, "for vector.rate");
+  fields.add("area.sfu", area.sfu, {}, "for sfu.rate");
+  fields.add("area.link", area.link, {}, "for link.bandwidth");
+  fields.add("area.core", area.core, {}, "the rest of a core, and its share of the spare ones");
+  fields.add("area.other", area.other, {}, "what no figure changes");
+  for (MemoryLevel& level : hardware.levels) {
+    const std::string table = fmt::format("area.{}.", level.name);
+    fields.add(table + "capacity", level.area.capacity, {}, "for its cells");
+    fields.add(clocked_field(table + "bandwidth", level.area.width, level.area.fixed_bandwidth,
+                             "for its ports or interface"));
+  }
+  fields.add("sram.scaling", hardware.sram_scaling,
+             "a changed capacity changes that level's latency and energy");
+}
+
 }  // namespace
 
 Fields fields_of(Hardware& hardware) {
@@ -93,6 +112,7 @@ Fields fields_of(Hardware& hardware) {
   for (MemoryLevel& level : hardware.levels) add_level(fields, level);
   fields.add("link.bandwidth", hardware.link_bandwidth, {}, "to other devices, per direction");
   fields.add("power.limit", hardware.power_limit, {1, 1e12}, "of the board");
+  add_area(fields, hardware);
   return fields;
 }
 

@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "hw_models/area.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -100,11 +102,41 @@ void settle(Hardware& hardware) {
   for (MemoryLevel& level : hardware.levels) attach_to_clock(level, hardware.clock);
 }
 
+bool is_area_key(std::string_view key) { return key.starts_with("area."); }
+
+// `area.die` and `area.process` are no figures of the device: they say how to find its densities.
+class AreaAnchor {
+ public:
+  // Returns whether the document gave a die.
+  bool read(Document& document) {
+    return at_place(document.origin, [&] {
+      if (const auto text = document.take("area.process"))
+        process_ = at_place("area.process", [&] { return parse_number(*text); });
+      if (process_ < 1 || process_ > 28) throw InputError("area.process: must be from 1 to 28 nanometres");
+      const auto text = document.take("area.die");
+      if (!text) return false;
+      die_.value = at_place("area.die", [&] { return parse_reading(*text, {Dimension{.area = 1}}).value; });
+      if (die_ < Area{1} || die_ > Area{1e6}) throw InputError("area.die: must be from 1 to 1000000 mm2");
+      return true;
+    });
+  }
+
+  void fill_in(Hardware& hardware) const { fill_in_densities(hardware, process_); }
+  void apply(Hardware& hardware) const {
+    fill_in(hardware);
+    if (die_ && hardware.cores > 0 && hardware.clock) anchor_area(hardware, die_);
+  }
+
+ private:
+  double process_ = 5;
+  Area die_;
+};
+
 void note_changes(Hardware& hardware, Hardware original) {
   const Fields before = fields_of(original);
   const Fields after = fields_of(hardware);
   for (const Field& field : after.all()) {
-    if (field.key == "name" || field.key.ends_with("source")) continue;
+    if (field.key == "name" || field.key.ends_with("source") || is_area_key(field.key)) continue;
     const Field* old = before.find(field.key);
     if (old == nullptr || old->print() != field.print()) hardware.changes.push_back(field.key);
   }
@@ -136,36 +168,46 @@ std::vector<Document> documents_of(std::string_view preset_or_path) {
 }  // namespace
 
 Hardware load_hardware(std::string_view preset_or_path) {
-  const std::vector<Document> documents = documents_of(preset_or_path);
+  std::vector<Document> documents = documents_of(preset_or_path);
   Hardware hardware;
   for (const Document& document : documents) declare_levels(hardware, document);
   const Fields fields = fields_of(hardware);
   std::string started_as;
-  for (const Document& document : documents) {
+  AreaAnchor anchor;
+  for (Document& document : documents) {
     hardware.name =
         document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    const bool has_die = anchor.read(document);
     fields.set(document);
+    // A preset is its die. What a user's file changes adds to that, unless it names a die of its own.
+    if (has_die || (document.preset && device_catalog().has(document.origin))) anchor.apply(hardware);
     if (device_catalog().has(hardware.name)) started_as = hardware.name;
   }
   at_place(documents.back().origin, [&] { settle(hardware); });
+  anchor.fill_in(hardware);
   if (documents.back().preset || started_as.empty()) return hardware;
   Hardware original = load_hardware(started_as);
   if (hardware.system.empty()) hardware.system = original.system;
+  if (hardware.sram_scaling) scale_sram(hardware, original);
   note_changes(hardware, std::move(original));
   return hardware;
 }
 
 void change_hardware(Hardware& hardware, const Settings& settings) {
   if (settings.empty()) return;
+  const Hardware before = hardware;
   at_place("--set", [&] {
     const Fields fields = fields_of(hardware);
     for (const auto& [key, text] : settings) {
-      if (key == "architecture") throw InputError("architecture: can only be chosen in a hardware file");
+      if (key == "architecture" || key == "area.die" || key == "area.process")
+        throw InputError("{}: can only be chosen in a hardware file", key);
       fields.set(key, text);
-      if (std::ranges::count(hardware.changes, key) == 0) hardware.changes.push_back(key);
+      if (!is_area_key(key) && std::ranges::count(hardware.changes, key) == 0)
+        hardware.changes.push_back(key);
     }
     settle(hardware);
   });
+  if (hardware.sram_scaling) scale_sram(hardware, before);
 }
 
 std::string hardware_toml(Hardware hardware) {

@@ -67,6 +67,11 @@ constexpr Unit kUnits[] = {
     unit("kJ", Joules{1e3}),
     unit("pJ/B", JoulesPerByte{1e-12}),
     unit("pJ/FLOP", JoulesPerFlop{1e-12}),
+    unit("mm2", Area{1}),
+    unit("mm2/MiB", Area{1} / Bytes{0x1p20}),
+    unit("mm2/(TB/s)", Area{1} / Bandwidth{1e12}),
+    unit("mm2/(kB/clk)", Area{1} / BytesPerCycle{1e3}),
+    unit("mm2/(kFLOP/clk)", Area{1} / FlopsPerCycle{1e3}),
 };
 
 bool is_binary(const Unit& candidate) { return candidate.symbol.find("iB") != std::string_view::npos; }

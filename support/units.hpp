@@ -13,11 +13,12 @@ struct Dimension {
   int flop = 0;
   int joule = 0;
   int cycle = 0;
+  int area = 0;
 
   friend constexpr bool operator==(Dimension, Dimension) = default;
   constexpr Dimension times(Dimension d, int power) const {
-    return {byte + power * d.byte, second + power * d.second, flop + power * d.flop, joule + power * d.joule,
-            cycle + power * d.cycle};
+    return {byte + power * d.byte,   second + power * d.second, flop + power * d.flop,
+            joule + power * d.joule, cycle + power * d.cycle,   area + power * d.area};
   }
 };
 
@@ -57,6 +58,7 @@ using Seconds = Quantity<Dimension{.second = 1}>;
 using Flops = Quantity<Dimension{.flop = 1}>;
 using Joules = Quantity<Dimension{.joule = 1}>;
 using Cycles = Quantity<Dimension{.cycle = 1}>;
+using Area = Quantity<Dimension{.area = 1}>;  // in square millimetres
 using Hertz = decltype(Cycles{} / Seconds{});
 using Watts = decltype(Joules{} / Seconds{});
 using Bandwidth = decltype(Bytes{} / Seconds{});

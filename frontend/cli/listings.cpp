@@ -2,6 +2,7 @@
 #include "frontend/cli/inputs.hpp"
 #include "frontend/cli/terminal.hpp"
 #include "frontend/json/json.hpp"
+#include "hw_models/area.hpp"
 #include "hw_models/hardware_file.hpp"
 #include "workloads/graph/model_size.hpp"
 #include "workloads/model/model_file.hpp"
@@ -45,6 +46,7 @@ Json hardware_json(const Hardware& hardware) {
   json["hbm_bytes_per_s"] = hardware.main_memory().bandwidth(hardware.clock).value;
   for (const MemoryLevel& level : hardware.levels)
     json["capacity_bytes"][level.name] = exact_number(level.capacity.value);
+  json["area_mm2"] = area_of(hardware).value;
   return json;
 }
 
@@ -138,6 +140,7 @@ int hw_show(const Arguments& arguments) {
   }
   Json json = versioned();
   json.update(hardware_json(hardware));
+  for (const auto& [name, area] : area_parts(hardware)) json["area_parts_mm2"][name] = area.value;
   json["figures"] = json_of(fields_of(hardware));
   if (print_for_programs(arguments, json, Json::array({json}))) return kSuccess;
 
@@ -158,6 +161,12 @@ int hw_show(const Arguments& arguments) {
                 rounded_text(level.latency(hardware.clock))});
   }
   levels.print();
+  fmt::print("\n");
+  Table areas({"area, roughly", ">mm2"});
+  for (const auto& [name, area] : area_parts(hardware)) areas.add({name, fmt::format("{:.1f}", area.value)});
+  areas.add_rule();
+  areas.add({"total", fmt::format("{:.1f}", area_of(hardware).value)});
+  areas.print();
   fmt::print("\nChange any of these with --set KEY=VALUE:\n\n");
   print_fields(fields_of(hardware));
   return kSuccess;

@@ -1,5 +1,7 @@
 #include "frontend/json/answer_json.hpp"
 
+#include "hw_models/area.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -151,6 +153,7 @@ Json answer_json(const Answer& answer, bool explained) {
   json["inputs"] = inputs_json(answer);
   add_figures(json, result.total, hardware);
   json["clock_mhz"] = result.clock.value / 1e6;
+  json["area_mm2"] = area_of(hardware).value;
   if (answer.generates()) {
     json["ttft_us"] = in_microseconds(answer.outcome.first_token);
     json["tpot_us"] = answer.time_per_token() ? Json(in_microseconds(*answer.time_per_token())) : Json();

@@ -105,7 +105,7 @@ class Validate(MeasurementTest):
 
     def test_the_accuracy_check_fails_a_suite_that_got_worse(self):
         script = self.write("tests/accuracy/check.py", (ROOT / "tests/accuracy/check.py").read_text())
-        self.write("data/targets.csv", "area,hardware,suite\ndense,gpu,mine\nother,gpu,absent\n")
+        self.write("data/targets.csv", "area,hardware,suite\ndense,gpu,mine\n")
 
         def check(factor, *flags):
             self.write_times("data/gpu/mine.csv", SHAPES, [factor])

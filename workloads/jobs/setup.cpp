@@ -39,12 +39,12 @@ Settings model_settings(const Settings& settings) {
 Basis basis_of(const Result& result, const Device& device) {
   const Hardware& hardware = device.hardware;
   EnumArray<Family, Seconds> times{};
+  Seconds communicating;
   Seconds total;
   for (const OpResult& op : result.ops) {
-    for (const KernelResult& kernel : op.kernels) {
-      times[kernel.family] += kernel.figures.busy;
-      total += kernel.figures.busy;
-    }
+    if (!op.algorithm.empty()) communicating += op.figures.busy;
+    for (const KernelResult& kernel : op.kernels) times[kernel.family] += kernel.figures.busy;
+    total += op.figures.busy;
   }
 
   // Each family's error counts by its share of the time, and the largest share names the footing.
@@ -52,16 +52,20 @@ Basis basis_of(const Result& result, const Device& device) {
   const auto is_own = [&](const Evidence& evidence) {
     return evidence.device == hardware.name && hardware.changes.empty();
   };
-  for (const Family family : all_values<Family>()) {
-    const Evidence& evidence = device.profile.evidence[family];
+  const auto count_error = [&](const Evidence& evidence, Seconds time) {
     const double measured = std::max(evidence.fitted_pct, evidence.cross_validated_pct);
     const double error =
         evidence.device.empty() ? kUnfittedPct : measured + (is_own(evidence) ? 0 : kCarryOverPct);
-    basis.expected_error_pct += total ? error * (times[family] / total) : 0;
-  }
+    basis.expected_error_pct += error * (time / total);
+  };
+  for (const Family family : all_values<Family>())
+    count_error(device.profile.evidence[family], times[family]);
+  count_error(device.profile.link_evidence, communicating);
   const auto largest = static_cast<Family>(std::ranges::max_element(times) - times.data());
-  const Evidence& main = device.profile.evidence[largest];
-  const std::string& relative = device.profile.evidence[relative_of(largest)].device;
+  const bool links_lead = communicating > times[largest];
+  const Evidence& main = links_lead ? device.profile.link_evidence : device.profile.evidence[largest];
+  const std::string& relative =
+      links_lead ? main.device : device.profile.evidence[relative_of(largest)].device;
   std::string source = "parameters fitted on " + main.device;
   if (main.device.empty()) {
     source = relative.empty()

@@ -1,0 +1,28 @@
+// Silicon area, so that no resource is free. It is linear in each, and rough: see docs/area.md.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hw_models/hardware.hpp"
+
+namespace tilesim {
+
+struct AreaPart {
+  std::string name;  // "matrix", "l2.capacity"
+  Area area;
+};
+
+std::vector<AreaPart> area_parts(const Hardware& hardware);
+Area area_of(const Hardware& hardware);
+
+// Gives each density that is still unset the usual value for a process of this many nanometres.
+void fill_in_densities(Hardware& hardware, double process);
+
+// Sets `area.core` and `area.other` so that the parts add up to the die.
+void anchor_area(Hardware& hardware, Area die);
+
+// Where an on-chip level's capacity differs from `before` and its latency or energy does not, they follow it.
+void scale_sram(Hardware& hardware, const Hardware& before);
+
+}  // namespace tilesim
