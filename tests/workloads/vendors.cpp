@@ -184,8 +184,6 @@ TEST_CASE("more capacity or bandwidth is not slower on TPUs and AMD") {
       const Simulated stock = sim_of("{} hw={}", shape, hardware);
       for (const MemoryLevel& level : stock.hardware().levels) {
         for (const std::string_view figure : {"capacity", "bandwidth"}) {
-          // Attention takes the library's tile if it fits, whether or not a smaller one is faster.
-          if (shape.starts_with("attention") && level.scope == Scope::core && figure == "capacity") continue;
           const std::string line = fmt::format("{} hw={} {}.{}=x2", shape, hardware, level.name, figure);
           INFO(line);
           CHECK(simulate_words(line).us() <= stock.us() * 1.01);

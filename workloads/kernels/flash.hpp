@@ -13,8 +13,9 @@ class FlashKernel {
  public:
   FlashKernel(const Operator& op, const Hardware& hardware, const Stack& stack);
 
-  // The library's published choice, shrunk until it fits. Throws InputError if nothing does.
-  Mapping choose(const Mapping& pins) const;
+  // The library's published choice, shrunk until it fits, or all that a tuned library would try. Throws
+  // InputError if nothing fits.
+  std::vector<Mapping> candidates(const Mapping& pins) const;
 
   Kernels declare(const Mapping& mapping) const;
 
@@ -36,7 +37,8 @@ class FlashKernel {
   double math_groups(const Mapping& mapping) const;
   Footprint footprint(const Mapping& mapping) const;
   Count choose_split(const Mapping& mapping) const;
-  Mapping tune_in_sequence(Mapping largest, const Mapping& pins) const;
+  Mapping preferred(const Mapping& pins) const;
+  Mapping shrunk_to_fit(const Mapping& pins) const;
   Visits visits(const Mapping& mapping) const;
   void add_arithmetic(Kernel& kernel, const Visits& visited) const;
   void add_keys(Kernel& kernel, const Visits& visited) const;

@@ -27,6 +27,16 @@ Count split_for_full_waves(double tiles, double slots, Count key_tiles) {
   return splits;
 }
 
+// A side of a tile, cut to the `extent` that it must cover, and its halves down to `least`.
+SmallVector<Count, 8> halves(Count side, Count extent, Count least, Count pin) {
+  if (pin > 0) return {pin};
+  SmallVector<Count, 8> sizes{std::min(side, extent)};
+  for (side /= 2; side >= least; side /= 2) {
+    if (side < extent) sizes.push_back(side);
+  }
+  return sizes;
+}
+
 // The keys from the first that a query tile's first token sees to the last that its last token sees.
 struct KeyRange {
   Count first;
@@ -146,40 +156,7 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
   }
 }
 
-// A compiler builds the kernel for one shape, and its tiles are tuned. Large ones spread the fixed cost of a
-// step; small ones waste less on padding and under the mask. Returns `largest` if none fits.
-Mapping FlashKernel::tune_in_sequence(Mapping largest, const Mapping& pins) const {
-  const MatrixUnit& unit = hardware_.matrix;
-  const auto sizes = [](Count most, Count extent, Count multiple, Count pin) {
-    SmallVector<Count, 8> found{pin > 0 ? pin : std::min(most, round_up(extent, multiple))};
-    for (Count size = most / 2; pin == 0 && size >= multiple; size /= 2) {
-      if (size < found.back()) found.push_back(size);
-    }
-    return found;
-  };
-  const Count keys = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len).kv_len;
-  // Dispatching a step takes about as long again as filling the array.
-  const Cycles fixed = 2 * array_fill(hardware_, shape_.dtype);
-  std::optional<std::pair<Cycles, Mapping>> best;
-  for (const Count tile_m : sizes(largest.tile_m, longest_query_ * packed_, unit.m, pins.tile_m)) {
-    for (const Count tile_n : sizes(largest.tile_n, keys, unit.n, pins.tile_n)) {
-      const Mapping mapping{
-          .tile_m = tile_m, .tile_n = tile_n, .stages = largest.stages, .split = 1, .cluster = 1};
-      if (occupancy(hardware_, footprint(mapping)).blocks == 0) continue;
-      const Kernels kernels = declare(mapping);
-      const Kernel& kernel = kernels.back();
-      const Compute& step = kernel.compute[Part::loop];
-      const Cycles each = fixed + std::max(step.products / hardware_.product_rate(shape_.dtype),
-                                           2 * step.vector / hardware_.vector_rate);
-      const Cycles all =
-          each * kernel.grid.steps() / std::min(kernel.grid.blocks(), product(hardware_.cores));
-      if (!best || all < best->first) best = {all, mapping};
-    }
-  }
-  return best ? best->second : largest;
-}
-
-Mapping FlashKernel::choose(const Mapping& pins) const {
+Mapping FlashKernel::preferred(const Mapping& pins) const {
   if (pins.tile_k > 0 || pins.cluster > 1 || pins.raster > 0 || pins.stream_k.value_or(false)) {
     throw InputError("attention's mapping has only tile_m, tile_n, stages and split");
   }
@@ -206,8 +183,11 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
   if (library_.paired && hardware_.matrix.paired && pins.cluster == 0 &&
       longest_query_ * packed_ > mapping.tile_m)
     mapping.cluster = 2;
-  if (hardware_.core.sequential) mapping = tune_in_sequence(mapping, pins);
+  return mapping;
+}
 
+Mapping FlashKernel::shrunk_to_fit(const Mapping& pins) const {
+  Mapping mapping = preferred(pins);
   const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
   const auto halve = [](Count& side, Count least, Count pin) {
     if (pin > 0 || side <= least) return false;
@@ -228,6 +208,37 @@ Mapping FlashKernel::choose(const Mapping& pins) const {
   mapping.split = pins.split > 0 ? pins.split : choose_split(mapping);
   mapping.stream_k = pins.split == 0 && library_.split == SplitRule::even_shares;
   return mapping;
+}
+
+// A tuner tries the library's tile and its halves. Large tiles spread the fixed cost of a step; small ones
+// waste less on padding and under the mask, and leave room for more blocks.
+std::vector<Mapping> FlashKernel::candidates(const Mapping& pins) const {
+  if (!library_.tuned) return {shrunk_to_fit(pins)};
+  constexpr double kMostBlocksACore = 8;
+  const Mapping largest = preferred(pins);
+  const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
+  const Count keys = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len).kv_len;
+  const Count rows = round_up(longest_query_ * packed_, hardware_.matrix.m);
+  std::vector<Mapping> found;
+  for (const Count tile_m : halves(largest.tile_m, rows, smallest.fixed, pins.tile_m)) {
+    for (const Count tile_n :
+         halves(largest.tile_n, round_up(keys, smallest.free), smallest.free, pins.tile_n)) {
+      Mapping mapping = largest;
+      mapping.tile_m = tile_m;
+      mapping.tile_n = tile_n;
+      mapping.split = std::max<Count>(pins.split, 1);
+      mapping.stream_k = false;
+      if (occupancy(hardware_, footprint(mapping)).blocks == 0) continue;
+      found.push_back(mapping);
+      if (pins.split > 0 || library_.split == SplitRule::none) continue;
+      const double most =
+          std::min({product(kMostSplits), product(keys / std::max(library_.split_keys, tile_n)),
+                    kMostBlocksACore * product(hardware_.cores) / visits(mapping).tiles});
+      for (mapping.split = 2; product(mapping.split) <= most; mapping.split *= 2) found.push_back(mapping);
+    }
+  }
+  if (found.empty()) found.push_back(shrunk_to_fit(pins));
+  return found;
 }
 
 }  // namespace tilesim

@@ -72,4 +72,24 @@ Mapping choose_mapping(const GemmKernel& gemm, const Mapping& pins, const Reside
   return *std::ranges::min(ranked).second;
 }
 
+Mapping choose_mapping(const FlashKernel& flash, const Mapping& pins, const Residency& residency,
+                       const Device& device) {
+  // The closed form takes uneven blocks as alike, so the engine times all that it cannot rule out.
+  constexpr double kDoubt = 1.25;
+  const std::vector<Mapping> candidates = flash.candidates(pins);
+  if (candidates.size() == 1) return candidates.front();
+  std::vector<std::pair<Seconds, const Mapping*>> ranked;
+  ranked.reserve(candidates.size());
+  for (const Mapping& mapping : candidates)
+    ranked.emplace_back(time_launches(flash.declare(mapping), estimated, residency, device), &mapping);
+  std::ranges::sort(ranked);
+  std::pair<Seconds, const Mapping*> best{Seconds{std::numeric_limits<double>::infinity()},
+                                          ranked.front().second};
+  for (const auto& [guess, mapping] : ranked) {
+    if (guess > best.first * kDoubt) break;
+    best = std::min(best, {time_launches(flash.declare(*mapping), simulated, residency, device), mapping});
+  }
+  return *best.second;
+}
+
 }  // namespace tilesim

@@ -68,7 +68,7 @@ class Planner {
     if (std::holds_alternative<Attention>(stage.op.shape)) {
       const bool warp_level = stack_.flash[flash_kind(std::get<Attention>(stage.op.shape))].warp_level;
       const FlashKernel flash(stage.op, as_seen(warp_level), stack_);
-      return flash.declare(flash.choose(pins));
+      return flash.declare(choose_mapping(flash, pins, residency_, device_));
     }
     const auto& shape = std::get<Gemm>(stage.op.shape);
     const GemmLibrary& library = stack_.gemms[gemm_kind(shape, !stage.groups.empty(), hardware)];

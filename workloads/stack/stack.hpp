@@ -72,6 +72,7 @@ struct FlashLibrary {
   Count split_keys = 128;
   bool split_needs_packing = false;
   bool swap = false;
+  bool tuned = false;
   bool specialised = false;
   bool longest_first = false;
   bool planner = false;

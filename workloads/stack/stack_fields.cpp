@@ -52,6 +52,8 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "split_needs_packing", library.split_needs_packing,
              "splits only where it has packed heads");
   fields.add(table + "swap", library.swap, "may put the keys on the instruction's fixed side");
+  fields.add(table + "tuned", library.tuned,
+             "takes the fastest of its tile, smaller ones and splits, for each shape");
   fields.add(table + "specialised", library.specialised,
              "persistent, with softmax under products, if the device can");
   fields.add(table + "longest_first", library.longest_first, "dispatches the longest tiles first");
