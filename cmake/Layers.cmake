@@ -1,7 +1,8 @@
 # The headers that nearly every file reads are parsed once. -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON turns that off.
 set(tilesim_common_headers
   <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional> <set> <span>
-  <stdexcept> <string> <variant> <vector> <boost/container/small_vector.hpp> <fmt/core.h>)
+  <stdexcept> <string> <variant> <vector> <boost/container/small_vector.hpp>
+  <boost/graph/compressed_sparse_row_graph.hpp> <boost/math/tools/toms748_solve.hpp> <fmt/core.h>)
 file(CONFIGURE OUTPUT headers.cpp CONTENT "")
 add_library(tilesim_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
 target_link_libraries(tilesim_headers PRIVATE fmt::fmt Boost::headers tilesim_warnings)

@@ -119,12 +119,13 @@ int hw_list(const Arguments& arguments) {
   for (const std::string& name : device_catalog().names()) {
     const Hardware hardware = load_hardware(name);
     rows.push_back(hardware_json(hardware));
-    table.add({name, hardware.architecture, std::to_string(hardware.cores),
-               rounded_text(hardware.peak(hardware.default_dtype())),
-               exact_text(hardware.main_memory().capacity),
-               exact_text(hardware.main_memory().bandwidth(hardware.clock)),
-               exact_text(hardware.shared_levels().front().capacity), rounded_text(hardware.power_limit),
-               hardware.profile});
+    table.add(
+        {name, hardware.architecture, std::to_string(hardware.cores),
+         rounded_text(hardware.peak(hardware.default_dtype())), exact_text(hardware.main_memory().capacity),
+         exact_text(hardware.main_memory().bandwidth(hardware.clock)),
+         hardware.shared_levels().front().on_chip() ? exact_text(hardware.shared_levels().front().capacity)
+                                                    : "-",
+         rounded_text(hardware.power_limit), hardware.profile});
   }
   return print_list(arguments, "devices", rows, table);
 }

@@ -60,8 +60,9 @@ class Builder {
     const Gemm shape{step_.batch, keys_.m, keys_.n, keys_.k, formats.dtype, formats.weight_dtype};
     const DType between = activation_type(shape.dtype);
     // The measurement format has the input of an int8 product already in int8.
-    const Use input = activations("input", product(shape.batch, shape.m, shape.k),
-                                  shape.dtype == DType::int8 ? shape.dtype : between);
+    const Use input =
+        activations("input", product(shape.batch, shape.m, shape.k),
+                    shape.dtype == DType::int8 || stack_.benchmark.narrow_input ? shape.dtype : between);
     const Use weights = graph_.add_tensor("weights", Role::weights, product(shape.batch, shape.n, shape.k),
                                           formats.weight_size);
     add("gemm", Component::ffn, shape, {input, weights},

@@ -28,7 +28,8 @@ void add_standard_attention(Chain& chain, const Operator& op, const Sequences& s
   Use matrix = chain.temporary(element_size(type) * scores);
   chain.add("scores", Gemm{pairs, rows, keys, shape.head_dim, type, type}, {queries, key_rows}, {matrix});
 
-  if (style.scale && !shape.queries_scaled) matrix = chain.map("scale", RowKind::copy, scores, type, {matrix});
+  if (style.scale && !shape.queries_scaled)
+    matrix = chain.map("scale", RowKind::copy, scores, type, {matrix});
   if (style.mask && shape.causal) matrix = chain.map("mask", RowKind::add, scores, type, {matrix});
   const bool widened = style.fp32_softmax && shape.fp32_softmax && bits_of(type) < 32;
   if (widened) matrix = chain.map("widen", RowKind::copy, scores, DType::fp32, {matrix});
@@ -120,8 +121,6 @@ Expansion expand(const Operator& op, const Stack& stack, Caller caller) {
   if (const auto* gemm = std::get_if<Gemm>(&op.shape); gemm != nullptr && bits_of(gemm->dtype) < 16) {
     Chain chain(op);
     std::vector<Use> reads = op.reads;
-    if (caller == Caller::benchmark && stack.benchmark.narrow_input)
-      reads.front().bytes = element_size(gemm->dtype) * product(gemm->batch, gemm->m, gemm->k);
     reads.front() = chain.quantized(reads.front(), gemm->batch * gemm->m, gemm->k, gemm->dtype);
     chain.add("gemm", *gemm, reads, op.writes);
     return chain.take();

@@ -20,11 +20,14 @@ PlannedKernel place(Kernel kernel, const Residency& residency, const Device& dev
   return planned;
 }
 
-Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
-  if (detail == Detail::folded) return sim::to_seconds(sim::run(lower_folded(cost, planned.deal)));
+sim::TaskGraph lower_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
+  if (detail == Detail::folded) return lower_folded(cost, planned.deal);
   const std::vector<DealtBlock> blocks = deal_blocks(planned.kernel.grid, planned.lanes, planned.overhead);
-  const auto lower = detail == Detail::blocks ? lower_blocks : lower_steps;
-  return sim::to_seconds(sim::run(lower(cost, blocks, planned.lanes)));
+  return (detail == Detail::blocks ? lower_blocks : lower_steps)(cost, blocks, planned.lanes);
+}
+
+Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
+  return sim::to_seconds(sim::run(lower_kernel(planned, cost, detail)));
 }
 
 Seconds launch_cost(const Profile& profile, Launch launch) {

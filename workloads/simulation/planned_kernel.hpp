@@ -1,6 +1,7 @@
 // One kernel, placed on a device and ready for the engine at any clock.
 #pragma once
 
+#include "sim/task_graph.hpp"
 #include "workloads/lowering/dealing.hpp"
 #include "workloads/lowering/detail.hpp"
 #include "workloads/stack/stack.hpp"
@@ -16,6 +17,8 @@ struct PlannedKernel {
 };
 
 PlannedKernel place(Kernel kernel, const Residency& residency, const Device& device);
+
+sim::TaskGraph lower_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail);
 
 // From the start of its first block to the end of its last, by the engine.
 Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail);

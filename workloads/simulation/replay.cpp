@@ -5,12 +5,6 @@
 namespace tilesim {
 namespace {
 
-sim::TaskGraph lower_again(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
-  if (detail == Detail::folded) return lower_folded(cost, planned.deal);
-  const std::vector<DealtBlock> blocks = deal_blocks(planned.kernel.grid, planned.lanes, planned.overhead);
-  return (detail == Detail::blocks ? lower_blocks : lower_steps)(cost, blocks, planned.lanes);
-}
-
 CoreUnit unit_of(std::string_view task) {
   if (task == "mma" || task == "handoff") return CoreUnit::matrix;
   return task == "vector" || task == "epilogue" ? CoreUnit::vector : CoreUnit::port;
@@ -19,7 +13,7 @@ CoreUnit unit_of(std::string_view task) {
 }  // namespace
 
 KernelReplay replay_kernel(const InspectedLaunch& launch, Detail detail) {
-  KernelReplay replay{lower_again(launch.kernel.value(), launch.cost, detail)};
+  KernelReplay replay{lower_kernel(launch.kernel.value(), launch.cost, detail)};
   replay.history = sim::run_for_history(replay.graph);
   replay.places.reserve(replay.graph.tasks().size());
   std::map<std::uint32_t, std::uint32_t> lanes;
