@@ -93,14 +93,21 @@ class Figures:
         pattern = r"^\| (\S+/\S+) \| (\d+) \| [\d.]+ \| ([\d.]+) \| ([\d.]+) \|"
         kept = re.findall(pattern, PAGE.read_text(encoding="utf-8"), re.MULTILINE)
         fits = {name: (int(rows), float(held), float(roofline)) for name, rows, held, roofline in kept}
+        fresh: dict[str, tuple[int, float, float]] = {}
         for path in sorted((self.build / "calibration").glob("*.json")):
             for suite in json.loads(path.read_text(encoding="utf-8"))["suites"]:
-                errors = (suite[key]["mean_pct"] for key in ("cross_validated", "roofline"))
-                fits[suite["suite"]] = (suite["fitted"]["rows"], *errors)
-        rows = []
+                held_out, roofline = (suite[key]["mean_pct"] for key in ("cross_validated", "roofline"))
+                # A later round starts from parameters that have seen these rows, so the first fit counts.
+                fresh.setdefault(suite["suite"], (suite["fitted"]["rows"], held_out, roofline))
+        fits |= fresh
+        rows: list[Sequence[object]] = []
         for name, goal in self.targets.items():
-            count, held_out, roofline = fits[name]
             fitted = self.error(name)
+            if name not in fits:
+                count = len(self.path(name).read_text(encoding="utf-8").splitlines()) - 1
+                rows.append((name, count, fitted, "set by hand", "-", goal))
+                continue
+            count, held_out, roofline = fits[name]
             missed = fitted > float(goal) or held_out > float(goal) + 1
             rows.append((name, count, fitted, held_out, roofline, f"**{goal}, missed**" if missed else goal))
         return table(("Suite", "Rows", "Fitted", "Cross-validated", "Fitted roofline", "Goal"), rows)
@@ -165,11 +172,12 @@ def parameters(paths: Iterable[Path], general: dict[str, str]) -> str:
         for line in path.read_text(encoding="utf-8").splitlines():
             if line.startswith("["):
                 section = line.strip("[]")
-            elif found := re.match(r"(\w+) = .* # (.*)", line):
+            elif section and (found := re.match(r"(\w+) = .* # (.*)", line)):
                 key = f"{section}.{found[1]}"
                 for pattern, name in general.items():
                     key = re.sub(pattern, name, key)
-                meanings[f"`{key}`"] = found[2]
+                if not key.startswith("link."):
+                    meanings[f"`{key}`"] = found[2]
     return table(("Key", "Meaning"), sorted(meanings.items()))
 
 
@@ -187,7 +195,7 @@ def main() -> None:
             "left-out": figures.left_out(),
             "mechanisms": figures.mechanisms(),
             "profile": parameters(
-                PROFILES.glob("[!s]*.toml"), {r"^(?!memory|cache|launch|power)\w+\.": "FAMILY."}
+                PROFILES.glob("[!s]*.toml"), {r"^(?!memory|cache|launch|link|power)\w+\.": "FAMILY."}
             ),
             "stack": parameters((ROOT / "workloads" / "stack" / "fitted").glob("*.toml"), kinds),
         }
