@@ -94,6 +94,19 @@ foreach(script IN LISTS scripts)
   tilesim_python_test(${name} ${script})
 endforeach()
 
+# The package's tests run in the Python that it was built for, and compare it with the program.
+file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "python.\\1" name ${script})
+  if(NOT TARGET tilesim_python)
+    tilesim_disabled_tests(${name} "the Python package is not built")
+    continue()
+  endif()
+  add_test(NAME ${name} COMMAND $<TARGET_PROPERTY:tilesim_python,TILESIM_INTERPRETER> -B ${script})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+    "TILESIM=$<TARGET_FILE:tilesim>;PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}/cli")
+endforeach()
+
 tilesim_python_test(accuracy.shared accuracy/check.py ${shared}/measurements)
 if(NOT EXISTS ${shared}/measurements/targets.csv)
   set_tests_properties(accuracy.shared PROPERTIES DISABLED TRUE)

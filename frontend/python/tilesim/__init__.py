@@ -1,0 +1,27 @@
+"""How long a transformer takes on a GPU, why, and what would change on a different chip.
+
+Arguments, attributes and columns have the names of the `tilesim` command's flags and JSON keys.
+"""
+
+from . import _native
+from ._command import PROGRAMS as _PROGRAMS
+from ._native import InputError
+from ._objects import Hardware, Model
+from ._results import Comparison, Result
+from ._simulations import compare, kernel, run
+from ._warnings import SimulationWarning
+
+__version__ = _native.version
+__all__ = [
+    "Comparison",
+    "Hardware",
+    "InputError",
+    "Model",
+    "Result",
+    "SimulationWarning",
+    "compare",
+    "kernel",
+    "run",
+]
+
+_native.set_worker_folder(str(_PROGRAMS))

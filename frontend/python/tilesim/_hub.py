@@ -1,0 +1,51 @@
+"""Fetches a model's config.json from Hugging Face into the cache that the simulator reads."""
+
+import re
+from pathlib import Path
+
+from . import _native
+from ._native import InputError
+
+
+def is_id(source: str) -> bool:
+    """Whether this is OWNER/NAME, and not a mistyped file in a folder that exists."""
+    return bool(
+        re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source, re.ASCII)
+        and not source.lower().endswith((".json", ".toml"))
+        and not Path(source).parent.exists()
+    )
+
+
+def fetch(source: str) -> None:
+    """Does nothing unless `source` is an id that is not cached."""
+    if not is_id(source) or _native.is_cached(source):
+        return
+    import huggingface_hub as hub
+    from huggingface_hub import errors
+
+    try:
+        url = hub.hf_hub_url(source, "config.json")
+        # A download retries for a long time when there is no network; this asks once.
+        hub.get_hf_file_metadata(url)
+        hub.hf_hub_download(source, "config.json", cache_dir=_native.hub_cache())
+    except errors.HFValidationError as error:
+        raise InputError(f"{source}: no such file or folder, and not a Hugging Face id") from error
+    except errors.GatedRepoError as error:
+        raise InputError(
+            f"{source}: is gated on Hugging Face; accept its terms there, and log in with "
+            "`hf auth login` or HF_TOKEN"
+        ) from error
+    except errors.RepositoryNotFoundError as error:
+        raise InputError(
+            f"{source}: no such file or folder, and no such model on Hugging Face; "
+            "a private one needs `hf auth login` or HF_TOKEN"
+        ) from error
+    except errors.OfflineModeIsEnabled as error:
+        raise InputError(f"{source}: is not in the Hugging Face cache, and HF_HUB_OFFLINE is set") from error
+    except Exception as error:  # The client's releases differ in their HTTP library, and so in these.
+        if isinstance(error, errors.EntryNotFoundError) and not isinstance(error, FileNotFoundError):
+            raise InputError(f"{source}: has no config.json on Hugging Face") from error
+        reason = " ".join(str(error).split()) or type(error).__name__
+        raise ConnectionError(
+            f"{source}: is not in the Hugging Face cache, and its config.json could not be fetched: {reason}"
+        ) from error

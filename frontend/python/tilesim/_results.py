@@ -1,0 +1,196 @@
+"""What `run`, `kernel` and `compare` return.
+
+A result keeps copies of the files that it was made from. What only an explanation or a picture needs comes
+from simulating again on request, which gives the same figures.
+"""
+
+from __future__ import annotations
+
+import copy
+import html
+import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._apart import interruptible, is_long
+from ._files import Options, Source, Stage, copies_of, copy_of, label_of
+from ._objects import Record
+from ._values import StrPath, text_of
+from ._warnings import warn
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def _flat(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in figures.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif not isinstance(value, list):
+            yield prefix + key, value
+
+
+def _frame(rows: list[dict[str, Any]]) -> pandas.DataFrame:
+    import pandas
+
+    return pandas.DataFrame([dict(_flat(row)) for row in rows])
+
+
+def _as_asked(again: dict[str, Any], first: dict[str, Any]) -> dict[str, Any]:
+    """A second simulation read copies; what was said of the originals stands."""
+    return {**again, "inputs": first["inputs"], "warnings": first["warnings"]}
+
+
+class _Reported(Record):
+    _table: str
+    _options: Options
+
+    def save_report(self, path: StrPath) -> None:
+        """Writes the self-contained page of `--report`."""
+        _native.write_text(self._writable(path), self._report())
+
+    def __repr__(self) -> str:
+        return self._table.rstrip()
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the notebook's style sheet and the report's apart.
+        return (
+            f'<iframe title="tilesim report" sandbox srcdoc="{html.escape(self._report())}" '
+            'style="width: 100%; height: 720px; border: 0; resize: vertical"></iframe>'
+        )
+
+    def _inputs(self) -> list[str]:
+        return [label_of(source) for _, source in self._options if not isinstance(source, str)]
+
+    def _writable(self, path: StrPath) -> str:
+        name = text_of("path", path)
+        _native.require_writable([name], self._inputs())
+        return name
+
+    def _report(self) -> str:
+        raise NotImplementedError
+
+
+class Result(_Reported):
+    """One simulation. Its attributes are the JSON keys of `tilesim run`, and its text is the table."""
+
+    inputs: dict[str, Any]
+    time_us: float
+    busy_us: float
+    bound: str
+    waits_us: dict[str, float]
+    flops: float
+    traffic_bytes: dict[str, int]
+    energy_j: float
+    clock_mhz: float
+    memory_bytes: dict[str, int]
+    fits: bool
+    warnings: list[str]
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        text, self._table = self._simulate("answer")
+        self._json = json.loads(text)
+        self._options = copies_of(options)
+        self._explanation: tuple[dict[str, Any], str] | None = None
+        warn(self._json["warnings"])
+
+    @property
+    def ops(self) -> pandas.DataFrame:
+        """A row for each operator, with the columns of `--format csv`."""
+        return _frame(self._json["ops"])
+
+    def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
+        """What the command prints with `--format json`, and with `--explain` if asked."""
+        return copy.deepcopy(self._explained()[0] if explain else self._json)
+
+    def explain(self) -> str:
+        """What each kernel waited for and what shaped it: the text that `--explain` adds."""
+        return self._explained()[1].strip()
+
+    def save_trace(self, path: StrPath) -> None:
+        """Writes the Perfetto timeline of `--trace`."""
+        _native.write_text(self._writable(path), self._simulate("trace")[0])
+
+    def save_graph(self, path: StrPath) -> None:
+        """Writes the Graphviz graphs of `--graph`."""
+        _native.write_text(self._writable(path), self._simulate("graph")[0])
+
+    def _simulate(self, output: str) -> list[str]:
+        with Stage() as stage:
+            simulate = interruptible(_native.simulate, is_long(self._options))
+            first, *rest = simulate(stage.paths(self._options), output)
+            return [stage.relabel_json(first), *map(stage.relabel, rest)]
+
+    def _explained(self) -> tuple[dict[str, Any], str]:
+        if self._explanation is None:
+            text, words = self._simulate("explanation")
+            self._explanation = _as_asked(json.loads(text), self._json), words
+        return self._explanation
+
+    def _report(self) -> str:
+        return _native.report(json.dumps(self._explained()[0]))
+
+
+class Comparison(_Reported):
+    """Runs side by side, the first being the baseline. Its text is the table of `tilesim compare`."""
+
+    def __init__(self, options: Options, devices: list[Source], variants: list[Options]) -> None:
+        self._options, self._devices, self._variants = options, devices, variants
+        self._json, self._table = self._simulate(self._labels(), explained=False)
+        self._options = copies_of(options)
+        self._devices = [copy_of("hw", device) for device in devices]
+        self._variants = [copies_of(variant) for variant in variants]
+        warn(f"{run['label']}: {warning}" for run in self._json["runs"] for warning in run["warnings"])
+
+    @property
+    def runs(self) -> pandas.DataFrame:
+        """A row for each run: its `label`, its `speedup` and its figures."""
+        left_out = ("format_version", "inputs")
+        return _frame([{key: run[key] for key in run if key not in left_out} for run in self._json["runs"]])
+
+    @property
+    def ops(self) -> pandas.DataFrame:
+        """A row for each operator of each run, with the columns of `--format csv`."""
+        speedups = {op["name"]: op["speedup"] for op in self._json["ops"]}
+        return _frame(
+            [
+                {"run": run["label"], "speedup": speedups[op["name"]][number], **op}
+                for number, run in enumerate(self._json["runs"])
+                for op in run["ops"]
+            ]
+        )
+
+    def _changes(self) -> Options:
+        return [change for variant in self._variants for change in variant]
+
+    def _sources(self) -> list[Source]:
+        return [*self._devices, *(source for _, source in self._changes())]
+
+    def _inputs(self) -> list[str]:
+        return super()._inputs() + [label_of(source) for source in self._sources()]
+
+    def _labels(self) -> list[str]:
+        """Empty for the command's own, which would name an object by its temporary file."""
+        if all(isinstance(source, str) for source in self._sources()):
+            return []
+        variants = [",".join(f"{key}={label_of(value)}" for key, value in each) for each in self._variants]
+        labels = []
+        for device in map(label_of, self._devices):
+            labels += [device, *(f"{device} {each}" if len(self._devices) > 1 else each for each in variants)]
+        return labels
+
+    def _simulate(self, labels: list[str], explained: bool) -> tuple[dict[str, Any], str]:
+        with Stage() as stage:
+            compare = interruptible(_native.compare, is_long(self._options + self._changes()))
+            devices = [stage.path(device) for device in self._devices]
+            variants = [",".join(map("=".join, stage.paths(variant))) for variant in self._variants]
+            text, table = compare(stage.paths(self._options), devices, variants, labels, explained)
+            return json.loads(stage.relabel_json(text)), stage.relabel(table)
+
+    def _report(self) -> str:
+        runs = self._json["runs"]
+        again = self._simulate([run["label"] for run in runs], explained=True)[0]
+        again["runs"] = [_as_asked(run, first) for run, first in zip(again["runs"], runs, strict=True)]
+        return _native.report(json.dumps(again))

@@ -1,0 +1,79 @@
+"""`run`, `kernel` and `compare`."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ._files import Options
+from ._native import InputError
+from ._objects import Hardware, Model, options_of, source_of
+from ._results import Comparison, Result
+from ._values import Changes, StrPath, Value, pairs_of
+
+HardwareLike = StrPath | Hardware
+ModelLike = StrPath | Model | Mapping[str, Any]
+Option = Value | Sequence[Mapping[str, Value]] | None
+Pins = Changes | Mapping[str, Mapping[str, Value]]
+
+
+def _refuse(function: str, options: Mapping[str, object], *keys: str) -> None:
+    for key in keys:
+        if key in options:
+            raise InputError(f"{key}: does not go with {function}()")
+
+
+def run(
+    *,
+    model: ModelLike,
+    hw: HardwareLike,
+    set: Changes | None = None,
+    map: Pins | None = None,
+    **options: Option,
+) -> Result:
+    """Simulates one inference step of a model, a generation, or with `layer=True` one layer.
+
+    The options are the flags of `tilesim run`, with underscores: `phase="decode"`, `batch=32`, `seq=4096`,
+    `kv_dtype="fp8"`, `tp=2`. `set={"l2.capacity": "x2"}` changes figures of the device, or with `model.` of
+    the model, and `map={"qkv_proj.tile_m": 64}` pins mappings.
+    """
+    _refuse("run", options, "op")
+    return Result(options_of({"model": model, "hw": hw, "set": set, "map": map, **options}))
+
+
+def kernel(
+    op: str, *, hw: HardwareLike, set: Changes | None = None, map: Pins | None = None, **keys: Option
+) -> Result:
+    """Simulates one operator: `kernel("gemm", m=512, n=4096, k=4096, hw="h100")`."""
+    _refuse("kernel", keys, "model", "layer", "requests")
+    if not op:
+        raise InputError("op: is empty")
+    return Result(options_of({"op": op, "hw": hw, "set": set, "map": map, **keys}))
+
+
+def _variant(changes: object) -> Options:
+    if isinstance(changes, str):
+        changes = re.split(r",(?=[^,]*=)", changes)
+    return [(key, source_of(key, value)) for key, value in pairs_of("variant", changes)]
+
+
+def compare(
+    *,
+    model: ModelLike,
+    hw: HardwareLike | Sequence[HardwareLike],
+    variant: str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]] = (),
+    set: Changes | None = None,
+    map: Pins | None = None,
+    **options: Option,
+) -> Comparison:
+    """Runs each device as it is, and then with each variant.
+
+    A variant changes options or `set` keys: `variant=[{"l2.capacity": "x2"}, {"dtype": "fp8"}]`.
+    """
+    _refuse("compare", options, "op")
+    devices = hw if isinstance(hw, Sequence) and not isinstance(hw, str) else [hw]
+    variants = [variant] if isinstance(variant, str | Mapping) else variant
+    return Comparison(
+        options_of({"model": model, "set": set, "map": map, **options}),
+        [source_of("hw", device) for device in devices],
+        [_variant(changes) for changes in variants],
+    )

@@ -1,0 +1,54 @@
+"""Python's values as the text that a flag would take."""
+
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, SupportsFloat
+
+from ._native import InputError
+
+StrPath = str | os.PathLike[str]
+Value = str | SupportsFloat | os.PathLike[str] | Sequence[SupportsFloat]
+# {"l2.capacity": "x2"}, or the command's ["l2.capacity=x2"], as a result's `inputs` has it.
+Changes = Mapping[str, Value] | Sequence[str]
+
+
+def text_of(key: str, value: Any) -> str:
+    if isinstance(value, os.PathLike):
+        value = os.fsdecode(value)
+    elif hasattr(value, "tolist"):
+        value = value.tolist()  # NumPy's scalars and arrays
+    if isinstance(value, str):
+        if "\0" in value or value.encode(errors="replace").decode() != value:
+            raise InputError(f"{key}: {value!r} is not text")
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, numbers.Integral):
+        return str(int(value))
+    if isinstance(value, numbers.Real):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, list | tuple):
+        return ",".join(text_of(key, item) for item in value)
+    raise InputError(f"{key}: expected a number, text or a path, not {value!r}")
+
+
+def pairs_of(option: str, changes: Any) -> list[tuple[str, Any]]:
+    """Nested mappings give dotted keys."""
+    if changes is None:
+        return []
+    pairs: list[tuple[str, Any]] = []
+    if isinstance(changes, Mapping):
+        for key, value in changes.items():
+            name = text_of(option, key)
+            if isinstance(value, Mapping) and "model_type" not in value:
+                pairs += [(f"{name}.{inner}", item) for inner, item in pairs_of(option, value)]
+            else:
+                pairs.append((name, value))
+        return pairs
+    for text in changes if isinstance(changes, list | tuple) else [changes]:
+        if not isinstance(text, str) or "=" not in text:
+            raise InputError(f"{option}: expected a dict or KEY=VALUE, not {text!r}")
+        key, _, value = text_of(option, text).partition("=")
+        pairs.append((key.strip(), value.strip()))
+    return pairs

@@ -1,0 +1,79 @@
+"""Threads, child processes and Ctrl-C.
+
+A simulation that reads its requests from a pipe lasts for as long as the test wants, so nothing is timed.
+"""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+import tilesim
+from package import LAYER, LAYER_FLAGS, PackageTest
+
+
+def sharded(seq):
+    return tilesim.run(**{**LAYER, "seq": seq}, tp=2)
+
+
+class Processes(PackageTest):
+    def start(self, script):
+        # A test runner in the background starts its children with Ctrl-C ignored.
+        prelude = "import signal, tilesim; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        child = subprocess.Popen(
+            [sys.executable, "-B", "-c", prelude + script], stdout=subprocess.PIPE, text=True
+        )
+        self.within(child)
+        self.addCleanup(child.kill)
+        return child
+
+    def test_other_threads_run_during_a_simulation(self):
+        os.mkfifo("pipe")
+        script = """
+import threading, tilesim
+options = dict(model="gpt2", hw="h100", requests="pipe")
+thread = threading.Thread(target=lambda: print(tilesim.run(**options).inputs["requests"]))
+thread.start()
+with open("pipe", "w") as pipe:
+    pipe.write("seq\\n5\\n")
+"""
+        self.assertEqual(self.python("-c", script).stdout, "[{'seq': 5, 'context': 0}]\n")
+
+    def test_ctrl_c_ends_a_run_at_steps(self):
+        os.mkfifo("pipe")
+        child = self.start("""
+try:
+    tilesim.run(model="gpt2", hw="h100", requests="pipe", detail="steps")
+except KeyboardInterrupt:
+    print(tilesim.kernel("gemm", m=64, n=64, k=64, hw="h100").flops)
+""")
+        with Path("pipe").open("wb", buffering=0) as pipe:
+            child.send_signal(signal.SIGINT)
+            self.assertEqual(child.communicate(timeout=60)[0], f"{2 * 64**3}\n")
+            with self.assertRaises(BrokenPipeError):
+                pipe.write(b"nothing is left running")
+
+    def test_children_simulate_several_devices(self):
+        self.needs_network_worker()
+        sharded(8)
+        for method, seq in ("fork", 24), ("spawn", 40):
+            with self.subTest(method), multiprocessing.get_context(method).Pool(1) as pool:
+                theirs = pool.apply_async(sharded, [seq]).get(60)
+                self.assertEqual(theirs.to_dict(), sharded(seq).to_dict())
+                self.assertGreater(theirs.traffic_bytes["link"], 0)
+                with self.refused("seq"):
+                    pool.apply_async(sharded, [0]).get(60)
+
+    def test_the_package_runs_the_command(self):
+        line = f"run {LAYER_FLAGS}"
+        self.assertEqual(self.python("-m", "tilesim", *line.split()).stdout, self.call(line).stdout)
+        self.assertEqual(
+            self.python("-m", "tilesim", "rnu", status=2).stderr, self.call("rnu", status=2).stderr
+        )
+
+
+if __name__ == "__main__":
+    unittest.main()
