@@ -1,1 +1,1 @@
-tilesim_layer(study USES tilesim_workloads)
+tilesim_layer(study UNITY USES tilesim_workloads PRIVATE TBB::tbb ${CSV_LIBRARY})

@@ -26,9 +26,12 @@ class CommandLine {
   tilesim run --model llama-3-8b --hw h100 --phase decode --batch 32 --seq 4096
   tilesim run --model llama-3-8b --hw h100 --set l2.capacity=x2
   tilesim kernel gemm m=512 n=4096 k=4096 --hw a100
+  tilesim sweep --model llama-3-8b --hw h100 --vary l2.capacity=x0.5,x1,x2 --out l2.csv
   tilesim COMMAND --help)");
     add_simulations();
     add_comparison();
+    add_sweep();
+    add_searches();
     add_listings();
     add_measurements();
   }
@@ -203,6 +206,85 @@ class CommandLine {
     add_setup(parser, true);
     add_map(parser);
     add_outputs(parser);
+  }
+
+  void add_study_key(CLI::App* parser, std::string flag, const char* type, const char* help) {
+    const auto keep = [this, key = flag.substr(2)](const std::string& text) {
+      arguments_.study.emplace_back(key, text);
+    };
+    parser->add_option_function<std::string>(flag, keep, help)->type_name(type)->group("Study");
+  }
+
+  void add_sweep() {
+    CLI::App* parser =
+        command(app_, "sweep", "Simulate every combination of some values, a row each", sweep,
+                "  tilesim sweep --model llama-3-8b --hw h100 --vary batch=1..256:x2 --vary "
+                "hbm.bandwidth=x1,x2 --out a.csv\n"
+                "  tilesim sweep gemm n=4096 k=4096 --vary hw=a100,h100 --vary m=64..1024:+64 --out b.csv\n"
+                "  tilesim sweep study.toml --out c.csv --report c.html --resume\n"
+                "A range is FROM..TO with :+STEP, :xFACTOR, or a number of points as :lin5 or :log5. With "
+                "--samples,\n"
+                "FROM..TO and FROM..TO:log are continuous.");
+    parser->add_option("what", arguments_.keys, "a study file, or a single operator as for kernel")
+        ->type_name("STUDY.toml | OP KEY=VALUE");
+    parser
+        ->add_option("--vary", arguments_.vary,
+                     "values and ranges of an option, a --set key, hw, model or stack")
+        ->type_name("KEY=A,B,C")
+        ->allow_extra_args(false)
+        ->group("Study");
+    add_study_key(parser, "--samples", "N", "draw so many random points, in place of every combination");
+    add_study_key(parser, "--seed", "N", "of the samples (default: 0)");
+    add_study_key(parser, "--require", "CONDITION", "of a feasible point: 'time_us<=50ms', 'area_mm2<=814'");
+    parser->get_option("--require")->trigger_on_parse();
+    add_study_key(parser, "--hold-area", "KEY", "solve for this figure, such as cores, to keep the area");
+    add_study_key(parser, "--area-mm2", "N", "the area to hold (default: the baseline's)");
+    parser
+        ->add_flag_callback(
+            "--keep-mappings", [this] { arguments_.study.emplace_back("keep_mappings", "on"); },
+            "keep the baseline's tiles, in place of tiling for each point")
+        ->group("Study");
+    parser->add_option("--out", arguments_.out, "the CSV file to write")->type_name("FILE");
+    parser->add_flag("--resume", arguments_.resume, "keep the rows that the file has, and simulate the rest");
+    parser->add_flag("--overwrite", arguments_.overwrite, "replace the file and the report");
+    parser->add_option("--shard", arguments_.shard, "only part I of N, counted from 1")->type_name("I/N");
+    parser->add_option("--jobs", arguments_.jobs, "threads (default: one on each core)")
+        ->type_name("N")
+        ->check(CLI::Range(1, 4096));
+    add_model(parser, false);
+    add_setup(parser, false);
+    add_map(parser);
+    add_format(parser, "of the Pareto front: table (the default), json or csv");
+    add_report(parser);
+  }
+
+  void add_searches() {
+    CLI::App* parser = command(
+        app_, "sensitivity", "Rank what 10% more and twice as much of each resource buys", sensitivity,
+        "  tilesim sensitivity --model llama-3-8b --hw h100 --phase decode --batch 32\n"
+        "  tilesim sensitivity gemm m=512 n=4096 k=4096 --hw a100");
+    parser->add_option("what", arguments_.keys, "a single operator as for kernel, in place of --model")
+        ->type_name("OP KEY=VALUE");
+    add_model(parser, false);
+    add_setup(parser, true);
+    add_map(parser);
+    add_format(parser);
+
+    parser = command(
+        app_, "layouts", "Rank the parallel layouts of a model by throughput", layouts,
+        "  tilesim layouts --model llama-3-70b --hw h100 --devices 8 --phase decode --max-time 30ms\n"
+        "The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep holds that degree.");
+    parser->add_option("--devices", arguments_.device_count, "to spread the model over")
+        ->type_name("N")
+        ->required();
+    parser->add_option("--max-time", arguments_.max_time, "the most that time_us may be, with a unit: 50ms")
+        ->type_name("TIME");
+    add_model(parser, true);
+    add_setup(parser, true);
+    add_map(parser);
+    add_format(parser);
+    parser->get_option("--micro-batches")->group("");
+    parser->get_option("--batch")->description("sequences in all (default: the best)");
   }
 
   void add_listings() {

@@ -40,11 +40,21 @@ struct Arguments : Question {
   bool describe = false;
   bool resume = false;
   std::string device;
+
+  std::vector<std::string> vary;
+  Settings study;  // other keys of a study file
+  std::string shard;
+  Count jobs = 0;
+  Count device_count = 0;
+  std::string max_time;
 };
 
 int run(const Arguments& arguments);
 int kernel(const Arguments& arguments);
 int compare(const Arguments& arguments);
+int sweep(const Arguments& arguments);
+int sensitivity(const Arguments& arguments);
+int layouts(const Arguments& arguments);
 int model_list(const Arguments& arguments);
 int model_show(const Arguments& arguments);
 int hw_list(const Arguments& arguments);

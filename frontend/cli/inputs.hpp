@@ -10,6 +10,19 @@ inline Format format_of(const Arguments& arguments) {
   return parse_name<Format>(arguments.format, "--format");
 }
 
+// With the single operator that its words name, if any: "gemm", "m=512".
+inline Question question_of(const Arguments& arguments) {
+  Question question = arguments;
+  for (const std::string& word : arguments.keys) {
+    if (question.op.empty() && word.find('=') == std::string::npos) {
+      question.op = word;
+    } else {
+      question.job.push_back(parse_setting(word));
+    }
+  }
+  return question;
+}
+
 inline Job model_job(const Arguments& arguments) {
   std::vector<std::string> warnings;
   Job job = job_of(arguments, warnings);

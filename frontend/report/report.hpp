@@ -10,6 +10,9 @@ namespace tilesim {
 std::string run_report(const nlohmann::ordered_json& answer);
 std::string comparison_report(const nlohmann::ordered_json& comparison);
 
+// Takes what `sweep_page_json` makes.
+std::string sweep_report(const nlohmann::ordered_json& sweep);
+
 // Takes the JSON of `validate`, with every row's `measured_us` and `predicted_us` listed in each suite.
 std::string validation_report(const nlohmann::ordered_json& validation);
 

@@ -1,28 +1,41 @@
 #include "workloads/jobs/answer.hpp"
 
 #include "support/unit_text.hpp"
+#include "workloads/jobs/sources.hpp"
 
 namespace tilesim {
 
-Answer ask(const Question& question, bool inspect) {
+Answer prepare(const Question& question, const Sources& sources) {
   Answer answer{setup_choice(question), question.model};
-  Job job = job_of(question, answer.warnings);
-  job.conditions.inspect = inspect;
-  answer.setup = load_setup(answer.choice);
+  answer.job = job_of(question, sources, answer.warnings);
+  answer.setup = sources.setup(answer.choice);
+  return answer;
+}
+
+std::string misfit_of(const Answer& answer) {
+  const Hardware& hardware = answer.setup.device.hardware;
+  return fmt::format("does not fit: it needs {}, and {} has {}", rounded_text(answer.capacity.use.total()),
+                     hardware.name, rounded_text(hardware.main_memory().capacity));
+}
+
+void complete(Answer& answer, Workload& workload, bool hold_mappings) {
   const auto& [device, stack] = answer.setup;
-  Workload workload(std::move(job), device.hardware, stack);
   answer.job = workload.job();
-  answer.outcome = workload.run(device, stack);
+  answer.outcome = workload.run(device, stack, hold_mappings);
   answer.capacity = workload.capacity(device.hardware, stack);
   answer.basis = basis_of(answer.outcome.result, device);
   answer.warnings.insert(answer.warnings.end(), workload.warnings().begin(), workload.warnings().end());
-  if (!answer.capacity.fits) {
-    answer.warnings.push_back(
-        fmt::format("does not fit: it needs {}, and {} has {}; it is timed as if it did",
-                    rounded_text(answer.capacity.use.total()), device.hardware.name,
-                    rounded_text(device.hardware.main_memory().capacity)));
-  }
+  if (!answer.capacity.fits) answer.warnings.push_back(misfit_of(answer) + "; it is timed as if it did");
+}
+
+Answer ask(const Question& question, const Sources& sources, bool inspect) {
+  Answer answer = prepare(question, sources);
+  answer.job.conditions.inspect = inspect;
+  Workload workload(std::move(answer.job), answer.setup.device.hardware, answer.setup.stack);
+  complete(answer, workload);
   return answer;
 }
+
+Answer ask(const Question& question, bool inspect) { return ask(question, Sources(), inspect); }
 
 }  // namespace tilesim

@@ -34,5 +34,13 @@ struct Answer {
 
 // With `inspect`, the outcome also keeps what a picture or an explanation needs. No figure changes.
 Answer ask(const Question& question, bool inspect = false);
+Answer ask(const Question& question, const Sources& sources, bool inspect = false);
+
+// The two halves of `ask`: loading the setup and the job, and running a workload that was made from them.
+Answer prepare(const Question& question, const Sources& sources);
+void complete(Answer& answer, Workload& workload, bool hold_mappings = false);
+
+// "does not fit: it needs 141 GB, and h100-sxm has 85.5 GB"
+std::string misfit_of(const Answer& answer);
 
 }  // namespace tilesim

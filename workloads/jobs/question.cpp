@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/csv.hpp"
+#include "workloads/jobs/sources.hpp"
 #include "workloads/model/model_file.hpp"
 
 namespace tilesim {
@@ -20,24 +20,10 @@ void add_pins(Job& job, const Question& question) {
   }
 }
 
-std::vector<Sequences> read_requests(const std::string& path, std::vector<std::string>& warnings) {
-  const CsvTable table = read_csv(path, "seq");
-  std::vector<Sequences> requests;
-  for (const std::string& column : table.columns) {
-    if (column != "seq" && column != "context")
-      warnings.push_back(fmt::format("{}: column '{}' is not used", path, column));
-  }
-  for (const CsvRow& row : table.rows) {
-    at_place(table.place(row), [&] {
-      const Count seq = at_place("seq", [&] { return parse_count(table.cell(row, "seq")); });
-      const std::string_view cached = table.cell(row, "context");
-      const Count context = cached.empty() ? 0 : at_place("context", [&] { return parse_count(cached); });
-      if (seq < 1 || context < 0) throw InputError("seq must be at least 1, and context at least 0");
-      requests.push_back({1, seq, seq + context});
-    });
-  }
-  if (requests.empty()) throw InputError("{}: has no requests", path);
-  return requests;
+Model changed_model(const Question& question, const Sources& sources) {
+  Model model = sources.model(question.model);
+  change_model(model, model_settings(setup_choice(question).settings));
+  return model;
 }
 
 // Only --set scales: a job's figures have nothing to be a multiple of.
@@ -50,8 +36,8 @@ bool given(const Question& question, std::string_view key) {
   return std::ranges::count(question.job, key, &Setting::first) > 0;
 }
 
-Job model_job(const Question& question, std::vector<std::string>& warnings) {
-  Job job{.op = question.layer ? "layer" : "step", .model = model_of(question)};
+Job model_job(const Question& question, const Sources& sources, std::vector<std::string>& warnings) {
+  Job job{.op = question.layer ? "layer" : "step", .model = changed_model(question, sources)};
   const Fields fields = fields_of(job);
   for (const auto& [key, text] : question.job) set_key(fields, key, text);
   if (given(question, "out_len") && job.step.phase != Phase::generate)
@@ -60,7 +46,7 @@ Job model_job(const Question& question, std::vector<std::string>& warnings) {
     for (const char* key : {"batch", "seq", "context"}) {
       if (given(question, key)) throw InputError("--requests gives the whole batch, so leave out --{}", key);
     }
-    job.step.requests = read_requests(question.requests, warnings);
+    job.step.requests = sources.requests(question.requests, warnings);
   }
   add_pins(job, question);
   return job;
@@ -90,14 +76,14 @@ SetupChoice setup_choice(const Question& question) {
   return choice;
 }
 
-Model model_of(const Question& question) {
-  Model model = load_model(question.model);
-  change_model(model, model_settings(setup_choice(question).settings));
-  return model;
-}
+Model model_of(const Question& question) { return changed_model(question, Sources()); }
 
 Job job_of(const Question& question, std::vector<std::string>& warnings) {
-  return question.op.empty() ? model_job(question, warnings) : operator_job(question);
+  return job_of(question, Sources(), warnings);
+}
+
+Job job_of(const Question& question, const Sources& sources, std::vector<std::string>& warnings) {
+  return question.op.empty() ? model_job(question, sources, warnings) : operator_job(question);
 }
 
 void Question::change(std::string_view key, std::string_view value) {

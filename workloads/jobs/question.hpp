@@ -6,6 +6,8 @@
 
 namespace tilesim {
 
+class Sources;
+
 struct Question {
   std::string hardware;
   std::string profile;
@@ -31,5 +33,6 @@ SetupChoice setup_choice(const Question& question);
 Model model_of(const Question& question);
 
 Job job_of(const Question& question, std::vector<std::string>& warnings);
+Job job_of(const Question& question, const Sources& sources, std::vector<std::string>& warnings);
 
 }  // namespace tilesim

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hw_models/hardware_file.hpp"
+#include "workloads/jobs/sources.hpp"
 
 namespace tilesim {
 namespace {
@@ -15,18 +15,7 @@ constexpr double kUnfittedPct = 25;
 
 }  // namespace
 
-Setup load_setup(const SetupChoice& choice) {
-  Setup setup;
-  Hardware& hardware = setup.device.hardware;
-  hardware = load_hardware(choice.hardware);
-  Settings settings = choice.settings;
-  std::erase_if(settings, [](const Setting& setting) { return setting.first.starts_with(kModelPrefix); });
-  change_hardware(hardware, settings);
-  setup.device.profile = load_profile(choice.profile.empty() ? hardware.profile : choice.profile);
-  setup.device.system = load_system(choice.system, hardware);
-  setup.stack = load_stack(choice.stack.empty() ? kDefaultStack : choice.stack, setup.device);
-  return setup;
-}
+Setup load_setup(const SetupChoice& choice) { return Sources().setup(choice); }
 
 Settings model_settings(const Settings& settings) {
   Settings own;

@@ -1,0 +1,147 @@
+// `sweep`.
+#include <csignal>
+
+#include "frontend/cli/inputs.hpp"
+#include "frontend/cli/row_table.hpp"
+#include "frontend/json/study_json.hpp"
+#include "frontend/report/report.hpp"
+#include "study/results_file.hpp"
+#include "support/files.hpp"
+
+namespace tilesim::cli {
+namespace {
+
+volatile std::sig_atomic_t stop_signal = 0;
+
+// Ctrl-C or a scheduler's SIGTERM stops the study between rows. A second one stops it at once.
+void catch_stop_signals(bool on) {
+  for (const int signal : {SIGINT, SIGTERM}) {
+    struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    if (action.sa_handler == SIG_IGN) continue;
+    action.sa_handler = on ? +[](int number) { stop_signal = number; } : SIG_DFL;
+    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    sigaction(signal, &action, nullptr);
+  }
+}
+
+// Empty if the flags describe the study.
+std::string study_file_of(const Arguments& arguments) {
+  if (arguments.keys.empty()) return "";
+  const std::string& word = arguments.keys.front();
+  const bool op = std::ranges::count(known_ops(), lower(word)) > 0;
+  std::error_code ignored;
+  const bool file = lower(word).ends_with(".toml") || std::filesystem::exists(word, ignored);
+  return file && !op ? word : "";
+}
+
+StudySpec spec_of(const Arguments& arguments) {
+  if (const std::string file = study_file_of(arguments); !file.empty()) {
+    const std::string names = arguments.hardware + arguments.profile + arguments.stack + arguments.system +
+                              arguments.model + arguments.requests;
+    if (arguments.keys.size() > 1 || !names.empty() || arguments.layer ||
+        arguments.set.size() + arguments.job.size() + arguments.map.size() + arguments.vary.size() +
+                arguments.study.size() >
+            0) {
+      throw InputError(
+          "{} is the whole study, so only --out, --resume, --overwrite, --shard, --jobs, --format and "
+          "--report go with it",
+          file);
+    }
+    return read_study(file);
+  }
+  StudySpec spec{question_of(arguments)};
+  for (const std::string& text : arguments.vary) {
+    const auto [key, values] = at_place("--vary", [&] { return parse_setting(text); });
+    spec.vary(key, split(values, ','));
+  }
+  for (const auto& [key, value] : arguments.study) spec.change(key, value);
+  return spec;
+}
+
+std::string output_of(const Arguments& arguments, const Study& study) {
+  const StudySpec& spec = study.spec();
+  if (arguments.out.empty() && spec.out.empty()) throw InputError("needs --out FILE.csv, for its rows");
+  if (arguments.out.empty() && !arguments.shard.empty())
+    throw InputError("--shard: needs --out, so that each shard has a file of its own");
+  std::string out = arguments.out.empty() ? (spec.folder / spec.out).string() : arguments.out;
+  std::vector<std::string> inputs = study.files();
+  inputs.push_back(study_file_of(arguments));
+  require_writable({out, arguments.report}, inputs);
+  std::error_code ignored;
+  if (!arguments.resume && !arguments.overwrite &&
+      std::filesystem::is_regular_file(arguments.report, ignored))
+    throw InputError("{}: exists; --resume or --overwrite replaces it", arguments.report);
+  return out;
+}
+
+void fill(ResultsFile& file, const Study& study, Count jobs, const std::string& out) {
+  const PointRange missing = file.missing();
+  Progress progress(fmt::format("{} points", missing.size()));
+  catch_stop_signals(true);
+  try {
+    run_points(study, missing, jobs, [&](const Row& row) {
+      // The signal may have reached the network's worker first, and spoilt this row.
+      if (stop_signal != 0) return false;
+      file.append(row);
+      progress.show(1 - product(file.missing().size()) / product(missing.size()));
+      return true;
+    });
+  } catch (const std::exception&) {
+    progress.abandon();
+    if (stop_signal == 0) throw;
+  }
+  catch_stop_signals(false);
+  if (stop_signal == 0) return;
+  progress.abandon();
+  fmt::print(stderr, "tilesim: stopped with {} points to go; --resume goes on with {}\n",
+             file.missing().size(), out);
+  std::raise(stop_signal);
+}
+
+void print_front(const Study& study, const Overview& overview, const std::string& out) {
+  fmt::print("{} points in {}; {} feasible.\n", overview.points, out, overview.feasible);
+  if (overview.front.empty()) return;
+  fmt::print("\nThe Pareto front over time, energy and area has {}{}:\n\n", overview.front_size,
+             std::ssize(overview.front) < overview.front_size
+                 ? fmt::format(", of which {} are shown", overview.front.size())
+                 : "");
+  std::vector<std::string> names = study.keys();
+  names.insert(names.end(), {"time_us", "bound", "energy_j", "area_mm2", "tokens_per_s"});
+  print_rows(study.columns(), overview.front, names, study.keys().size());
+}
+
+}  // namespace
+
+int sweep(const Arguments& arguments) {
+  constexpr std::size_t kMostInTable = 20;
+  const Format format = format_of(arguments);
+  if (arguments.resume && arguments.overwrite)
+    throw InputError("--resume and --overwrite exclude each other");
+  const StudySpec spec = spec_of(arguments);
+  const std::string origin = study_file_of(arguments);
+  const Study study = origin.empty() ? Study(spec) : at_place(origin, [&] { return Study(spec); });
+  const PointRange range = at_place(
+      "--shard", [&] { return shard_of(study.size(), arguments.shard.empty() ? "1/1" : arguments.shard); });
+  const std::string out = output_of(arguments, study);
+  ResultsFile file(out, study, range,
+                   arguments.resume      ? IfExists::resume
+                   : arguments.overwrite ? IfExists::overwrite
+                                         : IfExists::refuse);
+  for (const std::string& warning : study.warnings()) warn(warning);
+  fill(file, study, arguments.jobs, out);
+
+  const RowSource rows = [&](const auto& use) { file.for_each_row(use); };
+  const Overview overview =
+      overview_of(study.columns(), rows, format == Format::table ? kMostInTable : SIZE_MAX);
+  if (overview.failed > 0)
+    warn(fmt::format("{} of {} points could not run; their rows say why, under note", overview.failed,
+                     overview.points));
+  if (!arguments.report.empty()) write_text(arguments.report, sweep_report(sweep_page_json(study, rows)));
+  if (format == Format::json) print_json(sweep_json(study, overview));
+  if (format == Format::csv) print_csv_rows(study.columns(), overview.front);
+  if (format == Format::table) print_front(study, overview, out);
+  return kSuccess;
+}
+
+}  // namespace tilesim::cli

@@ -1,0 +1,204 @@
+#include "frontend/json/study_json.hpp"
+
+#include "frontend/json/answer_json.hpp"
+
+namespace tilesim {
+namespace {
+
+std::string scalar_text(const Json& value, const std::string& key) {
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_number() || value.is_boolean()) return value.dump();
+  throw InputError("{}: expected a string, a number, a boolean or a list of them", key);
+}
+
+void read_study_key(const std::string& key, const Json& value, StudySpec& spec) {
+  if (value.is_null()) return;
+  if (value.is_object()) {
+    for (const auto& item : value.items())
+      read_study_key(key.empty() ? item.key() : key + '.' + item.key(), item.value(), spec);
+  } else if (key == "format_version") {
+    if (value != kFormatVersion)
+      throw InputError("has format_version {}; this tilesim reads {}", dump(value, -1), kFormatVersion);
+  } else if (!value.is_array()) {
+    spec.change(key, scalar_text(value, key));
+  } else {
+    std::vector<std::string> items;
+    for (const Json& item : value) items.push_back(scalar_text(item, key));
+    if (key.starts_with("vary.")) return spec.vary(key.substr(key.find('.') + 1), std::move(items));
+    spec.change(key, join(items, ","));
+  }
+}
+
+Json change_json(const Sensitivity::Change& change) {
+  Json json{{"factor", change.factor},
+            {"time_us", in_microseconds(change.time)},
+            {"speedup", change.speedup},
+            {"energy_j", change.energy.value},
+            {"added_area_mm2", change.added_area.value},
+            {"bound", change.bound},
+            {"fits", change.fits},
+            {"note", nullptr}};
+  if (change.note.empty()) return json;
+  for (Json& value : json) value = nullptr;
+  json.update({{"factor", change.factor}, {"note", change.note}});
+  return json;
+}
+
+Json study_inputs(const StudySpec& spec) {
+  constexpr std::size_t kLongest = 200;
+  Json inputs = Json::array();
+  const auto add = [&](const std::string& key, const std::string& text) {
+    if (!text.empty())
+      inputs.push_back(
+          {{"key", key}, {"value", text.size() > kLongest ? text.substr(0, kLongest) + "..." : text}});
+  };
+  const Question& base = spec.base;
+  for (const auto& [key, text] : Settings{{"model", base.model},
+                                          {"op", base.op},
+                                          {"hw", base.hardware},
+                                          {"profile", base.profile},
+                                          {"stack", base.stack},
+                                          {"system", base.system},
+                                          {"requests", base.requests},
+                                          {"layer", base.layer ? "true" : ""}})
+    add(key, text);
+  for (const auto& [key, text] : base.job) add(key, text);
+  add("set", join(base.set, ", "));
+  add("map", join(base.map, ", "));
+  for (const auto& [name, weight, changes] : spec.workloads) {
+    std::string text = fmt::format("weight={}", weight);
+    for (const auto& [key, value] : changes) text += fmt::format(", {}={}", key, value);
+    add("workloads." + name, text);
+  }
+  for (const auto& [key, values] : spec.varied) add("vary." + key, join(values, ", "));
+  if (spec.samples > 0) add("samples", fmt::format("{}, seed {}", spec.samples, spec.seed));
+  add("require", join(spec.require, ", "));
+  add("hold_area", spec.hold_area);
+  if (spec.area_mm2 > 0) add("area_mm2", fmt::format("{}", spec.area_mm2));
+  if (spec.keep_mappings) add("keep_mappings", "true");
+  return inputs;
+}
+
+Json slice_json(const Slice& slice) {
+  const auto side = [](const Slice::Side& bins) {
+    return Json{{"key", bins.key}, {"labels", bins.labels}, {"unit", bins.unit ? Json(*bins.unit) : Json()}};
+  };
+  Json json{{"measure", slice.measure},
+            {"across", side(slice.across)},
+            {"down", side(slice.down)},
+            {"exact", slice.exact}};
+  for (const std::vector<Slice::Best>& line : slice.cells) {
+    Json& cells = json["cells"].emplace_back(Json::array());
+    for (const Slice::Best& best : line) {
+      cells.push_back(best.value > 0
+                          ? Json{{"value", best.value}, {"at", best.at}, {"feasible", best.feasible}}
+                          : Json());
+    }
+  }
+  return json;
+}
+
+}  // namespace
+
+StudySpec study_from_json(const Json& json) {
+  if (!json.is_object()) throw InputError("a study must be an object with the keys of a study file");
+  StudySpec spec;
+  read_study_key("", json, spec);
+  return spec;
+}
+
+Json columns_json(const Columns& columns) {
+  Json json = Json::array();
+  for (const auto& [name, type] : columns) json.push_back({{"name", name}, {"type", name_of(type)}});
+  return json;
+}
+
+Json cell_json(const Cell& cell) {
+  return std::visit(
+      []<class Value>(const Value& value) {
+        if constexpr (std::is_same_v<Value, std::monostate>) {
+          return Json();
+        } else {
+          return Json(value);
+        }
+      },
+      cell);
+}
+
+Json row_json(const Columns& columns, const Row& row) {
+  Json json = Json::object();
+  for (std::size_t index = 0; index < columns.size(); ++index)
+    json[columns[index].name] = cell_json(row[index]);
+  return json;
+}
+
+Json rows_json(const Columns& columns, const std::vector<Row>& rows) {
+  Json json = Json::array();
+  for (const Row& row : rows) json.push_back(row_json(columns, row));
+  return json;
+}
+
+Json sweep_json(const Study& study, const Overview& overview) {
+  Json json = versioned();
+  json.update({{"study", study.fingerprint()},
+               {"points", overview.points},
+               {"feasible_points", overview.feasible},
+               {"failed_points", overview.failed},
+               {"front_points", overview.front_size},
+               {"keys", study.keys()},
+               {"front", rows_json(study.columns(), overview.front)}});
+  return json;
+}
+
+Json sweep_page_json(const Study& study, const RowSource& rows) {
+  constexpr std::size_t kMostOfFront = 200;
+  const Overview overview = overview_of(study.columns(), rows, kMostOfFront);
+  Json json = sweep_json(study, overview);
+  json["inputs"] = study_inputs(study.spec());
+  json["samples"] = study.spec().samples;
+  json["warnings"] = study.warnings();
+  for (const auto& [note, points] : overview.notes)
+    json["notes"].push_back({{"note", note}, {"points", points}});
+  for (const Overview::Costs& costs : overview.cloud) {
+    json["cloud"].push_back({{"time_us", costs.time_us},
+                             {"energy_j", costs.energy_j},
+                             {"area_mm2", costs.area_mm2},
+                             {"feasible", costs.feasible}});
+  }
+  const Slices slices = slices_of(study, rows);
+  for (const Slice& curve : slices.curves) json["curves"].push_back(slice_json(curve));
+  for (const Slice& map : slices.heat_maps) json["heat_maps"].push_back(slice_json(map));
+  return json;
+}
+
+Json layouts_json(const LayoutRanking& ranking) {
+  Json json = versioned();
+  json["layouts"] = rows_json(ranking.columns, ranking.rows);
+  json["warnings"] = ranking.warnings;
+  return json;
+}
+
+Json sensitivity_json(const Sensitivity& sensitivity) {
+  Json json = versioned();
+  json["baseline"] = answer_json(sensitivity.baseline);
+  json["baseline"].erase("ops");
+  for (const auto& [key, value, changes] : sensitivity.resources) {
+    Json resource{{"resource", key}, {"value", value}};
+    for (const Sensitivity::Change& change : changes) resource["changes"].push_back(change_json(change));
+    json["resources"].push_back(resource);
+  }
+  return json;
+}
+
+Json sensitivity_rows(const Sensitivity& sensitivity) {
+  Json rows = Json::array();
+  for (const auto& [key, value, changes] : sensitivity.resources) {
+    for (const Sensitivity::Change& change : changes) {
+      rows.push_back({{"resource", key}, {"value", value}});
+      rows.back().update(change_json(change));
+    }
+  }
+  return rows;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,33 @@
+// Studies from JSON, and their results as JSON.
+#pragma once
+
+#include "frontend/json/json.hpp"
+#include "study/layout_search.hpp"
+#include "study/overview.hpp"
+#include "study/sensitivity.hpp"
+#include "study/slices.hpp"
+
+namespace tilesim {
+
+// An object with the keys of a study file. `format_version` may be left out, and a null is passed over.
+StudySpec study_from_json(const Json& json);
+
+// A list of objects, each with a `name` and a `type`.
+Json columns_json(const Columns& columns);
+Json cell_json(const Cell& cell);
+// An object with a key for each column, and null for an empty cell.
+Json row_json(const Columns& columns, const Row& row);
+
+Json rows_json(const Columns& columns, const std::vector<Row>& rows);
+
+Json sweep_json(const Study& study, const Overview& overview);
+// The same for a page, with a `title`, the `inputs`, `slices` and a `cloud` of points. Its size is bounded.
+Json sweep_page_json(const Study& study, const RowSource& rows);
+
+Json layouts_json(const LayoutRanking& ranking);
+
+Json sensitivity_json(const Sensitivity& sensitivity);
+// A flat object for each resource and factor.
+Json sensitivity_rows(const Sensitivity& sensitivity);
+
+}  // namespace tilesim

@@ -1,0 +1,161 @@
+#include "study/layout_search.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+
+#include "study/result_columns.hpp"
+#include "workloads/jobs/sources.hpp"
+
+namespace tilesim {
+namespace {
+
+struct Trial {
+  Layout layout;
+  Count batch = 0;
+  Row cells = {};  // empty if it could not run
+  bool fits = false;
+  Seconds time = {};
+  double throughput = 0;
+  std::string note = {};  // empty if it is feasible
+
+  // Among those that are not feasible, the nearest miss is best.
+  auto merit() const {
+    return std::tuple(note.empty(), fits, !cells.empty(), note.empty() ? throughput : -time.value);
+  }
+};
+
+class LayoutSearch {
+ public:
+  LayoutSearch(Answer prepared, Seconds max_time, bool batch_is_given)
+      : prepared_(std::move(prepared)), max_time_(max_time), batch_is_given_(batch_is_given) {}
+
+  JobKind kind() const { return prepared_.generates() ? JobKind::generation : JobKind::step; }
+
+  // Time and memory grow with the batch. So it doubles until it fails, and then the gap is halved.
+  Trial best_of(const Layout& layout) const {
+    constexpr int kHalvings = 4;
+    constexpr Count kMostSequences = 1 << 16;
+    if (batch_is_given_) return best_feed(layout, count_of(sequences_of(prepared_.job.step)));
+    Trial best = best_feed(layout, layout.dp);
+    if (!best.note.empty()) return best;
+    const auto works = [&](Count per_replica) {
+      const Trial trial = best_feed(layout, per_replica * layout.dp);
+      if (trial.merit() > best.merit()) best = trial;
+      return trial.note.empty();
+    };
+    Count low = 1;
+    while (low < kMostSequences && works(2 * low)) low *= 2;
+    for (Count step = low / 2, left = kHalvings; step > 0 && left > 0; step /= 2, --left) {
+      if (works(low + step)) low += step;
+    }
+    return best;
+  }
+
+ private:
+  // Micro-batches shorten a pipeline's bubble, and each reads the weights again.
+  Trial best_feed(Layout layout, Count batch) const {
+    constexpr Count kMostPerStage = 8;
+    constexpr Count kMostMicroBatches = 1024;
+    const Count most =
+        layout.pp == 1 ? 1
+                       : std::min({ceil_div(batch, layout.dp), kMostPerStage * layout.pp, kMostMicroBatches});
+    std::optional<Trial> best;
+    for (Count parts = 1;;
+         parts = std::min(most, parts < layout.pp ? std::min(2 * parts, layout.pp) : 2 * parts)) {
+      layout.micro_batches = parts;
+      const Trial trial = run(layout, batch);
+      if (!best || trial.merit() > best->merit()) best = trial;
+      if (parts == most) return *best;
+    }
+  }
+
+  Trial run(const Layout& layout, Count batch) const {
+    Trial trial{layout, batch};
+    Answer answer = prepared_;
+    answer.job.layout = layout;
+    if (!batch_is_given_) answer.job.step.batch = batch;
+    try {
+      Workload workload(answer.job, answer.setup.device.hardware, answer.setup.stack);
+      complete(answer, workload);
+    } catch (const InputError& error) {
+      trial.note = error.what();
+      return trial;
+    }
+    trial.cells = result_cells(answer, kind());
+    trial.fits = answer.capacity.fits;
+    trial.time = answer.outcome.result.total.time;
+    trial.throughput = answer.tokens() / answer.outcome.period.value;
+    if (max_time_ && trial.time > max_time_) trial.note = "takes over " + rounded_text(max_time_);
+    if (!trial.fits) trial.note = misfit_of(answer);
+    return trial;
+  }
+
+  Answer prepared_;
+  Seconds max_time_;
+  bool batch_is_given_;
+};
+
+}  // namespace
+
+LayoutRanking rank_layouts(const Question& question, Count devices, Seconds max_time,
+                           const std::function<void(double)>& progress) {
+  constexpr Count kMostDevices = 1 << 16;
+  const auto gives = [&](const char* key) {
+    return std::ranges::count(question.job, key, &Setting::first) > 0;
+  };
+  if (devices < 1 || devices > kMostDevices) throw InputError("devices: must be from 1 to {}", kMostDevices);
+  if (!question.op.empty()) throw InputError("a single operator has no layout; give a model");
+  const Answer prepared = prepare(question, Sources());
+  const Model& model = *prepared.job.model;
+  require_devices(prepared.setup.device.system, devices);
+  if (gives("micro_batches")) throw InputError("micro_batches: is searched, so leave it out");
+
+  // A degree that the question gives is held.
+  std::vector<Layout> layouts = layouts_of(model, devices);
+  for (const auto& [key, degree] :
+       {std::pair{"tp", &Layout::tp}, {"pp", &Layout::pp}, {"dp", &Layout::dp}, {"ep", &Layout::ep}}) {
+    if (!gives(key)) continue;
+    std::erase_if(layouts, [&, held = degree](const Layout& layout) {
+      return layout.*held != prepared.job.layout.*held;
+    });
+    if (layouts.empty())
+      throw InputError("{}: no layout of {} on {} devices has {}", key, model.name, devices,
+                       prepared.job.layout.*degree);
+  }
+
+  // On one device, what is wrong with the job itself shows before the search.
+  Job alone = prepared.job;
+  alone.layout = {};
+  LayoutRanking ranking{.warnings =
+                            Workload(alone, prepared.setup.device.hardware, prepared.setup.stack).warnings()};
+  ranking.warnings.insert(ranking.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
+
+  const LayoutSearch search(prepared, max_time, gives("batch") || !question.requests.empty());
+  std::vector<Trial> trials(layouts.size());
+  std::mutex mutex;
+  Count done = 0;
+  tbb::parallel_for(std::size_t{0}, layouts.size(), [&](std::size_t index) {
+    trials[index] = search.best_of(layouts[index]);
+    const std::lock_guard lock(mutex);
+    if (progress) progress(product(++done) / product(layouts.size()));
+  });
+  std::ranges::stable_sort(trials, std::greater{}, &Trial::merit);
+
+  for (const char* name : {"tp", "pp", "dp", "ep", "micro_batches", "batch"})
+    ranking.columns.push_back({name, CellType::integer});
+  const Columns results = result_columns(search.kind());
+  ranking.columns.insert(ranking.columns.end(), results.begin(), results.end());
+  ranking.columns.insert(ranking.columns.end(), {{"feasible", CellType::flag}, {"note", CellType::text}});
+  for (Trial& trial : trials) {
+    const Layout& layout = trial.layout;
+    Row row{layout.tp, layout.pp, layout.dp, layout.ep, layout.micro_batches, trial.batch};
+    trial.cells.resize(results.size());
+    row.insert(row.end(), trial.cells.begin(), trial.cells.end());
+    row.insert(row.end(), {trial.note.empty(), parse_cell(trial.note, CellType::text)});
+    ranking.rows.push_back(std::move(row));
+  }
+  return ranking;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,21 @@
+// The best way to spread a model over a number of devices.
+#pragma once
+
+#include "study/table.hpp"
+#include "workloads/jobs/question.hpp"
+
+namespace tilesim {
+
+struct LayoutRanking {
+  Columns columns;
+  // Each layout at its best, by steady throughput. Those that are not feasible come last.
+  std::vector<Row> rows;
+  std::vector<std::string> warnings;
+};
+
+// Tries every layout with several numbers of micro-batches and, unless the question gives one, of batch. A
+// `max_time` of 0 sets no limit. Runs on all cores, and calls `progress` from one thread at a time.
+LayoutRanking rank_layouts(const Question& question, Count devices, Seconds max_time,
+                           const std::function<void(double share)>& progress = nullptr);
+
+}  // namespace tilesim

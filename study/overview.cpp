@@ -1,0 +1,59 @@
+#include "study/overview.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "study/pareto.hpp"
+#include "study/values.hpp"
+
+namespace tilesim {
+
+Overview overview_of(const Columns& columns, const RowSource& rows, std::size_t most_of_front) {
+  constexpr std::size_t kMostNotes = 8;
+  constexpr Count kCloud = 5000;
+  const auto column = [&](const char* name) { return find_column(columns, name).value(); };
+  const std::size_t time = column("time_us");
+  const std::size_t energy = column("energy_j");
+  const std::size_t area = column("area_mm2");
+  const std::size_t devices = column("devices");
+  const std::size_t feasible = column("feasible");
+  const std::size_t note = column("note");
+
+  Overview overview;
+  ParetoFront front(columns);
+  rows([&](const Row& row) {
+    front.add(row);
+    ++overview.points;
+    if (!number_in(row[time])) ++overview.failed;
+    if (row[feasible] == Cell(true)) ++overview.feasible;
+    const std::string text = text_in(row[note]);
+    auto& notes = overview.notes;
+    if (const auto same = std::ranges::find(notes, text, &std::pair<std::string, Count>::first);
+        same != notes.end()) {
+      ++same->second;
+    } else if (!text.empty() && notes.size() < kMostNotes) {
+      notes.emplace_back(text, 1);
+    }
+  });
+
+  const std::vector<Count> members = front.members();
+  overview.front_size = std::ssize(members);
+  overview.front.resize(std::min(members.size(), most_of_front));
+  std::map<Count, std::size_t> places;
+  for (std::size_t place = 0; place < overview.front.size(); ++place)
+    places[members[place * (members.size() - 1) / std::max<std::size_t>(1, overview.front.size() - 1)]] =
+        place;
+  Count position = 0;
+  rows([&](const Row& row) {
+    if (const auto place = places.find(position); place != places.end()) overview.front[place->second] = row;
+    // Every n-th row could fall in step with a varied key.
+    const bool drawn = static_cast<Count>(scramble(position++) % overview.points) < kCloud;
+    if (!drawn || !number_in(row[time])) return;
+    const auto number = [&](std::size_t index) { return number_in(row[index]).value_or(0); };
+    overview.cloud.push_back({number(time), number(energy) * number(devices), number(area) * number(devices),
+                              number(feasible) != 0});
+  });
+  return overview;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,104 @@
+#include "study/result_columns.hpp"
+
+#include <cmath>
+
+#include "hw_models/area.hpp"
+
+namespace tilesim {
+namespace {
+
+struct Measure {
+  const char* name;
+  JobKind needs;
+  Cell (*of)(const Answer&);
+  CellType type = CellType::number;
+};
+
+Cell whole_bytes(Bytes bytes) { return std::round(bytes.value); }
+
+const Figures& total_of(const Answer& answer) { return answer.outcome.result.total; }
+
+constexpr Measure kMeasures[] = {
+    {"ttft_us", JobKind::generation,
+     [](const Answer& a) { return Cell(in_microseconds(a.outcome.first_token)); }},
+    {"tpot_us", JobKind::generation,
+     [](const Answer& a) {
+       return a.time_per_token() ? Cell(in_microseconds(*a.time_per_token())) : Cell();
+     }},
+    {"tokens_per_s", JobKind::step,
+     [](const Answer& a) { return Cell(a.tokens() / total_of(a).time.value); }},
+    {"steady_tokens_per_s", JobKind::step,
+     [](const Answer& a) { return Cell(a.tokens() / a.outcome.period.value); }},
+    {"energy_per_token_j", JobKind::step,
+     [](const Answer& a) { return Cell(a.outcome.energy.value / a.tokens()); }},
+    {"max_batch", JobKind::step, [](const Answer& a) { return Cell(a.capacity.max_batch); },
+     CellType::integer},
+    {"clock_mhz", JobKind::single_operator,
+     [](const Answer& a) { return Cell(a.outcome.result.clock.value / 1e6); }},
+    {"flops", JobKind::single_operator,
+     [](const Answer& a) { return Cell(std::round(total_of(a).flops.value)); }},
+    {"traffic_bytes.hbm", JobKind::single_operator,
+     [](const Answer& a) {
+       return whole_bytes(total_of(a).traffic(a.setup.device.hardware.levels.size() - 1));
+     }},
+    {"memory_bytes.weights", JobKind::step,
+     [](const Answer& a) { return whole_bytes(a.capacity.use.weights); }},
+    {"memory_bytes.kv_cache", JobKind::step,
+     [](const Answer& a) { return whole_bytes(a.capacity.use.kv_cache); }},
+    {"memory_bytes.activations", JobKind::step,
+     [](const Answer& a) { return whole_bytes(a.capacity.use.activations); }},
+};
+
+Count devices_of(const Answer& answer) {
+  return answer.job.model ? answer.job.layout.devices() : std::max<Count>(1, answer.job.keys.devices);
+}
+
+Row headline_cells(const Figures& figures, const Hardware& hardware, bool fits, Count devices) {
+  return {in_microseconds(figures.time),
+          std::string(figures.bound(hardware)),
+          figures.energy.value,
+          area_of(hardware).value,
+          fits,
+          devices};
+}
+
+}  // namespace
+
+Columns total_columns() {
+  return {{"time_us"},  {"bound", CellType::text}, {"energy_j"},
+          {"area_mm2"}, {"fits", CellType::flag},  {"devices", CellType::integer}};
+}
+
+Row total_cells(const std::vector<Answer>& answers, const std::vector<double>& weights) {
+  Figures sum;
+  bool fits = true;
+  Count devices = 1;
+  for (std::size_t index = 0; index < answers.size(); ++index) {
+    sum.add(total_of(answers[index]), weights[index]);
+    fits = fits && answers[index].capacity.fits;
+    devices = std::max(devices, devices_of(answers[index]));
+  }
+  return headline_cells(sum, answers.front().setup.device.hardware, fits, devices);
+}
+
+Columns result_columns(JobKind kind) {
+  Columns columns = total_columns();
+  for (const Measure& measure : kMeasures) {
+    if (measure.needs <= kind) columns.push_back({measure.name, measure.type});
+  }
+  return columns;
+}
+
+Row result_cells(const Answer& answer, JobKind kind) {
+  const JobKind own = answer.generates() ? JobKind::generation
+                      : answer.job.model ? JobKind::step
+                                         : JobKind::single_operator;
+  Row row = headline_cells(total_of(answer), answer.setup.device.hardware, answer.capacity.fits,
+                           devices_of(answer));
+  for (const Measure& measure : kMeasures) {
+    if (measure.needs <= kind) row.push_back(measure.needs <= own ? measure.of(answer) : Cell());
+  }
+  return row;
+}
+
+}  // namespace tilesim

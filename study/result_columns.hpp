@@ -1,0 +1,19 @@
+// What a row says of one answer, under the keys of the JSON of `run`.
+#pragma once
+
+#include "study/table.hpp"
+#include "workloads/jobs/answer.hpp"
+
+namespace tilesim {
+
+// Each has the columns of those before it.
+enum class JobKind { single_operator, step, generation };
+
+Columns result_columns(JobKind kind);
+Row result_cells(const Answer& answer, JobKind kind);
+
+// Of workloads that each run `weight` times. These are also the first of `result_columns`.
+Columns total_columns();
+Row total_cells(const std::vector<Answer>& answers, const std::vector<double>& weights);
+
+}  // namespace tilesim

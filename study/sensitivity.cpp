@@ -1,0 +1,70 @@
+#include "study/sensitivity.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+
+#include "hw_models/area.hpp"
+#include "hw_models/hardware_file.hpp"
+#include "workloads/jobs/sources.hpp"
+
+namespace tilesim {
+namespace {
+
+std::vector<std::string> resources_of(const Answer& baseline) {
+  std::vector<std::string> keys{"cores", "clock", "matrix.rate", "vector.rate", "sfu.rate", "core.port"};
+  for (const MemoryLevel& level : baseline.setup.device.hardware.levels)
+    keys.insert(keys.end(), {level.name + ".capacity", level.name + ".bandwidth"});
+  if (baseline.outcome.result.total.sent) keys.emplace_back("link.bandwidth");
+  keys.emplace_back("power.limit");
+  return keys;
+}
+
+Sensitivity::Change change_of(Question question, const Sources& sources, const Answer& baseline,
+                              const std::string& key, double factor) {
+  try {
+    question.change(key, fmt::format("x{}", factor));
+    Answer answer = prepare(question, sources);
+    Device& device = answer.setup.device;
+    if (key == "link.bandwidth") {
+      // A system may give its devices a rate of its own, which is then the one to scale.
+      device.system = baseline.setup.device.system;
+      device.system.node.bandwidth *= factor;
+    }
+    Workload workload(answer.job, device.hardware, answer.setup.stack);
+    complete(answer, workload);
+    const Figures& total = answer.outcome.result.total;
+    return {factor,
+            total.time,
+            baseline.outcome.result.total.time / total.time,
+            total.energy,
+            area_of(device.hardware) - area_of(baseline.setup.device.hardware),
+            std::string(total.bound(device.hardware)),
+            answer.capacity.fits};
+  } catch (const InputError& error) {
+    return {.factor = factor, .note = error.what()};
+  }
+}
+
+}  // namespace
+
+Sensitivity sensitivity_of(const Question& question) {
+  const Sources sources;
+  Sensitivity found{ask(question, sources)};
+  Hardware hardware = found.baseline.setup.device.hardware;
+  const Fields fields = fields_of(hardware);
+  for (const std::string& key : resources_of(found.baseline))
+    found.resources.push_back({key, fields.find(key)->print()});
+  constexpr std::size_t kFactors = kSensitivityFactors.size();
+  tbb::parallel_for(std::size_t{0}, found.resources.size() * kFactors, [&](std::size_t index) {
+    Sensitivity::Resource& resource = found.resources[index / kFactors];
+    resource.changes[index % kFactors] =
+        change_of(question, sources, found.baseline, resource.key, kSensitivityFactors[index % kFactors]);
+  });
+  std::ranges::stable_sort(found.resources, std::greater{}, [](const Sensitivity::Resource& resource) {
+    return resource.changes.back().speedup;
+  });
+  return found;
+}
+
+}  // namespace tilesim

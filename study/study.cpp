@@ -1,0 +1,283 @@
+#include "study/study.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "hw_models/area.hpp"
+#include "study/fixed_area.hpp"
+#include "study/workload_check.hpp"
+
+namespace tilesim {
+namespace {
+
+// After the results: feasible, note, point and study.
+constexpr std::size_t kClosingColumns = 4;
+
+// "decode.batch" is `batch`, of workload `decode` alone.
+std::pair<std::string, std::string> workload_and_key(const std::string& key, const StudySpec& spec) {
+  const std::size_t dot = key.find('.');
+  const std::string name = key.substr(0, dot);
+  if (dot == std::string::npos || std::ranges::count(spec.workloads, name, &StudySpec::Weighted::name) == 0)
+    return {"", key};
+  return {name, plain_key(key.substr(dot + 1))};
+}
+
+void require_own_key(const std::string& key) {
+  if (key == "hw" || key == "profile" || kind_of_key(key) == KeyKind::hardware_figure)
+    throw InputError("{}: the workloads share one chip, so give or vary it for all", key);
+}
+
+template <class Action>
+decltype(auto) in_workload(const std::string& name, const Action& action) {
+  return name.empty() ? action() : at_place(name, action);
+}
+
+}  // namespace
+
+Study::Study(StudySpec spec) : spec_(std::move(spec)), sources_(std::make_shared<Sources>(spec_.folder)) {
+  if (spec_.area_mm2 > 0 && spec_.hold_area.empty())
+    throw InputError("area_mm2: goes with hold_area; for a limit, require 'area_mm2<={}'", spec_.area_mm2);
+  check_members();
+  count_points();
+  name_columns();
+  try_some_points();
+}
+
+void Study::check_members() {
+  std::vector<StudySpec::Weighted> workloads = spec_.workloads;
+  if (workloads.empty()) workloads.emplace_back();
+  std::deque<WorkloadCheck> checks;
+  std::string identity = fmt::format("{} {} {} {} {} {}\n", spec_.samples, spec_.seed, spec_.hold_area,
+                                     spec_.area_mm2, spec_.keep_mappings, join(spec_.require, ","));
+  for (const StudySpec::Weighted& workload : workloads) {
+    in_workload(workload.name, [&] {
+      Member& member = members_.emplace_back(Member{workload.name, spec_.base});
+      Settings own = workload.changes;
+      for (const auto& [key, value] : own) member.question.change(key, value);
+      std::vector<StudySpec::Varied> varied;
+      for (const StudySpec::Varied& axis : spec_.varied) {
+        const auto [owner, key] = workload_and_key(axis.key, spec_);
+        if (!owner.empty() && owner != workload.name) continue;
+        if (std::ranges::count(varied, key, &StudySpec::Varied::key) > 0)
+          throw InputError("{}: is varied twice", key);
+        if (owner.empty() && std::ranges::count(workload.changes, key, &Setting::first) > 0)
+          throw InputError("{0}: is both given here and varied for all; leave it out, or vary {1}.{0}", key,
+                           workload.name);
+        if (!owner.empty()) own.emplace_back(key, "");
+        varied.push_back({key, axis.values});
+      }
+      WorkloadCheck& check = checks.emplace_back(member.question, varied, *sources_);
+      for (const Setting& setting : own) {
+        check.domain_of(setting.first);
+        require_own_key(setting.first);
+      }
+      identity += fmt::format("{} {} {}\n", workload.name, workload.weight, check.digest());
+      files_.insert(files_.end(), check.files().begin(), check.files().end());
+
+      const auto says_generate = [](const std::string& text) { return lower(trim(text)) == "generate"; };
+      const auto phases = std::ranges::find(varied, "phase", &StudySpec::Varied::key);
+      if (phases != varied.end() ? std::ranges::any_of(phases->values, says_generate)
+                                 : std::ranges::any_of(member.question.job, says_generate, &Setting::second))
+        member.kind = JobKind::generation;
+      if (!member.question.op.empty() || std::ranges::count(varied, "op", &StudySpec::Varied::key) > 0)
+        member.kind = JobKind::single_operator;
+    });
+  }
+
+  for (const StudySpec::Varied& varied : spec_.varied) {
+    const auto [owner, key] = workload_and_key(varied.key, spec_);
+    identity += fmt::format("{}={}\n", varied.key, join(varied.values, "\n"));
+    std::optional<Values> values;
+    for (std::size_t index = 0; index < members_.size(); ++index) {
+      if (!owner.empty() && owner != members_[index].name) continue;
+      in_workload(members_[index].name, [&, &name = key] {
+        const Domain domain = checks[index].domain_of(name);
+        values = at_place(name, [&] { return Values(varied.values, domain, spec_.samples > 0); });
+        for (const std::string& value : values->landmarks()) checks[index].check(name, value);
+      });
+    }
+    axes_.push_back({key, owner, *values, kind_of_key(key) == KeyKind::hardware_figure});
+  }
+  if (!spec_.hold_area.empty()) {
+    at_place("hold_area", [&] {
+      if (std::ranges::count(axes_, spec_.hold_area, &Axis::key) > 0)
+        throw InputError("{} is varied, so it cannot also be solved for", spec_.hold_area);
+      checks.front().check_area_cost(spec_.hold_area);
+    });
+  }
+  // The letter keeps spreadsheets from reading it as a number.
+  fingerprint_ = fmt::format("s{:012x}", scramble(hash_text(identity)) >> 16U);
+}
+
+void Study::count_points() {
+  if (axes_.empty()) throw InputError("varies nothing; give --vary KEY=A,B,C, or a [vary] table");
+  double points = 1;
+  for (const Axis& axis : axes_) points *= product(axis.values.size());
+  if (spec_.samples > 0) points = product(spec_.samples);
+  if (points > product(kMostPoints)) {
+    throw InputError("has {:.3g} points, and the limit is {}; vary less, or draw --samples", points,
+                     kMostPoints);
+  }
+  size_ = static_cast<Count>(points);
+}
+
+void Study::name_columns() {
+  for (std::size_t index = 0; index < axes_.size(); ++index)
+    columns_.push_back({spec_.varied[index].key, axes_[index].values.type()});
+  if (!spec_.hold_area.empty())
+    columns_.push_back({spec_.hold_area, spec_.hold_area == "cores" ? CellType::integer : CellType::text});
+  const auto add = [&](const Columns& results, const std::string& prefix) {
+    for (const auto& [name, type] : results) {
+      shown_.push_back(!find_column(columns_, prefix + name) && (prefix.empty() || name != "area_mm2"));
+      if (shown_.back()) columns_.push_back({prefix + name, type});
+    }
+  };
+  if (!spec_.workloads.empty()) add(total_columns(), "");
+  for (const Member& member : members_)
+    add(result_columns(member.kind), member.name.empty() ? "" : member.name + '.');
+  for (const std::string& text : spec_.require)
+    at_place("require " + text, [&] { constraints_.emplace_back(text, columns_); });
+  columns_.insert(columns_.end(), {{"feasible", CellType::flag},
+                                   {"note", CellType::text},
+                                   {"point", CellType::integer},
+                                   {"study", CellType::text}});
+}
+
+// Some faults, such as a GEMM without its `k`, show only in a whole job. One that stops points from all over
+// the study in the same words is the study's own.
+void Study::try_some_points() {
+  constexpr Count kTries = 200;
+  const bool one_baseline = std::ranges::all_of(axes_, &Axis::of_hardware);
+  for (Member& member : members_) {
+    std::string fault;
+    for (Count attempt = 0; attempt < std::min(size_, kTries); ++attempt) {
+      const auto anywhere = static_cast<Count>(scramble(attempt) % static_cast<std::uint64_t>(size_));
+      const Point point = point_at(size_ <= kTries || attempt == 0 ? attempt : anywhere);
+      try {
+        const Answer answer = prepare(question_at(member, point, false), *sources_);
+        const Workload workload(answer.job, answer.setup.device.hardware, answer.setup.stack);
+        if (spec_.keep_mappings) {
+          KeptMappings kept(prepare(question_at(member, point, true), *sources_));
+          if (one_baseline) member.kept = std::move(kept);
+        }
+        for (const auto& some : {answer.warnings, workload.warnings()})
+          warnings_.insert(warnings_.end(), some.begin(), some.end());
+        fault.clear();
+        break;
+      } catch (const InputError& error) {
+        if (attempt == 0) fault = error.what();
+        if (fault == error.what()) continue;
+        fault.clear();
+        break;
+      }
+    }
+    if (!fault.empty()) in_workload(member.name, [&] { throw InputError("{}", fault); });
+  }
+}
+
+std::vector<std::string> Study::keys() const {
+  std::vector<std::string> names;
+  for (const StudySpec::Varied& varied : spec_.varied) names.push_back(varied.key);
+  if (!spec_.hold_area.empty()) names.push_back(spec_.hold_area);
+  return names;
+}
+
+Study::Point Study::point_at(Count index) const {
+  Point point(axes_.size());
+  const std::uint64_t draw = scramble(scramble(spec_.seed) + index);
+  for (std::size_t axis = axes_.size(); axis-- > 0;) {
+    const Values& values = axes_[axis].values;
+    if (spec_.samples > 0) {
+      point[axis] = values.sample(scramble(hash_text(spec_.varied[axis].key, draw)));
+    } else {
+      point[axis] = values.at(index % values.size());
+      index /= values.size();
+    }
+  }
+  return point;
+}
+
+// A point's baseline is the point without its varied hardware figures.
+Question Study::question_at(const Member& member, const Point& point, bool baseline) const {
+  Question question = member.question;
+  for (std::size_t index = 0; index < axes_.size(); ++index) {
+    const Axis& axis = axes_[index];
+    if ((axis.workload.empty() || axis.workload == member.name) && !(baseline && axis.of_hardware))
+      question.change(axis.key, point[index]);
+  }
+  return question;
+}
+
+std::string Study::solved_figure(const Point& point) const {
+  const auto chip = [&](bool baseline) {
+    return sources_->hardware(setup_choice(question_at(members_.front(), point, baseline)));
+  };
+  return solve_for_area(chip(false), spec_.hold_area,
+                        spec_.area_mm2 > 0 ? Area{spec_.area_mm2} : area_of(chip(true)));
+}
+
+Answer Study::answer_at(const Member& member, const Point& point, const std::string& solved) const {
+  Question question = question_at(member, point, false);
+  if (!solved.empty()) question.change(spec_.hold_area, solved);
+  if (!spec_.keep_mappings) return ask(question, *sources_);
+  Answer answer = prepare(question, *sources_);
+  if (member.kept) {
+    member.kept->complete(answer);
+  } else {
+    KeptMappings(prepare(question_at(member, point, true), *sources_)).complete(answer);
+  }
+  return answer;
+}
+
+void Study::add_results(const Point& point, Row& row, std::vector<std::string>& notes) const {
+  std::string solved;
+  if (!spec_.hold_area.empty()) {
+    solved = solved_figure(point);
+    row.push_back(parse_cell(solved, columns_[row.size()].type));
+  }
+  std::vector<Answer> answers;
+  std::vector<std::string> misfits;
+  for (const Member& member : members_) {
+    const Answer& answer =
+        answers.emplace_back(in_workload(member.name, [&] { return answer_at(member, point, solved); }));
+    if (!answer.capacity.fits)
+      misfits.push_back((member.name.empty() ? "" : member.name + ": ") + misfit_of(answer));
+  }
+  auto shown = shown_.begin();
+  const auto add = [&](Row cells) {
+    for (Cell& cell : cells) {
+      if (*shown++) row.push_back(std::move(cell));
+    }
+  };
+  std::vector<double> weights;
+  for (const StudySpec::Weighted& workload : spec_.workloads) weights.push_back(workload.weight);
+  if (!weights.empty()) add(total_cells(answers, weights));
+  for (std::size_t index = 0; index < answers.size(); ++index)
+    add(result_cells(answers[index], members_[index].kind));
+  notes = std::move(misfits);
+  for (const Constraint& constraint : constraints_) {
+    if (!constraint.met_by(row)) notes.push_back("breaks " + constraint.text());
+  }
+}
+
+Row Study::row(Count point) const {
+  if (point < 0 || point >= size_) throw InputError("point {} is not from 0 to {}", point, size_ - 1);
+  const Point values = point_at(point);
+  Row row;
+  row.reserve(columns_.size());
+  for (const std::string& value : values) row.push_back(parse_cell(value, columns_[row.size()].type));
+  std::vector<std::string> notes;
+  // Other failures, such as a lack of memory, might not recur, so they must not become a row.
+  try {
+    add_results(values, row, notes);
+  } catch (const InputError& error) {
+    notes = {error.what()};
+  } catch (const std::logic_error& error) {
+    notes = {fmt::format("internal error: {}", error.what())};
+  }
+  row.resize(columns_.size() - kClosingColumns);
+  row.insert(row.end(), {notes.empty(), parse_cell(join(notes, "; "), CellType::text), point, fingerprint_});
+  return row;
+}
+
+}  // namespace tilesim

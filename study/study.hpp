@@ -1,0 +1,74 @@
+// A study that has been checked: its points, and the row of each.
+#pragma once
+
+#include <memory>
+
+#include "study/constraint.hpp"
+#include "study/kept_mappings.hpp"
+#include "study/result_columns.hpp"
+#include "study/study_spec.hpp"
+#include "study/values.hpp"
+
+namespace tilesim {
+
+// Any number of threads may use one at once.
+class Study {
+ public:
+  // Loads every file, and throws InputError for whatever is wrong regardless of the point.
+  explicit Study(StudySpec spec);
+
+  Count size() const { return size_; }
+  // The varied keys, the figure that holds the area, the results, and `feasible`, `note`, `point`, `study`.
+  const Columns& columns() const { return columns_; }
+  // The names of the first columns, which say what the point is.
+  std::vector<std::string> keys() const;
+  // Depends on nothing but the study and the index. A point that cannot run has its reason in `note`.
+  Row row(Count point) const;
+
+  const StudySpec& spec() const { return spec_; }
+  // Differs between studies, and changes with the contents of the files that they name.
+  const std::string& fingerprint() const { return fingerprint_; }
+  // Paths that it may have read.
+  const std::vector<std::string>& files() const { return files_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  struct Axis {
+    std::string key;
+    std::string workload;  // empty for all
+    Values values;
+    bool of_hardware = false;
+  };
+  struct Member {
+    std::string name;
+    Question question;
+    JobKind kind = JobKind::step;
+    std::optional<KeptMappings> kept = {};  // where every point has the same baseline
+  };
+  using Point = std::vector<std::string>;  // a value for each axis
+
+  void check_members();
+  void count_points();
+  void name_columns();
+  void try_some_points();
+
+  Point point_at(Count index) const;
+  Question question_at(const Member& member, const Point& point, bool baseline) const;
+  std::string solved_figure(const Point& point) const;
+  Answer answer_at(const Member& member, const Point& point, const std::string& solved) const;
+  void add_results(const Point& point, Row& row, std::vector<std::string>& notes) const;
+
+  StudySpec spec_;
+  std::shared_ptr<const Sources> sources_;
+  std::vector<Member> members_;
+  std::vector<Axis> axes_;
+  Count size_ = 1;
+  Columns columns_;
+  std::vector<bool> shown_;  // of the results; one that repeats a varied key's name is not
+  std::vector<Constraint> constraints_;
+  std::string fingerprint_;
+  std::vector<std::string> files_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace tilesim

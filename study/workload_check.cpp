@@ -1,0 +1,180 @@
+#include "study/workload_check.hpp"
+
+#include <algorithm>
+
+#include "hw_models/hardware_file.hpp"
+#include "study/fixed_area.hpp"
+#include "support/files.hpp"
+#include "workloads/model/model_file.hpp"
+
+namespace tilesim {
+namespace {
+
+std::vector<std::string> names_for(std::string_view key, const std::string& fixed,
+                                   const std::vector<StudySpec::Varied>& varied) {
+  const auto found = std::ranges::find(varied, key, &StudySpec::Varied::key);
+  if (found == varied.end()) return {fixed};
+  return at_place(key, [&] { return Values(found->values, Domain::names, false).landmarks(); });
+}
+
+std::vector<SetupChoice> setups_of(const Question& question, const std::vector<StudySpec::Varied>& varied) {
+  constexpr std::size_t kMostSetups = 4000;
+  std::vector<SetupChoice> all{setup_choice(question)};
+  // Other settings may suit only some of the devices.
+  std::erase_if(all.front().settings, [](const Setting& setting) {
+    return setting.first != "profile" && setting.first != "system";
+  });
+  for (const auto& [key, member] : {std::pair{"hw", &SetupChoice::hardware},
+                                    {"profile", &SetupChoice::profile},
+                                    {"stack", &SetupChoice::stack},
+                                    {"system", &SetupChoice::system}}) {
+    const std::vector<std::string> names = names_for(key, all.front().*member, varied);
+    if (all.size() * names.size() > kMostSetups)
+      throw InputError("hw, profile, stack and system make over {} combinations", kMostSetups);
+    for (SetupChoice choice : std::exchange(all, {})) {
+      for (const std::string& name : names) {
+        choice.*member = name;
+        all.push_back(choice);
+      }
+    }
+  }
+  return all;
+}
+
+std::string setup_text(Setup setup) {
+  auto& [hardware, profile, system] = setup.device;
+  return hardware_toml(hardware) + fields_of(profile).toml() + fields_of(system).toml() +
+         (system.platform ? system.platform->text : "") + fields_of(setup.stack).toml();
+}
+
+// Returns whether any took it. If all that were asked threw, so does this, with the first complaint.
+template <class Item, class Try>
+bool any_takes(const std::vector<Item>& items, const Try& attempt) {
+  std::optional<InputError> first;
+  for (Item copy : items) {
+    try {
+      if (attempt(copy)) return true;
+    } catch (const InputError& error) {
+      if (!first) first = error;
+    }
+  }
+  if (first) throw InputError(*first);
+  return false;
+}
+
+}  // namespace
+
+WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySpec::Varied>& varied,
+                             const Sources& sources) {
+  const auto note_file = [&](const std::string& name) {
+    if (name.empty()) return;
+    files_.push_back(sources.locate(name));
+    files_.push_back(files_.back() + "/config.json");
+  };
+  std::string previous;
+  for (const SetupChoice& choice : setups_of(question, varied)) {
+    if (choice.hardware.empty()) throw InputError("needs hw, either given or varied");
+    const Setup setup = sources.setup(choice);
+    digest_ = hash_text(setup_text(setup), digest_);
+    if (std::exchange(previous, choice.hardware) != choice.hardware)
+      devices_.push_back(setup.device.hardware);
+    for (const std::string& name : {choice.hardware, choice.profile, choice.stack, choice.system})
+      note_file(name);
+  }
+  for (const std::string& op : names_for("op", question.op, varied))
+    fields_of(jobs_.emplace_back(Job{.op = op.empty() ? "step" : lower(op)}));
+  const bool single_operator = !runs_model(jobs_.front().op);
+  for (const std::string& name : names_for("model", question.model, varied)) {
+    if (name.empty() != single_operator)
+      throw InputError("needs either a model or a single operator{}", name.empty() ? "" : ", and has both");
+    if (single_operator) continue;
+    digest_ = hash_text(model_toml(models_.emplace_back(sources.model(name))), digest_);
+    note_file(name);
+  }
+  for (const std::string& name : names_for("requests", question.requests, varied)) {
+    if (name.empty()) continue;
+    if (single_operator) throw InputError("requests: a single operator has none");
+    std::vector<std::string> warnings;
+    for (const Sequences& request : sources.requests(name, warnings))
+      digest_ = hash_text(fmt::format("{} {},", request.q_len, request.kv_len), digest_);
+    note_file(name);
+  }
+
+  Settings own = question.job;
+  for (const std::string& text : question.set) own.push_back(parse_setting(text));
+  for (const std::string& text : question.map) own.push_back(parse_setting("map." + text));
+  for (const auto& [key, value] : own) {
+    check(key, value);
+    digest_ = hash_text(fmt::format("{}={}\n", key, value), digest_);
+  }
+  digest_ = hash_text(fmt::format("{} {}", question.layer, jobs_.front().op), digest_);
+}
+
+InputError WorkloadCheck::unknown_key(const std::string& key) {
+  std::vector<std::string> known{"hw",      "profile",   "stack",    "system",        "model", "requests",
+                                 "op",      "layer",     "vary",     "workloads",     "out",   "samples",
+                                 "require", "hold_area", "area_mm2", "keep_mappings", "seed"};
+  const auto add = [&](const Fields& fields, const std::string& prefix) {
+    for (const Field& field : fields.all()) known.push_back(prefix + field.key);
+  };
+  add(fields_of(jobs_.front()), "");
+  add(fields_of(devices_.front()), "");
+  if (!models_.empty()) add(fields_of(models_.front()), "model.");
+  if (std::ranges::count(known, key) > 0) return InputError("{}: cannot be varied or set here", key);
+  if (is_job_key(key))
+    return InputError("{}: {} has no such key", key, models_.empty() ? jobs_.front().op : "a model's run");
+  return unknown_name("key", key, known);
+}
+
+void WorkloadCheck::with_field(const std::string& key, const std::function<void(const Field&)>& use) {
+  const auto in = [&](std::string_view name) {
+    return [&, name](auto& owner) {
+      const Fields fields = fields_of(owner);
+      const Field* field = fields.find(name);
+      if (field != nullptr) at_place(key, [&] { use(*field); });
+      return field != nullptr;
+    };
+  };
+  const std::string_view whole = key;
+  const KeyKind kind = kind_of_key(key);
+  const bool found = key.starts_with("map.")
+                         ? any_takes(std::vector<Mapping>(1), in(whole.substr(key.rfind('.') + 1)))
+                     : kind == KeyKind::option       ? any_takes(jobs_, in(whole))
+                     : kind == KeyKind::model_figure ? any_takes(models_, in(whole.substr(key.find('.') + 1)))
+                                                     : any_takes(devices_, in(whole));
+  if (!found) throw unknown_key(key);
+}
+
+Domain WorkloadCheck::domain_of(const std::string& key) {
+  if (kind_of_key(key) == KeyKind::source || key == "layer") return Domain::names;
+  Domain domain = Domain::names;
+  with_field(key, [&](const Field& field) {
+    const std::string present = field.print();
+    const bool amount = !present.empty() && std::isdigit(static_cast<unsigned char>(present.front())) != 0;
+    if (field.number != nullptr || key == "clock_mhz" || (field.quoted && amount)) {
+      domain = Domain::continuous;
+    } else if (!field.quoted && (amount || present.empty())) {
+      domain = Domain::whole;
+    }
+  });
+  return domain;
+}
+
+void WorkloadCheck::check(const std::string& key, const std::string& value) {
+  if (kind_of_key(key) == KeyKind::source) return;
+  if (key == "layer") return at_place(key, [&] { parse_flag(value); });
+  if (key == "architecture") throw InputError("{}: can only be chosen in a hardware file", key);
+  with_field(key, [&](const Field& field) {
+    if (is_job_key(key) && parse_scale(value)) throw InputError("'{}' is not a number", value);
+    field.parse(value);
+  });
+}
+
+void WorkloadCheck::check_area_cost(const std::string& key) const {
+  any_takes(devices_, [&](const Hardware& hardware) {
+    require_area_cost(hardware, key);
+    return true;
+  });
+}
+
+}  // namespace tilesim

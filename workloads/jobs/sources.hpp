@@ -1,0 +1,43 @@
+// The presets and files that questions name, each read once however many questions there are.
+#pragma once
+
+#include <filesystem>
+
+#include "support/memo.hpp"
+#include "workloads/jobs/job.hpp"
+#include "workloads/jobs/setup.hpp"
+
+namespace tilesim {
+
+// Any number of threads may use one at once. It keeps only what --set has not touched, and hands out copies.
+class Sources {
+ public:
+  // Relative paths start from `folder`.
+  explicit Sources(std::filesystem::path folder = {}) : folder_(std::move(folder)) {}
+
+  Hardware hardware(const SetupChoice& choice) const;
+  Setup setup(const SetupChoice& choice) const;
+  Model model(const std::string& name) const;
+  std::vector<Sequences> requests(const std::string& path, std::vector<std::string>& warnings) const;
+
+  // The path of a file; any other name as it is.
+  std::string locate(const std::string& name) const;
+
+ private:
+  struct Requests {
+    std::vector<Sequences> batch;
+    std::vector<std::string> warnings;
+  };
+  static Requests read_requests(const std::string& path);
+  std::string locate(const std::string& name, const Catalog& presets) const;
+
+  std::filesystem::path folder_;
+  mutable Memo<Hardware> hardware_;
+  mutable Memo<Profile> profiles_;
+  mutable Memo<System> systems_;
+  mutable Memo<Stack> stacks_;
+  mutable Memo<Model> models_;
+  mutable Memo<Requests> requests_;
+};
+
+}  // namespace tilesim
