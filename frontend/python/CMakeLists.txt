@@ -18,7 +18,7 @@ if(NOT nanobind_FOUND)
 endif()
 
 nanobind_add_module(tilesim_python NB_SUPPRESS_WARNINGS native.cpp)
-target_link_libraries(tilesim_python PRIVATE tilesim_frontend tilesim_warnings)
+target_link_libraries(tilesim_python PRIVATE tilesim_frontend tilesim_warnings TBB::tbb)
 target_compile_definitions(tilesim_python PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
 
 set(programs tilesim)

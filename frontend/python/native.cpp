@@ -4,16 +4,23 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <oneapi/tbb/global_control.h>
+
+#include <chrono>
 #include <cstdio>
 
 #include "frontend/cli/commands.hpp"
 #include "frontend/cli/printing.hpp"
 #include "frontend/json/answer_json.hpp"
+#include "frontend/json/study_json.hpp"
 #include "frontend/report/report.hpp"
 #include "frontend/trace/trace.hpp"
 #include "hw_models/hardware_file.hpp"
 #include "sim/network/worker.hpp"
+#include "study/pareto.hpp"
+#include "study/sweep.hpp"
 #include "support/files.hpp"
+#include "workloads/jobs/sources.hpp"
 #include "workloads/model/hub_cache.hpp"
 #include "workloads/model/model_file.hpp"
 
@@ -99,8 +106,114 @@ Strings compare_runs(const Settings& options, const Strings& devices, const Stri
   return {dump(comparison_json(comparison, explained), -1), printed(cli::print_comparison, comparison)};
 }
 
+std::string rank_resources(const Settings& options) {
+  const Sensitivity found = sensitivity_of(question_of(options));
+  return dump({{"rows", sensitivity_rows(found)}, {"warnings", found.baseline.warnings}}, -1);
+}
+
+Json cells_json(const Row& row) {
+  Json cells = Json::array();
+  for (const Cell& cell : row) cells.push_back(cell_json(cell));
+  return cells;
+}
+
+Row row_of(const Json& cells, const Columns& columns) {
+  Row row;
+  for (const Json& cell : cells) {
+    const std::string text = cell.is_string() ? cell.get<std::string>()
+                             : cell.is_null() ? ""
+                                              : dump(cell, -1);
+    row.push_back(parse_cell(text, columns.at(row.size()).type));
+  }
+  return row;
+}
+
+std::string search_layouts(const Settings& options, const std::string& devices, const std::string& max_time) {
+  const Count count = at_place("devices", [&] { return parse_count(devices); });
+  Seconds limit;
+  if (!max_time.empty()) {
+    limit.value =
+        at_place("max_time", [&] { return parse_reading(max_time, {Dimension{.second = 1}}).value; });
+    if (limit.value <= 0) throw InputError("max_time: must be above 0");
+  }
+  const LayoutRanking ranking = rank_layouts(question_of(options), count, limit);
+  Json json{{"columns", columns_json(ranking.columns)}, {"warnings", ranking.warnings}};
+  for (const Row& row : ranking.rows) json["rows"].push_back(cells_json(row));
+  return dump(json, -1);
+}
+
+// A study is a file, or else the keys of one, each with its list of values.
+using Entries = std::vector<std::pair<std::string, Strings>>;
+
+Study study_of(const std::string& file, const Entries& entries) {
+  constexpr std::string_view kVary = "vary.";
+  if (!file.empty()) {
+    const StudySpec spec = read_study(file);
+    return at_place(file, [&] { return Study(spec); });
+  }
+  StudySpec spec;
+  for (const auto& [key, values] : entries) {
+    if (key.starts_with(kVary)) {
+      spec.vary(key.substr(kVary.size()), values);
+    } else {
+      spec.change(key, join(values, ","));
+    }
+  }
+  return Study(std::move(spec));
+}
+
+std::string check_study(const std::string& file, const Entries& entries) {
+  const Study study = study_of(file, entries);
+  return dump({{"size", study.size()},
+               {"columns", columns_json(study.columns())},
+               {"fingerprint", study.fingerprint()},
+               {"files", study.files()},
+               {"warnings", study.warnings()}},
+              -1);
+}
+
+std::string study_rows(const std::string& file, const Entries& entries, Count first, Count end, Count jobs) {
+  // Another Python thread may keep the GIL for milliseconds, so it is not asked for at every row.
+  constexpr std::chrono::milliseconds kBetweenChecks{50};
+  auto checked = std::chrono::steady_clock::now();
+  Strings rows;
+  run_points(study_of(file, entries), {first, end}, jobs, [&](const Row& row) {
+    rows.push_back(dump(cells_json(row), -1));
+    if (std::chrono::steady_clock::now() - checked < kBetweenChecks) return true;
+    const nb::gil_scoped_acquire lock;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    checked = std::chrono::steady_clock::now();
+    return true;
+  });
+  return '[' + join(rows, ",") + ']';
+}
+
+std::string study_page(const std::string& file, const Entries& entries, const std::string& rows) {
+  const Study study = study_of(file, entries);
+  const Json all = Json::parse(rows);
+  const RowSource source = [&](const auto& use) {
+    for (const Json& cells : all) use(row_of(cells, study.columns()));
+  };
+  return dump(sweep_page_json(study, source), -1);
+}
+
+std::vector<Count> front_of(const Strings& names, const std::vector<std::vector<double>>& rows) {
+  Columns columns;
+  for (const std::string& name : names) columns.push_back({name});
+  ParetoFront front(columns);
+  for (const std::vector<double>& numbers : rows) front.add(Row(numbers.begin(), numbers.end()));
+  return front.members();
+}
+
+// A forked child would wait for oneTBB's threads, which it does not have. They start again on demand.
+void end_idle_threads() {
+  tbb::task_scheduler_handle handle{tbb::attach{}};
+  tbb::finalize(handle, std::nothrow);
+}
+
 std::string report_of(const std::string& text) {
   const Json json = Json::parse(text);
+  if (json.contains("front")) return sweep_report(json);
   return json.contains("runs") ? comparison_report(json) : run_report(json);
 }
 
@@ -143,6 +256,18 @@ void define(nb::module_& module) {
   module.def("simulate", simulate, arg("options"), arg("output"), unlocked);
   module.def("compare", compare_runs, arg("options"), arg("devices"), arg("variants"), arg("labels"),
              arg("explained"), unlocked);
+  module.def("sensitivity", rank_resources, arg("options"), unlocked);
+  module.def("layouts", search_layouts, arg("options"), arg("devices"), arg("max_time"), unlocked);
+  module.def("check_study", check_study, arg("file"), arg("entries"), unlocked);
+  module.def("study_rows", study_rows, arg("file"), arg("entries"), arg("first"), arg("end"), arg("jobs"),
+             unlocked);
+  module.def("study_page", study_page, arg("file"), arg("entries"), arg("rows"), unlocked);
+  module.def("front", front_of, arg("names"), arg("rows"), unlocked);
+  module.def("end_idle_threads", end_idle_threads);
+  module.def(
+      "locate",
+      [](const std::string& folder, const std::string& name) { return Sources(folder).locate(name); },
+      arg("folder"), arg("name"));
   module.def("report", report_of, arg("json"), unlocked);
   module.def("show", show, arg("kind"), arg("source"), arg("set"), arg("format"));
   module.def("presets", presets, arg("kind"));

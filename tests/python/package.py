@@ -1,5 +1,6 @@
 """Calls the package and the built program in the same empty folder."""
 
+import json
 import os
 import subprocess
 import sys
@@ -73,3 +74,23 @@ class PackageTest(ProgramTest):
     def needs_network_worker(self):
         if not self.program.with_name("tilesim-network").exists():
             self.skipTest("built without SimGrid")
+
+
+def write_study(test):
+    """A study in the folder `in`, with a file of nearly every kind."""
+    test.write("in/tiny/config.json", json.dumps(CONFIG))
+    test.write("in/mixed.csv", "seq;context\r\n30;0\r\n1;500\r\n")
+    test.write("in/fitted.toml", 'format_version = 1\nbase = "a100-sxm-80gb"\n')
+    test.write("in/parts/base.toml", 'format_version = 1\nbase = "h100"\nprofile = "in/fitted.toml"\n')
+    test.write("in/chip.toml", 'format_version = 1\nbase = "parts/base.toml"\ncores = 60\n')
+    test.write("in/stack.toml", 'format_version = 1\nbase = "torch"\n')
+    study = """format_version = 1
+model = "tiny"
+stack = "stack.toml"
+workloads.mixed.requests = "mixed.csv"
+workloads.decode = { phase = "decode", weight = 9 }
+[vary]
+hw = ["chip.toml", "a100"]
+decode.batch = "1..3"
+"""
+    return test.write("in/study.toml", study).relative_to(test.folder)

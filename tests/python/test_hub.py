@@ -91,6 +91,17 @@ for model in {", ".join(models)},:
         self.command("compare --model=acme/b --hw h100 --variant batch=2,model=acme/c,seq=8")
         self.assert_fetched("acme/a", "acme/b", "acme/c")
 
+    def test_the_ids_of_a_study(self):
+        study = 'format_version = 1\nhw = "h100"\nvary.model = ["acme/{}", "models/tiny"]\n'
+        self.write("in/models/tiny/config.json", json.dumps(CONFIG))
+        self.write("in/a.toml", study.format("a"))
+        self.write("in/b.toml", study.format("b"))
+        self.command("sweep in/a.toml --out a.csv")
+        self.command("sweep --hw h100 --vary model=acme/c,gpt2,acme/d --out c.csv")
+        script = "import tilesim as t; t.sweep('in/b.toml'); t.sweep(hw='h100', vary={'model': ['acme/e']})"
+        self.python("-c", script)
+        self.assert_fetched(*(f"acme/{name}" for name in "abcde"))
+
     def test_failures_name_their_cause(self):
         ids = [*FAILURES, "acme/cut-off"]
         gated, unknown, bare, busy, cut = self.errors(*map(repr, ids))

@@ -19,6 +19,10 @@ def sharded(seq):
     return tilesim.run(**{**LAYER, "seq": seq}, tp=2)
 
 
+def swept():
+    return tilesim.sweep(**LAYER, vary={"batch": "1..8"}).to_csv() + tilesim.sensitivity(**LAYER).to_csv()
+
+
 class Processes(PackageTest):
     def start(self, script):
         # A test runner in the background starts its children with Ctrl-C ignored.
@@ -66,6 +70,24 @@ except KeyboardInterrupt:
                 self.assertGreater(theirs.traffic_bytes["link"], 0)
                 with self.refused("seq"):
                     pool.apply_async(sharded, [0]).get(60)
+
+    def test_a_child_that_is_forked_after_a_sweep_can_sweep(self):
+        ours = swept()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            self.assertEqual(pool.apply_async(swept).get(60), ours)
+        self.assertEqual(swept(), ours)
+
+    def test_ctrl_c_ends_a_sweep(self):
+        # These points would take hours. The timer counts CPU time, so it rings in the middle of them.
+        child = self.start("""
+signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+try:
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
+    tilesim.sweep(model="gpt2", hw="h100", vary={"batch": "1..3000", "seq": "1..1000"})
+except KeyboardInterrupt:
+    print(len(tilesim.sweep(model="gpt2", hw="h100", vary={"batch": [1, 2]})))
+""")
+        self.assertEqual(child.communicate(timeout=60)[0], "2\n")
 
     def test_the_package_runs_the_command(self):
         line = f"run {LAYER_FLAGS}"

@@ -3,12 +3,16 @@
 Arguments, attributes and columns have the names of the `tilesim` command's flags and JSON keys.
 """
 
+import os as _os
+
 from . import _native
 from ._command import PROGRAMS as _PROGRAMS
 from ._native import InputError
 from ._objects import Hardware, Model
 from ._results import Comparison, Result
+from ._searches import layouts, sensitivity
 from ._simulations import compare, kernel, run
+from ._sweeps import pareto, sweep
 from ._warnings import SimulationWarning
 
 __version__ = _native.version
@@ -21,7 +25,12 @@ __all__ = [
     "SimulationWarning",
     "compare",
     "kernel",
+    "layouts",
+    "pareto",
     "run",
+    "sensitivity",
+    "sweep",
 ]
 
 _native.set_worker_folder(str(_PROGRAMS))
+_os.register_at_fork(before=_native.end_idle_threads)

@@ -1,7 +1,7 @@
 """Calls the native module in a process of its own.
 
-Nothing can interrupt the engine, and at `detail="steps"` it may run for minutes and hold gigabytes. Ending
-its process gives all that back at once.
+Nothing can interrupt the engine, and a search or a run at `detail="steps"` may take minutes and hold
+gigabytes. Ending its process gives all that back at once.
 """
 
 import pickle

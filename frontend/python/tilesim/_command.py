@@ -5,7 +5,6 @@ import re
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,15 +12,6 @@ from . import _hub, _native
 from ._native import InputError
 
 PROGRAMS = Path(_native.__file__).absolute().parent / "bin"
-
-
-def models_in_study(path: str) -> Iterator[str]:
-    # The program says what is wrong with a file.
-    with suppress(InputError):
-        for key, text in _native.read_document(path):
-            if key.rpartition(".")[2] == "model":
-                names = (name.strip() for name in text.split(","))
-                yield from (name for name in names if not (Path(path).parent / name).parent.exists())
 
 
 def models_in(arguments: list[str]) -> Iterator[str]:
@@ -36,7 +26,7 @@ def models_in(arguments: list[str]) -> Iterator[str]:
             for names in re.findall(r"(?:^|,)\s*model\s*=([^=]*)(?:,|$)", word):
                 yield from (name.strip() for name in names.split(","))
         elif words[0] == "sweep" and word.endswith(".toml") and Path(word).is_file():
-            yield from models_in_study(word)
+            yield from _hub.models_in_study(word)
 
 
 def main() -> int:

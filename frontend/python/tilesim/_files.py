@@ -35,13 +35,13 @@ def label_of(source: Source) -> str:
 
 
 def kind_of(key: str) -> str:
-    return key.strip().lower().removeprefix("set.")
+    return key.rpartition(".")[2].strip().lower()
 
 
 def is_preset(kind: str, name: str) -> bool:
     if name.lower() in _native.presets(kind):
         return True
-    if kind != "hw" or not name.isalnum():
+    if kind != "hw" or not name.isalnum() or not Path(name).is_file():
         return False
     # A short name such as h100 also wins over a file.
     found: str = json.loads(_native.show(kind, name, [], "json")[0])["name"]

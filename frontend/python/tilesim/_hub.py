@@ -1,6 +1,8 @@
 """Fetches a model's config.json from Hugging Face into the cache that the simulator reads."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from . import _native
@@ -14,6 +16,15 @@ def is_id(source: str) -> bool:
         and not source.lower().endswith((".json", ".toml"))
         and not Path(source).parent.exists()
     )
+
+
+def models_in_study(path: str) -> Iterator[str]:
+    # The program says what is wrong with a file.
+    with suppress(InputError):
+        for key, text in _native.read_document(path):
+            if key.rpartition(".")[2] == "model":
+                names = (name.strip() for name in text.split(","))
+                yield from (name for name in names if not (Path(path).parent / name).parent.exists())
 
 
 def fetch(source: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from . import _hub, _native
-from ._files import Copy, Options, Source, Stage, copy_of, label_of
+from ._files import Copy, Options, Source, Stage, copy_of, kind_of, label_of
 from ._native import InputError
 from ._values import Changes, StrPath, Value, pairs_of, text_of
 from ._warnings import warn
@@ -178,13 +178,14 @@ def model_source(source: object) -> str:
 
 def source_of(key: str, value: Any) -> Source:
     """Any option's value, ready for a `Stage`."""
-    if key == "model" and isinstance(value, Mapping):
+    kind = kind_of(key)
+    if kind == "model" and isinstance(value, Mapping):
         value = Model(value)
-    if isinstance(value, _Described) and key == value._kind:
+    if isinstance(value, _Described) and kind == value._kind:
         return value._source
-    if key == "requests" and isinstance(value, list | tuple):
+    if kind == "requests" and isinstance(value, list | tuple):
         return _requests_file(value)
-    return model_source(value) if key == "model" else text_of(key, value)
+    return model_source(value) if kind == "model" else text_of(key, value)
 
 
 def _requests_file(requests: Iterable[Any]) -> Source:

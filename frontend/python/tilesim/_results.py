@@ -9,32 +9,18 @@ from __future__ import annotations
 import copy
 import html
 import json
-from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._apart import interruptible, is_long
 from ._files import Options, Source, Stage, copies_of, copy_of, label_of
+from ._frames import frame_of_objects
 from ._objects import Record
 from ._values import StrPath, text_of
 from ._warnings import warn
 
 if TYPE_CHECKING:
     import pandas
-
-
-def _flat(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in figures.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        elif not isinstance(value, list):
-            yield prefix + key, value
-
-
-def _frame(rows: list[dict[str, Any]]) -> pandas.DataFrame:
-    import pandas
-
-    return pandas.DataFrame([dict(_flat(row)) for row in rows])
 
 
 def _as_asked(again: dict[str, Any], first: dict[str, Any]) -> dict[str, Any]:
@@ -99,7 +85,7 @@ class Result(_Reported):
     @property
     def ops(self) -> pandas.DataFrame:
         """A row for each operator, with the columns of `--format csv`."""
-        return _frame(self._json["ops"])
+        return frame_of_objects(self._json["ops"])
 
     def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
         """What the command prints with `--format json`, and with `--explain` if asked."""
@@ -148,13 +134,15 @@ class Comparison(_Reported):
     def runs(self) -> pandas.DataFrame:
         """A row for each run: its `label`, its `speedup` and its figures."""
         left_out = ("format_version", "inputs")
-        return _frame([{key: run[key] for key in run if key not in left_out} for run in self._json["runs"]])
+        return frame_of_objects(
+            [{key: run[key] for key in run if key not in left_out} for run in self._json["runs"]]
+        )
 
     @property
     def ops(self) -> pandas.DataFrame:
         """A row for each operator of each run, with the columns of `--format csv`."""
         speedups = {op["name"]: op["speedup"] for op in self._json["ops"]}
-        return _frame(
+        return frame_of_objects(
             [
                 {"run": run["label"], "speedup": speedups[op["name"]][number], **op}
                 for number, run in enumerate(self._json["runs"])

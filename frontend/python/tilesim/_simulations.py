@@ -16,7 +16,7 @@ Option = Value | Sequence[Mapping[str, Value]] | None
 Pins = Changes | Mapping[str, Mapping[str, Value]]
 
 
-def _refuse(function: str, options: Mapping[str, object], *keys: str) -> None:
+def refuse(function: str, options: Mapping[str, object], *keys: str) -> None:
     for key in keys:
         if key in options:
             raise InputError(f"{key}: does not go with {function}()")
@@ -36,7 +36,7 @@ def run(
     `kv_dtype="fp8"`, `tp=2`. `set={"l2.capacity": "x2"}` changes figures of the device, or with `model.` of
     the model, and `map={"qkv_proj.tile_m": 64}` pins mappings.
     """
-    _refuse("run", options, "op")
+    refuse("run", options, "op")
     return Result(options_of({"model": model, "hw": hw, "set": set, "map": map, **options}))
 
 
@@ -44,7 +44,7 @@ def kernel(
     op: str, *, hw: HardwareLike, set: Changes | None = None, map: Pins | None = None, **keys: Option
 ) -> Result:
     """Simulates one operator: `kernel("gemm", m=512, n=4096, k=4096, hw="h100")`."""
-    _refuse("kernel", keys, "model", "layer", "requests")
+    refuse("kernel", keys, "model", "layer", "requests")
     if not op:
         raise InputError("op: is empty")
     return Result(options_of({"op": op, "hw": hw, "set": set, "map": map, **keys}))
@@ -69,7 +69,7 @@ def compare(
 
     A variant changes options or `set` keys: `variant=[{"l2.capacity": "x2"}, {"dtype": "fp8"}]`.
     """
-    _refuse("compare", options, "op")
+    refuse("compare", options, "op")
     devices = hw if isinstance(hw, Sequence) and not isinstance(hw, str) else [hw]
     variants = [variant] if isinstance(variant, str | Mapping) else variant
     return Comparison(

@@ -1,0 +1,91 @@
+"""`sweep` and `pareto`."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._cluster import rows_from
+from ._frames import frame_of_rows
+from ._native import InputError
+from ._simulations import HardwareLike, ModelLike, Option, Pins, refuse
+from ._study import Study
+from ._values import Changes, StrPath, text_of
+from ._warnings import warn
+
+if TYPE_CHECKING:
+    import pandas
+    from distributed import Client
+
+
+def sweep(
+    study: StrPath | None = None,
+    *,
+    model: ModelLike | None = None,
+    hw: HardwareLike | None = None,
+    vary: Mapping[str, Any] | None = None,
+    workloads: Mapping[str, Mapping[str, Any]] | None = None,
+    require: str | Sequence[str] | None = None,
+    set: Changes | None = None,
+    map: Pins | None = None,
+    jobs: int | None = None,
+    client: Client | None = None,
+    report: StrPath | None = None,
+    overwrite: bool = False,
+    **options: Option,
+) -> pandas.DataFrame:
+    """Simulates every combination of some values: a row each, with the columns of `tilesim sweep`.
+
+    The study is a TOML file, or its keys as arguments. `vary={"batch": [1, 8], "l2.capacity": "x1..x4:x2"}`
+    takes lists and ranges; the options are those of `run`, and `op`, `samples`, `seed`, `hold_area`,
+    `area_mm2` and `keep_mappings`. A point that cannot run has its reason under `note`.
+
+    It runs on `jobs` threads, by default one a core, or on the cluster of a Dask `client`. `report` names an
+    HTML file to write, and `overwrite` lets it replace one.
+    """
+    refuse("sweep", options, "out", "resume", "shard")
+    options_given = {"model": model, "hw": hw, "require": require, "set": set, "map": map, **options}
+    if study is None:
+        whole = Study.from_arguments(vary, workloads, options_given)
+    elif any(value is not None for value in (vary, workloads, *options_given.values())):
+        raise InputError(f"{study} is the whole study, so only jobs, client, report and overwrite go with it")
+    else:
+        whole = Study.from_file(text_of("study", study))
+    if jobs is not None and client is not None:
+        raise InputError("jobs: does not go with client, whose workers have their own threads")
+    if jobs is not None and not (text_of("jobs", jobs).isdecimal() and 1 <= jobs <= 4096):
+        raise InputError(f"jobs: must be a whole number from 1 to 4096, not {jobs!r}")
+
+    checked = whole.check()
+    page = "" if report is None else text_of("report", report)
+    _native.require_writable([page], [whole.file, *checked["files"]])
+    if not overwrite and Path(page).is_file():
+        raise InputError(f"{page}: exists; overwrite=True replaces it")
+    warn(checked["warnings"])
+    size = checked["size"]
+    rows = whole.rows(0, size, int(jobs or 0)) if client is None else rows_from(client, whole, size)
+
+    # The simulator's fingerprint covers the names of files, and those of copies differ from call to call.
+    fingerprint = checked["fingerprint"]
+    if whole.has_objects():
+        fingerprint = "s" + hashlib.sha256(repr(whole.portable()).encode()).hexdigest()[:12]
+    column = [column["name"] for column in checked["columns"]].index("study")
+    for row in rows:
+        row[column] = fingerprint
+
+    table = frame_of_rows(checked["columns"], rows)
+    if page:
+        _native.write_text(page, whole.report(rows, fingerprint))
+    if failed := table["time_us"].isna().sum():
+        warn([f"{failed} of {size} points could not run; their rows say why, under note"])
+    return table
+
+
+def pareto(table: pandas.DataFrame) -> pandas.DataFrame:
+    """The feasible rows of a sweep that no other beats in time, energy and area, the fastest first."""
+    names = [name for name in ("time_us", "energy_j", "area_mm2", "devices", "feasible") if name in table]
+    numbers = table[names].astype(float).fillna(0).to_numpy().tolist()
+    return table.iloc[_native.front(names, numbers)]

@@ -1,0 +1,130 @@
+"""Sweeps and searches give the command's rows."""
+
+import io
+import json
+import unittest
+from pathlib import Path
+
+import numpy
+import pandas
+import tilesim
+from package import CONFIG, LAYER, LAYER_FLAGS, PackageTest, write_study
+
+
+class Studies(PackageTest):
+    def assert_rows(self, table, text):
+        ours = pandas.read_csv(io.StringIO(table.to_csv(index=False)))
+        pandas.testing.assert_frame_equal(
+            ours, pandas.read_csv(io.StringIO(text)), check_dtype=False, rtol=1e-14
+        )
+
+    def swept(self, line):
+        self.call(f"sweep {line} --out rows.csv --overwrite")
+        return Path("rows.csv").read_text()
+
+    def test_a_sweep_is_the_commands(self):
+        vary = {"batch": numpy.array([1, 8]), "l2.capacity": "x0.5..x2:x2", "fusion": ["on", "off"]}
+        table = tilesim.sweep(**LAYER, vary=vary, require=["time_us<=1ms", "fits"], report="b.html")
+        line = (
+            f"{LAYER_FLAGS} --vary batch=1,8 --vary l2.capacity=x0.5..x2:x2 --vary fusion=on,off"
+            " --require 'time_us<=1ms' --require fits"
+        )
+        self.assert_rows(table, self.swept(f"{line} --report a.html"))
+        self.assertEqual(Path("b.html").read_text(), Path("a.html").read_text())
+        self.assertEqual(
+            [str(table[key].dtype) for key in ("batch", "time_us", "fits")], ["int64", "float64", "bool"]
+        )
+        last = tilesim.run(**LAYER, batch=8, fusion=False, set={"l2.capacity": "x2"})
+        self.assertEqual(table.time_us.iloc[-1], last.time_us)
+        front = self.json(f"sweep {line} --out rows.csv --resume")["front"]
+        self.assertEqual(list(tilesim.pareto(table).point), [row["point"] for row in front])
+        with self.refused("b.html", "overwrite=True"):
+            tilesim.sweep(**LAYER, vary=vary, report="b.html")
+
+    def test_samples_of_an_operator_on_any_number_of_threads(self):
+        study = {"op": "gemm", "n": 512, "k": 512, "samples": 9, "seed": 4}
+        vary = {"hw": ["a100", "h100"], "m": "1..4096:log"}
+        expected = self.swept(
+            "gemm n=512 k=512 --samples 9 --seed 4 --vary hw=a100,h100 --vary m=1..4096:log"
+        )
+        for jobs in (1, None):
+            self.assert_rows(tilesim.sweep(**study, vary=vary, jobs=jobs), expected)
+
+    def test_a_study_file_and_the_same_as_arguments(self):
+        path = write_study(self)
+        table = tilesim.sweep(path)
+        self.assert_rows(table, self.swept(str(path)))
+        same = tilesim.sweep(
+            model=CONFIG,
+            stack="in/stack.toml",
+            workloads={"mixed": {"requests": "in/mixed.csv"}, "decode": {"phase": "decode", "weight": 9}},
+            vary={"hw": [Path("in/chip.toml"), "a100"], "decode.batch": range(1, 4)},
+        )
+        pandas.testing.assert_frame_equal(*(each.drop(columns=["hw", "study"]) for each in (table, same)))
+
+    def test_objects_are_varied_under_their_labels(self):
+        chips = [tilesim.Hardware("h100").replace(cores=cores) for cores in (40, 80)]
+        vary = {"hw": chips, "model": [CONFIG, "gpt2"]}
+        table = tilesim.sweep(vary=vary, seq=64, report="a.html")
+        self.assertEqual(list(table.hw), ["h100 cores=40"] * 2 + ["h100 cores=80"] * 2)
+        self.assertEqual(list(table.model), ["llama", "gpt2"] * 2)
+        self.assertEqual(table.time_us[2], tilesim.run(model=CONFIG, hw=chips[1], seq=64).time_us)
+        pandas.testing.assert_frame_equal(table, tilesim.sweep(vary=vary, seq=64))
+        self.assertNotEqual(table.study[0], tilesim.sweep(vary=vary, seq=65).study[0])
+        self.assertIn("h100 cores=80", Path("a.html").read_text())
+        self.assertNotIn("tilesim-", Path("a.html").read_text())
+
+    def test_a_point_that_cannot_run_has_a_row(self):
+        with self.assertWarnsRegex(tilesim.SimulationWarning, "1 of 2 points could not run"):
+            table = tilesim.sweep(**{**LAYER, "hw": None}, dtype="fp8", vary={"hw": ["a100", "h100"]})
+        self.assertIn("no fp8", table.note[0])
+        self.assertEqual(list(table[table.fits].hw), ["h100"])
+        self.assertEqual(list(tilesim.pareto(table).hw), ["h100"])
+
+    def test_bad_studies(self):
+        for change, *words in [
+            ({"vary": {"bacth": [1]}}, "bacth", "'batch'"),
+            ({"bacth": 2}, "bacth", "'batch'"),
+            ({"vary": {"batch": []}}, "batch", "no values"),
+            ({"vary": {"batch": {1, 2}}}, "batch", "order"),
+            ({"vary": None}, "varies nothing"),
+            ({"workloads": ["decode"]}, "workloads"),
+            ({"out": "rows.csv"}, "out"),
+            ({"jobs": 0}, "jobs"),
+            ({"report": "absent/a.html"}, "cannot be written"),
+            ({"study": "study.toml"}, "is the whole study"),
+        ]:
+            with self.subTest(change), self.refused(*words):
+                tilesim.sweep(**{**LAYER, "vary": {"batch": [1]}, **change})
+        with self.refused("bad.toml:2", "samples"):
+            tilesim.sweep(self.write("bad.toml", "format_version = 1\nsamples = 0\n"))
+        with self.refused("energy_j"):
+            tilesim.pareto(pandas.DataFrame({"time_us": [1.0]}))
+
+    def test_sensitivity_is_the_commands(self):
+        self.assert_rows(
+            tilesim.sensitivity(**LAYER), self.call(f"sensitivity {LAYER_FLAGS} --format csv").stdout
+        )
+        self.assert_rows(
+            tilesim.sensitivity("rmsnorm", rows=64, cols=512, hw="t4"),
+            self.call("sensitivity rmsnorm rows=64 cols=512 --hw t4 --format csv").stdout,
+        )
+        with self.refused("either"):
+            tilesim.sensitivity(hw="t4")
+
+    def test_layouts_are_the_commands(self):
+        self.needs_network_worker()
+        self.write("tiny/config.json", json.dumps(CONFIG))
+        options = {"model": CONFIG, "hw": "h100", "devices": 2, "phase": "decode", "batch": 4}
+        line = (
+            "layouts --model tiny --hw h100 --devices 2 --phase decode --batch 4 --max-time 1ms --format csv"
+        )
+        self.assert_rows(tilesim.layouts(**options, max_time="1ms"), self.call(line).stdout)
+        with self.assertWarnsRegex(tilesim.SimulationWarning, "no layout of 2 devices"):
+            tilesim.layouts(**options, max_time="1us")
+        with self.refused("max_time"):
+            tilesim.layouts(**options, max_time=30)
+
+
+if __name__ == "__main__":
+    unittest.main()
