@@ -39,6 +39,21 @@ Occupancy occupancy(const Hardware& hardware, const Footprint& footprint) {
   return result;
 }
 
+CoreRoom room_of(const Hardware& hardware) {
+  return {hardware.registers().capacity, hardware.smem().capacity, hardware.matrix.tensor_memory,
+          hardware.core.threads, hardware.core.blocks};
+}
+
+Hardware with_room(Hardware hardware, const CoreRoom& room) {
+  hardware.levels[0].capacity = room.registers;
+  hardware.levels[1].capacity = room.smem;
+  // Whether there is tensor memory at all decides which kernels run.
+  if (hardware.matrix.tensor_memory && room.tensor_memory) hardware.matrix.tensor_memory = room.tensor_memory;
+  hardware.core.threads = room.threads;
+  hardware.core.blocks = room.blocks;
+  return hardware;
+}
+
 Bytes smem_budget(const Hardware& hardware, Count blocks) {
   const Core& core = hardware.core;
   return core.smem_granule * std::floor(hardware.smem().capacity / product(blocks) / core.smem_granule) -

@@ -13,9 +13,9 @@ struct Footprint {
   Bytes tensor_memory;
 };
 
-enum class OccupancyLimit { blocks, threads, registers, smem, tensor_memory };
+enum class OccupancyLimit { blocks, threads, registers, smem, tensor_memory, mapping };
 constexpr auto names_of(OccupancyLimit /*unused*/) {
-  return names("blocks", "threads", "registers", "smem", "tensor_memory");
+  return names("blocks", "threads", "registers", "smem", "tensor_memory", "mapping");
 }
 
 struct Occupancy {
@@ -24,6 +24,20 @@ struct Occupancy {
 };
 
 Occupancy occupancy(const Hardware& hardware, const Footprint& footprint);
+
+// The figures of a core that bound occupancy.
+struct CoreRoom {
+  Bytes registers;
+  Bytes smem;
+  Bytes tensor_memory;
+  Count threads = 0;
+  Count blocks = 0;
+
+  friend bool operator==(const CoreRoom&, const CoreRoom&) = default;
+};
+
+CoreRoom room_of(const Hardware& hardware);
+Hardware with_room(Hardware hardware, const CoreRoom& room);
 
 // The most SMEM that each of `blocks` resident blocks can ask for.
 Bytes smem_budget(const Hardware& hardware, Count blocks);

@@ -57,7 +57,13 @@ bool FlashKernel::transposes_values() const { return library_.transposes_fp8 && 
 
 // Blocks that run at once.
 double FlashKernel::slots(const Mapping& mapping) const {
-  return product(hardware_.cores, specialised() ? 1 : occupancy(hardware_, footprint(mapping)).blocks);
+  return product(hardware_.cores, mapping.resident > 0 ? mapping.resident : fitting(mapping));
+}
+
+// Blocks that one core can run at once.
+Count FlashKernel::fitting(const Mapping& mapping) const {
+  const Count blocks = occupancy(hardware_, footprint(mapping)).blocks;
+  return specialised() ? std::min<Count>(blocks, 1) : blocks;
 }
 
 // Groups of threads that hold query rows, and each read the whole key tile.
@@ -133,8 +139,10 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
   }
 
   Compute& epilogue = kernel.compute[Part::epilogue];
-  epilogue.vector = Flops{2 * outputs + kMaskWork * scores * visited.masked / kernel.grid.blocks()};
-  epilogue.smem_reads = epilogue.smem_writes = element_size(activation_type(shape_.dtype)) * outputs;
+  epilogue.vector =
+      Flops{2 * outputs * row_pieces(mapping) + kMaskWork * scores * visited.masked / kernel.grid.blocks()};
+  epilogue.smem_reads = epilogue.smem_writes =
+      element_size(activation_type(shape_.dtype)) * outputs * row_pieces(mapping);
 }
 
 // The blocks of one KV head are launched together. Whichever leads takes the misses and the rest catch up,

@@ -13,13 +13,15 @@ class FlashKernel {
  public:
   FlashKernel(const Operator& op, const Hardware& hardware, const Stack& stack);
 
-  // The library's published choice, shrunk until it fits, or all that a tuned library would try. Throws
-  // InputError if nothing fits.
+  // The library's published choice and what a changed core makes of it, or all that a tuned library would
+  // try. Throws InputError if nothing fits.
   std::vector<Mapping> candidates(const Mapping& pins) const;
 
   Kernels declare(const Mapping& mapping) const;
 
  private:
+  static constexpr Count kMostSplits = 128;
+
   // Which key tiles the query tiles visit.
   struct Visits {
     Grid grid;              // in key tiles
@@ -39,7 +41,16 @@ class FlashKernel {
   Count choose_split(const Mapping& mapping) const;
   Mapping preferred(const Mapping& pins) const;
   Mapping shrunk_to_fit(const Mapping& pins) const;
+  std::vector<Mapping> tuned_candidates(const Mapping& pins) const;
+  std::vector<Mapping> refitted(const FlashKernel& original, const Mapping& pins) const;
+  void offer_larger(const FlashKernel& original, const Mapping& published, const Mapping& pins,
+                    std::vector<Mapping>& found) const;
+  void offer_pieces(const Mapping& published, std::vector<Mapping>& found) const;
+  void offer_fewer_resident(Mapping mapping, std::vector<Mapping>& found) const;
+  Count fitting(const Mapping& mapping) const;
+  double row_pieces(const Mapping& mapping) const;
   Visits visits(const Mapping& mapping) const;
+  Visits visits_in_pieces(const Mapping& mapping) const;
   void add_arithmetic(Kernel& kernel, const Visits& visited) const;
   void add_keys(Kernel& kernel, const Visits& visited) const;
 

@@ -1,20 +1,19 @@
-// How attention libraries cut their work: tiles, splits, and the key tiles that each query tile visits.
+// How attention libraries cut their work: splits, and the key tiles that each query tile visits.
 #include <cmath>
+#include <utility>
 
 #include "workloads/kernels/flash.hpp"
-#include "workloads/kernels/matrix_tile.hpp"
 
 namespace tilesim {
 namespace {
 
-constexpr Count kMostSplits = 128;
 // Neighbouring query tiles are classed together beyond this many, so that cost does not grow with length.
 constexpr Count kMostClasses = 48;
 
 // FlashAttention's rule: the fewest splits that fill their last wave nearly as well as any would.
-Count split_for_full_waves(double tiles, double slots, Count key_tiles) {
+Count split_for_full_waves(double tiles, double slots, Count key_tiles, Count most_splits) {
   if (tiles >= 0.8 * slots) return 1;
-  const Count most = std::min({kMostSplits, to_count(slots), key_tiles});
+  const Count most = std::min({most_splits, to_count(slots), key_tiles});
   const auto efficiency = [&](Count splits) {
     const bool shortens = splits == 1 || ceil_div(key_tiles, splits) < ceil_div(key_tiles, splits - 1);
     const double waves = tiles * product(splits) / slots;
@@ -25,16 +24,6 @@ Count split_for_full_waves(double tiles, double slots, Count key_tiles) {
   Count splits = 1;
   while (efficiency(splits) < 0.85 * best) ++splits;
   return splits;
-}
-
-// A side of a tile, cut to the `extent` that it must cover, and its halves down to `least`.
-SmallVector<Count, 8> halves(Count side, Count extent, Count least, Count pin) {
-  if (pin > 0) return {pin};
-  SmallVector<Count, 8> sizes{std::min(side, extent)};
-  for (side /= 2; side >= least; side /= 2) {
-    if (side < extent) sizes.push_back(side);
-  }
-  return sizes;
 }
 
 // The keys from the first that a query tile's first token sees to the last that its last token sees.
@@ -53,7 +42,27 @@ KeyRange keys_of(const Attention& shape, const Sequences& sequences, Count first
 
 }  // namespace
 
+// How often a block passes over its keys, once for each tile of its rows.
+double FlashKernel::row_pieces(const Mapping& mapping) const {
+  if (mapping.block_m == 0) return 1;
+  return product(ceil_div(mapping.block_m, mapping.tile_m));
+}
+
+FlashKernel::Visits FlashKernel::visits_in_pieces(const Mapping& mapping) const {
+  Mapping whole = mapping;
+  whole.tile_m = std::exchange(whole.block_m, 0);
+  whole.tile_n = std::exchange(whole.block_n, 0);
+  Visits visited = visits(whole);
+  const double pieces = row_pieces(mapping) * product(ceil_div(mapping.block_n, mapping.tile_n));
+  for (BlockClass& kind : visited.grid.classes) kind.steps *= pieces;
+  visited.masked *= pieces;
+  // Padding is multiplied like the rest, but nothing is fetched for it.
+  visited.keys *= std::min(row_pieces(mapping), product(ceil_div(longest_query_ * packed_, mapping.tile_m)));
+  return visited;
+}
+
 FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
+  if (mapping.block_m > 0) return visits_in_pieces(mapping);
   Visits visited;
   const Count groups = shape_.heads / packed_;
   const bool in_grid_order = !library_.longest_first && shape_.sequences.size() == 1;
@@ -139,12 +148,12 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
   const double fair_share = visits_in_all / slots;
   switch (library_.split) {
     case SplitRule::full_waves:
-      return split_for_full_waves(visits_in_all / product(key_tiles), slots, key_tiles);
+      return split_for_full_waves(visits_in_all / product(key_tiles), slots, key_tiles, kMostSplits);
     case SplitRule::even_pieces: {
       // FlashAttention-3 bounds the split as if for one sequence, then aims at pieces a tenth over a fair
       // share.
       const double one_sequence = tiles / product(shape_.sequences.front().count);
-      return std::min(split_for_full_waves(one_sequence, slots, key_tiles),
+      return std::min(split_for_full_waves(one_sequence, slots, key_tiles, kMostSplits),
                       ceil_div(key_tiles, to_count(1.1 * fair_share)));
     }
     default: {
@@ -154,91 +163,6 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
       return ceil_div(key_tiles, ceil_div(key_tiles, splits));
     }
   }
-}
-
-Mapping FlashKernel::preferred(const Mapping& pins) const {
-  if (pins.tile_k > 0 || pins.cluster > 1 || pins.raster > 0 || pins.stream_k.value_or(false)) {
-    throw InputError("attention's mapping has only tile_m, tile_n, stages and split");
-  }
-  const auto size = std::min<std::size_t>(
-      std::ranges::lower_bound(kHeadSizes, shape_.v_dim) - kHeadSizes.begin(), kHeadSizes.size() - 1);
-  const bool narrow = bits_of(shape_.dtype) <= 8 && !library_.tile_n_fp8.empty();
-  Mapping mapping{.tile_m = library_.tile_m[size],
-                  .tile_n = (narrow ? library_.tile_n_fp8 : library_.tile_n)[size],
-                  .stages = library_.stages,
-                  .cluster = 1};
-  for (const Count tile_m : library_.short_tiles) {
-    const bool stretches =
-        tile_m == library_.short_tiles.back() && longest_query_ * packed_ <= library_.short_rows;
-    if ((tile_m >= longest_query_ * packed_ || stretches) && !transposes_values())
-      mapping.tile_m = std::min(mapping.tile_m, tile_m);
-  }
-  if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype) &&
-      library_.narrow_kv_tile >= longest_query_ * packed_) {
-    mapping.tile_m = std::min(mapping.tile_m, library_.narrow_kv_tile);
-  }
-  if (pins.tile_m > 0) mapping.tile_m = pins.tile_m;
-  if (pins.tile_n > 0) mapping.tile_n = pins.tile_n;
-  if (pins.stages > 0) mapping.stages = pins.stages;
-  if (library_.paired && hardware_.matrix.paired && pins.cluster == 0 &&
-      longest_query_ * packed_ > mapping.tile_m)
-    mapping.cluster = 2;
-  return mapping;
-}
-
-Mapping FlashKernel::shrunk_to_fit(const Mapping& pins) const {
-  Mapping mapping = preferred(pins);
-  const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
-  const auto halve = [](Count& side, Count least, Count pin) {
-    if (pin > 0 || side <= least) return false;
-    side = round_up(side / 2, least);
-    return true;
-  };
-  while (occupancy(hardware_, footprint(mapping)).blocks == 0) {
-    const bool keys_first = mapping.tile_n * mapping.stages > mapping.tile_m;
-    const bool shrunk = (mapping.stages > 2 && halve(mapping.stages, 1, pins.stages)) ||
-                        (keys_first && halve(mapping.tile_n, smallest.free, pins.tile_n)) ||
-                        halve(mapping.tile_m, smallest.fixed, pins.tile_m) ||
-                        halve(mapping.tile_n, smallest.free, pins.tile_n) ||
-                        halve(mapping.stages, 1, pins.stages);
-    if (!shrunk)
-      throw InputError("no tile fits: {} {}", describe(mapping),
-                       explain_misfit(hardware_, footprint(mapping)));
-  }
-  mapping.split = pins.split > 0 ? pins.split : choose_split(mapping);
-  mapping.stream_k = pins.split == 0 && library_.split == SplitRule::even_shares;
-  return mapping;
-}
-
-// A tuner tries the library's tile and its halves. Large tiles spread the fixed cost of a step; small ones
-// waste less on padding and under the mask, and leave room for more blocks.
-std::vector<Mapping> FlashKernel::candidates(const Mapping& pins) const {
-  if (!library_.tuned) return {shrunk_to_fit(pins)};
-  constexpr double kMostBlocksACore = 8;
-  const Mapping largest = preferred(pins);
-  const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
-  const Count keys = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len).kv_len;
-  const Count rows = round_up(longest_query_ * packed_, hardware_.matrix.m);
-  std::vector<Mapping> found;
-  for (const Count tile_m : halves(largest.tile_m, rows, smallest.fixed, pins.tile_m)) {
-    for (const Count tile_n :
-         halves(largest.tile_n, round_up(keys, smallest.free), smallest.free, pins.tile_n)) {
-      Mapping mapping = largest;
-      mapping.tile_m = tile_m;
-      mapping.tile_n = tile_n;
-      mapping.split = std::max<Count>(pins.split, 1);
-      mapping.stream_k = false;
-      if (occupancy(hardware_, footprint(mapping)).blocks == 0) continue;
-      found.push_back(mapping);
-      if (pins.split > 0 || library_.split == SplitRule::none) continue;
-      const double most =
-          std::min({product(kMostSplits), product(keys / std::max(library_.split_keys, tile_n)),
-                    kMostBlocksACore * product(hardware_.cores) / visits(mapping).tiles});
-      for (mapping.split = 2; product(mapping.split) <= most; mapping.split *= 2) found.push_back(mapping);
-    }
-  }
-  if (found.empty()) found.push_back(shrunk_to_fit(pins));
-  return found;
 }
 
 }  // namespace tilesim

@@ -134,6 +134,24 @@ void GemmKernel::add_conversions(Kernel& kernel, const Organisation& block) cons
   }
 }
 
+// A block takes as many of the smaller tiles, one after another, as cover one of the library's own.
+void GemmKernel::join_tiles(Kernel& kernel) const {
+  const Mapping& mapping = kernel.mapping;
+  BlockClass& kind = kernel.grid.classes.front();
+  const Count blocks =
+      to_count(row_tiles(mapping.block_m) * product(ceil_div(shape_.n, mapping.block_n), mapping.split));
+  const double tiles =
+      product(ceil_div(mapping.block_m, mapping.tile_m), ceil_div(mapping.block_n, mapping.tile_n));
+  // Padding is multiplied like the rest, but nothing is fetched for it.
+  const double real_tiles = product(kind.blocks) / product(blocks);
+  kind = {blocks, kind.steps * tiles};
+  Compute& epilogue = kernel.compute[Part::epilogue];
+  for (Flops* flops : {&epilogue.vector, &epilogue.sfu}) *flops *= tiles;
+  for (Bytes* bytes : {&epilogue.smem_reads, &epilogue.smem_writes}) *bytes *= tiles;
+  for (Operand& operand : kernel.operands)
+    operand.tile *= real_tiles / (operand.part == Part::loop ? tiles : 1);
+}
+
 Kernels GemmKernel::declare(const Mapping& mapping) const {
   const Organisation block = organise(mapping);
   Kernels kernels(1);
@@ -162,6 +180,7 @@ Kernels GemmKernel::declare(const Mapping& mapping) const {
     add_inputs(kernel, block);
   }
   add_output(kernels);
+  if (mapping.block_m > 0 && !mapping.stream_k.value_or(false)) join_tiles(kernels.front());
   if (hardware_.core.sequential && scanned_groups_ == 0 && !mapping.stream_k.value_or(false))
     merge_blocks(kernels.front(), shape_.batch, stack_.window, hardware_);
   return kernels;

@@ -55,7 +55,9 @@ class GemmKernel {
   Count choose_raster(const Mapping& mapping, Count resident) const;
   std::pair<Bytes, Bytes> fetches_in_sequence(const Mapping& mapping) const;
   void offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const;
-  void offer_schedules(Mapping mapping, const Organisation& block, Count resident, const Mapping& pins,
+  void offer_schedules(Mapping mapping, const Organisation& block, Count resident, Count offered_for,
+                       const Mapping& pins, std::vector<Candidate>& found) const;
+  void offer_shallower(Mapping mapping, const Organisation& block, const Menu& menu, const Mapping& pins,
                        std::vector<Candidate>& found) const;
   BlockClass blocks_of(const Mapping& mapping, const Organisation& block) const;
   void add_products(Kernel& kernel, const Organisation& block) const;
@@ -63,6 +65,7 @@ class GemmKernel {
   void add_inputs(Kernel& kernel, const Organisation& block) const;
   void add_inputs_in_sequence(Kernel& kernel) const;
   void add_output(Kernels& kernels) const;
+  void join_tiles(Kernel& kernel) const;
 
   const Operator& op_;
   const Gemm& shape_;

@@ -54,8 +54,10 @@ Count GemmKernel::choose_raster(const Mapping& mapping, Count resident) const {
   return across ? std::max(mapping.cluster, static_cast<Count>(cores / tile_cols)) : to_count(tile_rows);
 }
 
+// Leaves out those that the same pipeline already has for `offered_for` resident blocks.
 void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Count resident,
-                                 const Mapping& pins, std::vector<Candidate>& found) const {
+                                 Count offered_for, const Mapping& pins,
+                                 std::vector<Candidate>& found) const {
   const double cores = product(hardware_.cores);
   const double tile_rows = row_tiles(mapping.tile_m);
   const double tile_cols = product(ceil_div(shape_.n, mapping.tile_n));
@@ -81,16 +83,37 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
   if (!pins.stream_k.value_or(false)) {
     for (const Count split : pins.split > 0 ? std::span(&pins.split, 1) : std::span(library_.splits)) {
       // Splitting pays only while cores would otherwise idle, and each part has a loop to speak of.
-      const bool useful =
-          split == 1 || (tiles * product(split) <= 4 * cores * product(resident) && steps >= 4 * split);
-      if (useful || pins.split > 0)
+      const auto useful = [&](Count blocks) {
+        return blocks > 0 && (split == 1 || pins.split > 0 ||
+                              (tiles * product(split) <= 4 * cores * product(blocks) && steps >= 4 * split));
+      };
+      if (useful(resident) && !useful(offered_for))
         add(split, false, std::ceil(tiles * product(split) / cores) * product(ceil_div(steps, split)));
     }
   }
   const double last_wave = std::fmod(tiles, cores) / cores;
   const bool worth_streaming = library_.stream_k && pins.split == 0 && tiles > cores && last_wave > 0 &&
                                last_wave < 0.5 && steps > kShortLoop;
-  if (pins.stream_k.value_or(worth_streaming)) add(1, true, tiles * product(steps) / cores);
+  if (offered_for == 0 && pins.stream_k.value_or(worth_streaming))
+    add(1, true, tiles * product(steps) / cores);
+}
+
+// A tile that has lost the SMEM for its pipeline is rebuilt with fewer stages or shorter steps.
+void GemmKernel::offer_shallower(Mapping mapping, const Organisation& block, const Menu& menu,
+                                 const Mapping& pins, std::vector<Candidate>& found) const {
+  if (!stack_.written_for || pins.stages > 0 || pins.tile_k > 0) return;
+  const Bytes lost = stack_.written_for->smem - hardware_.smem().capacity;
+  const Bytes room = smem_budget(hardware_, 1) - block.footprint.smem;
+  mapping.tile_k = menu.tile_k.front();
+  const Bytes needed = stage_bytes(mapping, block) * product(menu.fewest_stages);
+  if (needed <= room || needed > room + lost) return;
+
+  mapping.resident = 1;
+  const Count least = instruction_depth(hardware_, shape_.dtype);
+  for (; mapping.tile_k >= least && mapping.tile_k * 8 >= menu.tile_k.front(); mapping.tile_k /= 2) {
+    mapping.stages = std::min(static_cast<Count>(room / stage_bytes(mapping, block)), menu.fewest_stages);
+    if (mapping.stages > 0) offer_schedules(mapping, block, 1, 0, pins, found);
+  }
 }
 
 void GemmKernel::offer(const Menu& menu, const Mapping& pins, std::vector<Candidate>& found) const {
@@ -116,12 +139,12 @@ void GemmKernel::offer(const Menu& menu, const Mapping& pins, std::vector<Candid
             const auto fit = static_cast<Count>((smem_budget(hardware_, resident) - block.footprint.smem) /
                                                 stage_bytes(mapping, block));
             const Count stages = pins.stages > 0 ? pins.stages : std::min(fit, deepest);
-            if (stages > fit || stages < menu.fewest_stages ||
-                std::exchange(mapping.stages, stages) == stages)
-              continue;
-            offer_schedules(mapping, block, resident, pins, found);
+            if (stages > fit || stages < menu.fewest_stages) continue;
+            const bool same = std::exchange(mapping.stages, stages) == stages;
+            offer_schedules(mapping, block, resident, same ? resident / 2 : 0, pins, found);
           }
         }
+        if (most_resident > 0) offer_shallower(mapping, block, menu, pins, found);
       }
     }
   }
@@ -147,11 +170,11 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
 
   std::vector<Candidate> found;
   const Count fewest_stages = std::min<Count>(library_.stages, hardware_.core.async_copy ? 3 : 2);
+  const auto tile = static_cast<std::size_t>(std::ranges::lower_bound(library_.row_limits, tallest) -
+                                             library_.row_limits.begin());
   if (library_.row_limits.empty()) {
     offer(menu_of(library_.tile_m, library_.tile_n, library_.clusters, fewest_stages), pins, found);
   } else {
-    const auto tile = static_cast<std::size_t>(std::ranges::lower_bound(library_.row_limits, tallest) -
-                                               library_.row_limits.begin());
     for (const Count cluster : {library_.clusters[tile], Count{1}}) {
       if (found.empty())
         offer(menu_of({library_.tile_m[tile]}, {library_.tile_n[tile]}, {cluster}, fewest_stages), pins,
@@ -165,6 +188,20 @@ std::vector<GemmKernel::Candidate> GemmKernel::candidates(const Mapping& pins) c
   depths = doublings(instruction_depth(hardware_, shape_.dtype), std::ranges::max(depths));
   const Menu small = menu_of(doublings(smallest.fixed, 128), doublings(smallest.free, 128), {1}, 1);
   offer(small, pins, found);
+  // Its grid stays and a core runs one block, or a smaller core would gain from a finer cut that the library
+  // never makes.
+  if (pins.tile_m == 0 && pins.tile_n == 0 && !hardware_.core.sequential) {
+    const bool fixed = !library_.row_limits.empty();
+    const Count block_m = fixed ? library_.tile_m[tile] : std::ranges::min(library_.tile_m);
+    const Count block_n = fixed ? library_.tile_n[tile] : std::ranges::min(library_.tile_n);
+    for (Candidate& candidate : found) {
+      Mapping& mapping = candidate.mapping;
+      mapping.resident = 1;
+      if (mapping.tile_m >= block_m && mapping.tile_n >= block_n) continue;
+      mapping.block_m = std::max(block_m, mapping.tile_m);
+      mapping.block_n = std::max(block_n, mapping.tile_n);
+    }
+  }
   if (!found.empty()) return found;
 
   const Mapping last{small.tile_m.front(), small.tile_n.front(), small.tile_k.front(),

@@ -31,7 +31,8 @@ void GemmKernel::add_inputs(Kernel& kernel, const Organisation& block) const {
   const double tile_rows = row_tiles(mapping.tile_m) / products_;
   const double tile_cols = product(ceil_div(shape_.n, mapping.tile_n));
   const double slices = products_ * product(mapping.split);
-  const double wave = product(hardware_.cores, occupancy(hardware_, kernel.footprint).blocks);
+  const double wave =
+      product(hardware_.cores, kernel.persistent ? 1 : occupancy_of(kernel, hardware_).blocks);
   const double waves = std::max(1.0, slices * tile_rows * tile_cols / wave);
   const double bands = std::max(1.0, std::ceil(tile_rows / product(mapping.raster) - 1e-9));
   const double band = tile_rows / bands;

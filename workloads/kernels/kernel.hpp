@@ -130,6 +130,12 @@ constexpr Bytes stride_of(Count elements, DType type) {
   return {product(elements & -elements, bits_of(type)) / 8};
 }
 
+// The blocks that a core holds: as many as fit, unless the mapping asks for fewer.
+Occupancy occupancy_of(const Kernel& kernel, const Hardware& hardware);
+
+// The counts of blocks a core that are worth trying, up to `most`: 1, 2, 3, 4, 6, 8, 12 and so on.
+SmallVector<Count, 10> residencies(Count most);
+
 // A whole number of things, refusing what no grid could hold.
 Count to_count(double things);
 

@@ -22,6 +22,7 @@ std::string describe(const Mapping& mapping) {
   std::string text = fmt::format("{}x{}", mapping.tile_m, mapping.tile_n);
   if (mapping.tile_k > 0) text += fmt::format("x{}", mapping.tile_k);
   text += fmt::format(", {} stage{}", mapping.stages, mapping.stages == 1 ? "" : "s");
+  if (mapping.block_m > 0) text += fmt::format(", blocks of {}x{}", mapping.block_m, mapping.block_n);
   if (mapping.split > 1) text += fmt::format(", split {}", mapping.split);
   if (mapping.cluster > 1) text += fmt::format(", cluster {}", mapping.cluster);
   if (mapping.stream_k.value_or(false)) text += ", stream-K";

@@ -18,6 +18,11 @@ struct Mapping {
   Count raster = 0;
   std::optional<bool> stream_k = std::nullopt;
 
+  // These are always chosen, never pinned.
+  Count resident = 0;  // the most blocks that it puts on a core; 0 for as many as fit
+  Count block_m = 0;   // the library's own tile, where that does not fit and a block covers it tile by tile
+  Count block_n = 0;
+
   friend bool operator==(const Mapping&, const Mapping&) = default;
 };
 

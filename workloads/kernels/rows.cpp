@@ -67,11 +67,11 @@ void shrink_to_fit(RowLibrary& library, const RowOp& op, const Hardware& hardwar
 }
 
 // A sequential core takes a window of all the operands in each step, and makes every pass over it in SMEM.
-Layout lay_out_in_sequence(Bytes moved, const Hardware& hardware, const Stack& stack) {
+Layout lay_out_in_sequence(Bytes moved, Bytes largest_window, const Hardware& hardware) {
   const Footprint least = whole_core(hardware, kAccumulator * product(hardware.core.warp, kDoubleBuffered));
   if (occupancy(hardware, least).blocks == 0)
     throw InputError("even the smallest block {}", explain_misfit(hardware, least));
-  const Bytes window = std::min(stack.window, smem_budget(hardware, 1) / product(kDoubleBuffered));
+  const Bytes window = std::min(largest_window, smem_budget(hardware, 1) / product(kDoubleBuffered));
   return {round_up(to_count(moved / window), hardware.cores),
           least.threads,
           least.thread_registers,
@@ -94,7 +94,7 @@ double read_passes(Bytes bytes) {
 }
 
 Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const Use> writes,
-                    const Hardware& hardware, const Stack& stack) {
+                    const Hardware& hardware, const Stack& stack, Count resident_blocks, Count thinning) {
   RowLibrary library = stack.rows[op.kind];
   const bool sequential = hardware.core.sequential;
   Bytes moved;
@@ -103,8 +103,8 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
   }
   moved = std::max(moved, element_size(op.dtype) * product(op.rows, op.cols));
   if (!sequential) shrink_to_fit(library, op, hardware);
-  Layout layout =
-      sequential ? lay_out_in_sequence(moved, hardware, stack) : lay_out(op, library, hardware.core);
+  Layout layout = sequential ? lay_out_in_sequence(moved, stack.window / product(thinning), hardware)
+                             : lay_out(op, library, hardware.core);
 
   Kernel kernel{.name = name_of(op.kind).data()};
   kernel.footprint = {layout.threads, std::min(layout.registers, hardware.core.thread_registers)};
@@ -114,7 +114,8 @@ Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const
     kernel.footprint.smem =
         std::min(moved * product(kDoubleBuffered) / product(layout.blocks), smem_budget(hardware, 1));
   }
-  const double lanes = product(hardware.cores, occupancy(hardware, kernel.footprint).blocks);
+  kernel.mapping.resident = resident_blocks;
+  const double lanes = product(hardware.cores, occupancy_of(kernel, hardware).blocks);
   double resident =
       std::min(1.0, lanes / product(layout.blocks));  // share of the data that running blocks hold
   if (op.kind == RowKind::read) {

@@ -9,8 +9,11 @@
 
 namespace tilesim {
 
+// A core may hold less than it could: at most `resident_blocks` blocks, or a sequential one a `thinning`th of
+// its window.
 Kernel declare_rows(const RowOp& op, std::span<const Use> reads, std::span<const Use> writes,
-                    const Hardware& hardware, const Stack& stack);
+                    const Hardware& hardware, const Stack& stack, Count resident_blocks = 0,
+                    Count thinning = 1);
 
 // Sums `split` FP32 partial results for each of the `elements` of `output`. A thread takes its element's
 // parts one after another, `in_flight` at a time.

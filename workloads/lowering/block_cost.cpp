@@ -98,7 +98,14 @@ double crowding(const Kernel& kernel, const Profile& profile) {
 
 // A load waits in main memory's queues for longer as they fill, which in turn slows the kernel that fills
 // them. The two settle where latency = idle x (1 + q u / (1 - u)) at the utilisation u that it allows.
-void add_queueing(BlockCost& cost, const Grid& grid, Lanes lanes, Seconds busy, Seconds wait_scale) {
+void add_queueing(BlockCost& cost, const Kernel& kernel, const KernelTraffic& traffic, Lanes lanes,
+                  const Device& device, Hertz clock) {
+  const Grid& grid = kernel.grid;
+  const auto levels = device.hardware.shared_levels();
+  const std::size_t last = levels.size() - 1;
+  const Seconds busy = cost.demand(grid.blocks(), grid.steps()).shared[last];
+  const Seconds wait_scale =
+      levels[last].latency(clock) * device.profile.families[kernel.family].queueing * traffic.wait[last];
   if (!busy || !wait_scale) return;
   const auto surplus = [&](double queue) {
     cost.load_latency = cost.idle_latency + wait_scale * queue;
@@ -112,16 +119,8 @@ void add_queueing(BlockCost& cost, const Grid& grid, Lanes lanes, Seconds busy, 
   cost.load_latency = cost.idle_latency + wait_scale * queue;
 }
 
-}  // namespace
-
-Lanes lanes_of(const Kernel& kernel, const Hardware& hardware) {
-  const Count cluster = std::clamp<Count>(kernel.mapping.cluster, 1, hardware.cores);
-  const Count resident = occupancy(hardware, kernel.footprint).blocks;
-  if (resident == 0) throw InputError("{} {}", kernel.name, explain_misfit(hardware, kernel.footprint));
-  return {hardware.cores - hardware.cores % cluster, kernel.persistent ? 1 : resident};
-}
-
-BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Hertz clock) {
+BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic, Lanes lanes, const Device& device,
+                        Hertz clock) {
   const FamilyProfile& family = device.profile.families[kernel.family];
   const Rates rates(kernel, device, clock);
   const auto levels = device.hardware.shared_levels();
@@ -159,13 +158,36 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
   if (!device.hardware.core.sequential)
     cost.step.port = std::max(cost.step.port, memory_latency * (requested / family.in_flight));
 
-  const Lanes lanes = lanes_of(kernel, device.hardware);
   const std::size_t last = levels.size() - 1;
   add_conflicts(cost.step.shared, last, kernel, traffic.parts[Part::loop], lanes, device.profile);
   cost.step.shared.front() *= crowding(kernel, device.profile);
-  add_queueing(cost, kernel.grid, lanes, cost.demand(kernel.grid.blocks(), kernel.grid.steps()).shared[last],
-               levels[last].latency(clock) * family.queueing * traffic.wait[last]);
   return cost;
+}
+
+}  // namespace
+
+Lanes lanes_of(const Kernel& kernel, const Hardware& hardware) {
+  const Count cluster = std::clamp<Count>(kernel.mapping.cluster, 1, hardware.cores);
+  const Count resident = occupancy_of(kernel, hardware).blocks;
+  if (resident == 0) throw InputError("{} {}", kernel.name, explain_misfit(hardware, kernel.footprint));
+  return {hardware.cores - hardware.cores % cluster, kernel.persistent ? 1 : resident};
+}
+
+BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Hertz clock) {
+  const Lanes lanes = lanes_of(kernel, device.hardware);
+  BlockCost cost = cost_unqueued(kernel, traffic, lanes, device, clock);
+  add_queueing(cost, kernel, traffic, lanes, device, clock);
+  return cost;
+}
+
+Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Seconds limit) {
+  const Lanes lanes = lanes_of(kernel, device.hardware);
+  BlockCost cost = cost_unqueued(kernel, traffic, lanes, device, device.hardware.clock);
+  // Queues only add time, and finding their length is most of the work.
+  if (estimate(cost, kernel.grid, lanes) >= limit) return kNever;
+  add_queueing(cost, kernel, traffic, lanes, device, device.hardware.clock);
+  const Seconds even = estimate(cost, kernel.grid, lanes);
+  return even >= limit ? kNever : std::max(even, estimate_ragged(cost, kernel.grid, lanes));
 }
 
 }  // namespace tilesim

@@ -1,6 +1,8 @@
 // One block's program in seconds of each resource, at a given clock. Every level of detail starts from this.
 #pragma once
 
+#include <limits>
+
 #include "hw_models/device.hpp"
 #include "workloads/kernels/kernel.hpp"
 #include "workloads/lowering/traffic.hpp"
@@ -81,6 +83,14 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
 
 // A closed form for the grid's time, as if its blocks were alike. It ranks mappings; the engine times them.
 Seconds estimate(const BlockCost& cost, const Grid& grid, Lanes lanes);
+
+// The same where a last, partial wave runs by itself after the full ones. 0 if there is only one wave.
+Seconds estimate_ragged(const BlockCost& cost, const Grid& grid, Lanes lanes);
+
+inline constexpr Seconds kNever{std::numeric_limits<double>::infinity()};
+
+// The longer of the two for a kernel; or kNever if the first already reaches `limit`.
+Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Seconds limit);
 
 // Each vector instruction reads two registers and writes one.
 inline constexpr Bytes kVectorRegisterBytes{12};

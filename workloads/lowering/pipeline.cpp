@@ -69,4 +69,23 @@ Seconds estimate(const BlockCost& cost, const Grid& grid, Lanes lanes) {
   return cost.kernel_latency + cost.head(cores) + std::max(alone, crowded) + cost.tail(in_last_round);
 }
 
+Seconds estimate_ragged(const BlockCost& cost, const Grid& grid, Lanes lanes) {
+  const double blocks = grid.blocks();
+  const double steps = grid.steps() / blocks;
+  const double cores = product(lanes.cores);
+  const double full = std::ceil(blocks / product(lanes.cores, lanes.per_core)) - 1;
+  if (full < 1 || grid.classes.size() > 1) return {};
+
+  const double early = full * product(lanes.per_core);
+  const Demand rest = cost.demand(early, early * steps) - (cost.prologue + cost.step + cost.epilogue);
+  const Seconds waves = std::max(cost.body(full, full * steps, cores), rest.busiest(cores));
+
+  const double left = blocks - early * cores;
+  const double busy = std::min(cores, left);
+  const double on_core = std::ceil(left / cores);
+  const Seconds last =
+      std::max(cost.period(steps, busy), cost.demand(on_core, on_core * steps).busiest(left / on_core));
+  return cost.kernel_latency + cost.head(cores) + waves + last + cost.tail(busy);
+}
+
 }  // namespace tilesim

@@ -12,10 +12,10 @@ Alternative try_out(const Mapping& mapping, const GemmKernel& gemm, Residency re
     const PlannedKernel planned = place(kernel, residency, device);
     if (!tried.time) {
       tried.waves = kernel.grid.blocks() / product(planned.lanes.cores, planned.lanes.per_core);
-      tried.occupancy = occupancy(device.hardware, kernel.footprint);
+      tried.occupancy = occupancy_of(kernel, device.hardware);
     }
     const BlockCost cost = cost_block(kernel, planned.traffic, device, device.hardware.clock);
-    tried.time += run_kernel(planned, cost, Detail::folded) + launch_cost(device.profile, Launch::graph);
+    tried.time += run_kernel(planned, cost, Detail::folded) + launch_cost(device, Launch::graph);
     for (const Traffic& part : planned.traffic.parts)
       tried.requested += part.reads.front() + part.writes.front();
     record_kernel(kernel, residency);

@@ -12,4 +12,7 @@ Mapping choose_mapping(const GemmKernel& gemm, const Mapping& pins, const Reside
 Mapping choose_mapping(const FlashKernel& flash, const Mapping& pins, const Residency& residency,
                        const Device& device);
 
+// A row kernel, with the window that suits it where a compiler chooses one.
+Kernel choose_rows(const Operator& op, const Stack& stack, const Residency& residency, const Device& device);
+
 }  // namespace tilesim

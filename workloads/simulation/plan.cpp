@@ -62,9 +62,8 @@ class Planner {
 
   Kernels declare(const Stage& stage, const Mapping& pins) {
     const Hardware& hardware = device_.hardware;
-    if (const auto* row_op = std::get_if<RowOp>(&stage.op.shape)) {
-      return {declare_rows(*row_op, stage.op.reads, stage.op.writes, hardware, stack_)};
-    }
+    if (std::holds_alternative<RowOp>(stage.op.shape))
+      return {choose_rows(stage.op, stack_, residency_, device_)};
     if (std::holds_alternative<Attention>(stage.op.shape)) {
       const bool warp_level = stack_.flash[flash_kind(std::get<Attention>(stage.op.shape))].warp_level;
       const FlashKernel flash(stage.op, as_seen(warp_level), stack_);

@@ -30,9 +30,13 @@ Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail d
   return sim::to_seconds(sim::run(lower_kernel(planned, cost, detail)));
 }
 
-Seconds launch_cost(const Profile& profile, Launch launch) {
-  if (launch == Launch::kernel) return profile.launch_ramp;
-  return profile.launch_ramp + (launch == Launch::graph ? profile.graph_gap : profile.stream_gap);
+// Dispatch and the final flush are the chip's own work, so they follow its clock. A profile gives them at its
+// reference clock.
+Seconds launch_cost(const Device& device, Launch launch) {
+  const Profile& profile = device.profile;
+  Seconds cost = profile.launch_ramp;
+  if (launch != Launch::kernel) cost += launch == Launch::graph ? profile.graph_gap : profile.stream_gap;
+  return cost * (profile.power.reference_clock / device.hardware.clock);
 }
 
 }  // namespace tilesim

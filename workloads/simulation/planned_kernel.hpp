@@ -24,6 +24,6 @@ sim::TaskGraph lower_kernel(const PlannedKernel& planned, const BlockCost& cost,
 Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail);
 
 // The device's time around each kernel.
-Seconds launch_cost(const Profile& profile, Launch launch);
+Seconds launch_cost(const Device& device, Launch launch);
 
 }  // namespace tilesim

@@ -93,7 +93,7 @@ class Simulation {
     } else {
       run.running = run.work.waits[Wait::latency] + run.work.waits[Wait::link];
     }
-    QueuedKernel queued{.device = run.running + launch_cost(device_.profile, launch_),
+    QueuedKernel queued{.device = run.running + launch_cost(device_, launch_),
                         .collective = run.planned == nullptr};
     const bool gemm = run.planned != nullptr && run.planned->kernel.mapping.tile_k > 0;
     if (launch_ == Launch::eager) queued.host = stack_.host + (gemm ? stack_.gemm_host : Seconds{});
@@ -153,7 +153,7 @@ class Simulation {
     Figures all;
     all.add(one, run.count);
     all.time = run.queued.added;
-    all.busy = (run.running + device_.profile.launch_ramp) * run.count + run.queued.contended;
+    all.busy = (run.running + launch_cost(device_, Launch::kernel)) * run.count + run.queued.contended;
     all.level_waits[device_.hardware.levels.size() - 1] += run.queued.contended;
     const Seconds spare = all.time - run.running * run.count - run.queued.contended;
     all.waits[Wait::launch] = std::max(spare, Seconds{});
@@ -176,9 +176,9 @@ class Simulation {
       if (result.mapping == Mapping{}) result.mapping = kernel.mapping;
       const double lanes = product(run.planned->lanes.cores, run.planned->lanes.per_core);
       result.kernels.push_back({kernel.name, position, kernel.family, kernel.dtype, kernel.mapping,
-                                kernel.footprint, occupancy(hardware, kernel.footprint), kernel.grid.blocks(),
-                                kernel.grid.blocks() / lanes, run.running + device_.profile.launch_ramp,
-                                run.count, figures});
+                                kernel.footprint, occupancy_of(kernel, hardware), kernel.grid.blocks(),
+                                kernel.grid.blocks() / lanes,
+                                run.running + launch_cost(device_, Launch::kernel), run.count, figures});
       if (conditions_.inspect) result.kernels.back().alternatives = planned.alternatives[position];
     }
     if (planned.collective) result.algorithm = planned.collective->algorithm;

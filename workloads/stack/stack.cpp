@@ -8,18 +8,28 @@ namespace tilesim {
 namespace {
 
 // The architecture and those that it descends from, the oldest first.
-std::vector<std::string> ancestry(const Hardware& hardware) {
-  std::vector<std::string> all;
-  if (hardware.architecture.empty()) return all;
-  for (const Document& file : architecture_catalog().open_with_bases(hardware.architecture))
-    all.push_back(file.origin);
-  return all;
+std::vector<Document> ancestry(const Hardware& hardware) {
+  if (hardware.architecture.empty()) return {};
+  return architecture_catalog().open_with_bases(hardware.architecture);
 }
 
-void apply(Document document, const std::vector<std::string>& architectures, const Fields& fields) {
+CoreRoom architecture_room(Hardware hardware, const std::vector<Document>& architectures) {
+  const Fields fields = fields_of(hardware);
+  for (const Document& file : architectures) {
+    for (const Entry& entry : file.entries) {
+      for (const char* key :
+           {"registers.capacity", "smem.capacity", "matrix.tensor_memory", "core.threads", "core.blocks"}) {
+        if (entry.key == key) fields.set(key, entry.text);
+      }
+    }
+  }
+  return room_of(hardware);
+}
+
+void apply(Document document, const std::vector<Document>& architectures, const Fields& fields) {
   Document variants = document.take_table("on");
   fields.set(document);
-  for (const std::string& architecture : architectures) fields.set(variants.take_table(architecture));
+  for (const Document& architecture : architectures) fields.set(variants.take_table(architecture.origin));
 
   // The tables of other architectures are checked all the same, so that a slip shows wherever it is made.
   if (document.preset) return;
@@ -74,8 +84,9 @@ void check(const Stack& stack) {
 }  // namespace
 
 Stack load_stack(std::string_view preset_or_path, const Device& device) {
-  const std::vector<std::string> architectures = ancestry(device.hardware);
+  const std::vector<Document> architectures = ancestry(device.hardware);
   Stack stack;
+  if (!architectures.empty()) stack.written_for = architecture_room(device.hardware, architectures);
   const Fields fields = fields_of(stack);
   const std::vector<Document> documents = stack_catalog().open_with_bases(preset_or_path);
   // A stack without measurements of its own here takes the costs of the nearest base that has them.

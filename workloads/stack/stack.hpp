@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hw_models/device.hpp"
+#include "hw_models/occupancy.hpp"
 #include "workloads/collectives/library.hpp"
 #include "workloads/graph/fusion.hpp"
 #include "workloads/stack/serving.hpp"
@@ -150,6 +151,8 @@ struct Stack {
   CollectiveLibrary collectives;
   Serving serving;
   Benchmark benchmark;
+  // The core that the libraries' rules were written for: the architecture's, whatever a device has changed.
+  std::optional<CoreRoom> written_for;
 };
 
 inline constexpr std::string_view kDefaultStack = "serving";
