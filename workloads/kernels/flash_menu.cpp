@@ -1,4 +1,6 @@
 // The mappings that an attention library could run on given hardware.
+#include <utility>
+
 #include "workloads/kernels/flash.hpp"
 #include "workloads/kernels/matrix_tile.hpp"
 
@@ -13,6 +15,18 @@ SmallVector<Count, 8> halves(Count side, Count extent, Count least, Count pin) {
     if (side < extent) sizes.push_back(side);
   }
   return sizes;
+}
+
+// A block that covers the tile of `whole` with smaller ones. The grid stays and a core runs one block, or a
+// smaller core would gain from a finer cut that the library never makes.
+Mapping piece_of(const Mapping& whole, Count tile_m, Count tile_n, Count stages) {
+  Mapping piece = whole;
+  piece.stages = stages;
+  piece.resident = 1;
+  if (tile_m == whole.tile_m && tile_n == whole.tile_n) return piece;
+  piece.block_m = std::exchange(piece.tile_m, tile_m);
+  piece.block_n = std::exchange(piece.tile_n, tile_n);
+  return piece;
 }
 
 bool contains_tile(const Mapping& outer, const Mapping& inner) {
@@ -144,26 +158,20 @@ void FlashKernel::offer_larger(const FlashKernel& original, const Mapping& publi
   }
 }
 
-// The largest parts of the published tile that fit. The grid stays, and a core runs one block, or a smaller
-// core would gain from a finer cut that the library never makes.
+// The largest parts of the published tile that fit.
 void FlashKernel::offer_pieces(const Mapping& published, std::vector<Mapping>& found) const {
   const IssuedTile smallest = issue_tile(hardware_, shape_.dtype, 1, 1, false);
   const auto halved = [](Count side, Count least) { return side > least ? round_up(side / 2, least) : 0; };
   Mapping piece = published;
-  piece.resident = 1;
   for (piece.stages = published.stages; piece.stages > 0; piece.stages = halved(piece.stages, 1)) {
     for (piece.tile_m = published.tile_m; piece.tile_m > 0;
          piece.tile_m = halved(piece.tile_m, smallest.fixed)) {
       piece.tile_n = published.tile_n;
       while (piece.tile_n > 0 && fitting(piece) == 0) piece.tile_n = halved(piece.tile_n, smallest.free);
       const auto larger = [&](const Mapping& other) { return contains_tile(other, piece); };
-      if (piece.tile_n > 0 && std::ranges::none_of(found, larger)) found.push_back(piece);
+      if (piece.tile_n > 0 && std::ranges::none_of(found, larger))
+        found.push_back(piece_of(published, piece.tile_m, piece.tile_n, piece.stages));
     }
-  }
-  for (Mapping& mapping : found) {
-    if (mapping.tile_m == published.tile_m && mapping.tile_n == published.tile_n) continue;
-    mapping.block_m = published.tile_m;
-    mapping.block_n = published.tile_n;
   }
 }
 
@@ -181,6 +189,12 @@ std::vector<Mapping> FlashKernel::refitted(const FlashKernel& original, const Ma
   if (const Count resident = std::min(fitting(published), published.resident); resident > 0) {
     found.emplace_back(published).resident = resident;
     offer_larger(original, published, pins, found);
+    // A block that has lost its neighbours has nothing to hide its first load under, so a shorter one may
+    // pay.
+    const Count least = issue_tile(hardware_, shape_.dtype, 1, 1, false).free;
+    if (resident < published.resident && published.tile_n > least)
+      found.push_back(
+          piece_of(published, published.tile_m, round_up(published.tile_n / 2, least), published.stages));
   } else {
     offer_pieces(published, found);
   }

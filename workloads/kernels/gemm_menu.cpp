@@ -73,7 +73,7 @@ void GemmKernel::offer_schedules(Mapping mapping, const Organisation& block, Cou
   const Cycles step =
       std::max({Flops{2 * block.issued_area * product(mapping.tile_k)} / hardware_.product_rate(shape_.dtype),
                 block.smem_reads * product(mapping.tile_k) / hardware_.smem().width}) +
-      array_fill(hardware_, shape_.dtype);
+      array_fill(hardware_, shape_.dtype) / product(shape_.batch);  // which may share a step
   const auto add = [&](Count split, bool stream_k, double core_steps) {
     mapping.split = split;
     mapping.stream_k = stream_k;

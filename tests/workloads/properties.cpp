@@ -1,0 +1,122 @@
+// What a study of hardware relies on: more is never slower, and time scales with the rates.
+#include <cstdlib>
+
+#include "what_if.hpp"
+
+namespace tilesim {
+namespace {
+
+// The same job on a changed setup.
+double rerun(const Simulated& base, const Setup& setup) {
+  Workload workload(base.job, setup.device.hardware, setup.stack);
+  return in_microseconds(workload.run(setup.device, setup.stack).result.total.time);
+}
+
+Setup changed(Setup setup, std::string_view words) {
+  Settings settings;
+  for (const std::string& word : split(words, ' ')) {
+    if (!word.empty()) settings.push_back(parse_setting(word));
+  }
+  change_hardware(setup.device.hardware, settings);
+  return setup;
+}
+
+// Calls `check` on `count` points. A core that is drawn too small for any tile is refused, which must be
+// rare.
+template <class Check>
+void for_points(std::uint32_t seed, int count, std::string_view words, const Check& check) {
+  const bool shards = std::getenv("TILESIM_NETWORK") != nullptr;
+  if (!shards) WARN("no draw is sharded, because TILESIM_NETWORK names no worker");
+  WhatIfs draws(seed);
+  int refused = 0;
+  for (int i = 0; i < count; ++i) {
+    const WhatIfs::Point point = draws.point(shards);
+    const std::string line = fmt::format("{} {}", point.words, words);
+    CAPTURE(line);
+    std::optional<Simulated> base;
+    try {
+      base = simulate_words(line);
+    } catch (const InputError& error) {
+      CHECK_THAT(error.what(), Says("no tile fits"));
+      ++refused;
+    }
+    if (base) check(*base, point, draws);
+  }
+  CHECK(refused < count / 20);
+}
+
+constexpr std::string_view kTwiceAsFast = "clock=x2 hbm.bandwidth=x2 hbm.latency=x0.5 link.bandwidth=x2";
+
+// What no key of the hardware reaches: the host's costs, and the fabric between devices.
+void speed_up_surroundings(Setup& setup) {
+  Stack& stack = setup.stack;
+  Benchmark& benchmark = stack.benchmark;
+  CollectiveLibrary& library = stack.collectives;
+  LinkProfile& link = setup.device.profile.link;
+  System& system = setup.device.system;
+  for (Seconds* time : {&stack.host, &stack.gemm_host, &stack.step_host, &stack.serving.sequence_host,
+                        &benchmark.gemm_gap, &benchmark.replay, &benchmark.call_host, &benchmark.synchronise,
+                        &library.in_switch_base, &library.own_latency, &link.kernel_latency, &link.ll128_step,
+                        &link.flag_pass, &link.switch_latency, &system.node.latency, &system.network.latency})
+    *time *= 0.5;
+  for (FabricProfile* fabric : {&link.direct, &link.pcie}) {
+    for (Seconds* time : {&fabric->ll_step, &fabric->simple_step, &fabric->send_latency}) *time *= 0.5;
+  }
+  for (RingTuning& ring : library.tuning) {
+    for (Seconds* time : {&ring.base, &ring.hop, &ring.pcie_hop}) *time *= 0.5;
+  }
+  for (Bandwidth* rate : {&system.node.bandwidth, &system.node.fallback_bandwidth, &system.network.bandwidth})
+    *rate *= 2;
+}
+
+}  // namespace
+
+TEST_CASE("more of any capacity, bandwidth, rate or clock is never more than 2% slower") {
+  int helped = 0;
+  for_points(1, 500, kNoPowerLimit, [&](const Simulated& base, const WhatIfs::Point& point, WhatIfs& draws) {
+    std::vector<std::string> keys = point.capacities;
+    for (int i = 0; i < 3; ++i) keys.push_back(draws.pick(point.rates));
+    for (const std::string& key : keys) {
+      const std::string more = draws.more(key);
+      CAPTURE(more);
+      const double time = rerun(base, changed(base.setup, more));
+      CHECK(time <= 1.02 * base.us());
+      if (time < 0.98 * base.us()) ++helped;
+    }
+  });
+  CHECK(helped > 300);
+}
+
+TEST_CASE("a higher power limit is never more than 2% slower") {
+  int helped = 0;
+  for_points(2, 300, "", [&](const Simulated& base, const WhatIfs::Point& /*point*/, WhatIfs& draws) {
+    const std::string more = draws.more("power.limit");
+    CAPTURE(more);
+    const double time = rerun(base, changed(base.setup, more));
+    CHECK(time <= 1.02 * base.us());
+    if (time < 0.98 * base.us()) ++helped;
+  });
+  CHECK(helped > 30);
+}
+
+TEST_CASE("twice every rate and half every latency is half the time") {
+  for_points(3, 300, kNoPowerLimit,
+             [](const Simulated& base, const WhatIfs::Point& /*point*/, WhatIfs& /*draws*/) {
+               Setup faster = changed(base.setup, kTwiceAsFast);
+               speed_up_surroundings(faster);
+               CHECK(rerun(base, faster) == within(0.01, base.us() / 2));
+             });
+}
+
+TEST_CASE("the hardware's keys alone halve a step that its host does not hold up") {
+  for (const std::string& preset : device_catalog().names()) {
+    for (const char* phase : {"prefill batch=2", "decode batch=1", "decode batch=32"}) {
+      CAPTURE(preset, phase);
+      const Simulated base =
+          sim_of("step model=llama-3-8b seq=2048 phase={} hw={} {}", phase, preset, kNoPowerLimit);
+      CHECK(rerun(base, changed(base.setup, kTwiceAsFast)) == within(0.1, base.us() / 2));
+    }
+  }
+}
+
+}  // namespace tilesim
