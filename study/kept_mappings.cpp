@@ -1,5 +1,6 @@
 #include "study/kept_mappings.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "hw_models/hardware_file.hpp"
@@ -26,22 +27,33 @@ Job with_attention_pinned(Job job, const Result& result, bool splits) {
 }
 
 // A workload remembers its GEMMs' mappings, and attention's are pinned by operator. Where one operator has
-// several splits, as in layers with and without a window, the library's rule goes on choosing them.
-Workload tiled_for(const Answer& baseline) {
+// several splits or tiles, as in a generation, the library's rule goes on choosing them.
+Workload tiled_for(const Answer& baseline, Result& result) {
   const auto& [device, stack] = baseline.setup;
-  const Result unpinned = Workload(baseline.job, device.hardware, stack).run(device, stack).result;
+  Workload unpinned(baseline.job, device.hardware, stack);
+  result = unpinned.run(device, stack).result;
   for (const bool splits : {true, false}) {
-    Workload pinned(with_attention_pinned(baseline.job, unpinned, splits), device.hardware, stack);
-    if (std::abs(pinned.run(device, stack).result.total.time / unpinned.total.time - 1) < 1e-9) return pinned;
+    Workload pinned(with_attention_pinned(baseline.job, result, splits), device.hardware, stack);
+    try {
+      if (std::abs(pinned.run(device, stack).result.total.time / result.total.time - 1) < 1e-9) return pinned;
+    } catch (const InputError&) {
+      break;  // One kernel's tile does not suit the operator's others.
+    }
   }
-  throw InputError(
-      "keep_mappings: attention has several tiles here, and only one can be kept; make prefill and decode "
-      "two workloads");
+  return unpinned;
+}
+
+bool has_tile_of(const Result& result, const OpResult& op, const KernelResult& kernel) {
+  const auto tile = [](const KernelResult& of) {
+    return std::tuple(of.family, of.mapping.tile_m, of.mapping.tile_n, of.mapping.stages);
+  };
+  const auto same = std::ranges::find(result.ops, op.name, &OpResult::name);
+  return same != result.ops.end() && std::ranges::count(same->kernels, tile(kernel), tile) > 0;
 }
 
 }  // namespace
 
-KeptMappings::KeptMappings(const Answer& baseline) : workload_(tiled_for(baseline)) {}
+KeptMappings::KeptMappings(const Answer& baseline) : workload_(tiled_for(baseline, baseline_)) {}
 
 void KeptMappings::complete(Answer& answer) const {
   const Hardware& hardware = answer.setup.device.hardware;
@@ -54,6 +66,12 @@ void KeptMappings::complete(Answer& answer) const {
       for (const KernelResult& kernel : op.kernels) {
         if (kernel.mapping.cluster > 1 && !hardware.core.multicast && !is_flash(kernel.mapping))
           throw InputError("{}: a cluster of {} needs multicast", op.name, kernel.mapping.cluster);
+        if (is_flash(kernel.mapping) && !has_tile_of(baseline_, op, kernel)) {
+          throw InputError(
+              "{}: its tiles cannot all be kept, and one would become {}; prefill and decode can be kept as "
+              "two workloads",
+              op.name, describe(kernel.mapping));
+        }
       }
     }
   });

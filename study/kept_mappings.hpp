@@ -14,6 +14,7 @@ class KeptMappings {
   void complete(Answer& answer) const;
 
  private:
+  Result baseline_;
   Workload workload_;
 };
 

@@ -1,6 +1,7 @@
 #include "study/study.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 
 #include "hw_models/area.hpp"
@@ -254,6 +255,11 @@ void Study::add_results(const Point& point, Row& row, std::vector<std::string>& 
   if (!weights.empty()) add(total_cells(answers, weights));
   for (std::size_t index = 0; index < answers.size(); ++index)
     add(result_cells(answers[index], members_[index].kind));
+  if (std::ranges::any_of(row,
+                          [](const Cell& cell) { return !std::isfinite(number_in(cell).value_or(0)); })) {
+    row.resize(keys().size());
+    throw InputError("its figures are too extreme to simulate");
+  }
   notes = std::move(misfits);
   for (const Constraint& constraint : constraints_) {
     if (!constraint.met_by(row)) notes.push_back("breaks " + constraint.text());
@@ -274,6 +280,8 @@ Row Study::row(Count point) const {
     notes = {error.what()};
   } catch (const std::logic_error& error) {
     notes = {fmt::format("internal error: {}", error.what())};
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("point {} ({}): {}", point, join(values, ", "), error.what()));
   }
   row.resize(columns_.size() - kClosingColumns);
   row.insert(row.end(), {notes.empty(), parse_cell(join(notes, "; "), CellType::text), point, fingerprint_});

@@ -1,5 +1,7 @@
 #include "study/study_spec.hpp"
 
+#include <toml++/toml.h>
+
 #include <algorithm>
 
 #include "study/values.hpp"
@@ -86,8 +88,18 @@ void StudySpec::change(std::string_view key, std::string_view value) {
   });
 }
 
-StudySpec parse_study(std::string_view toml, const std::string& origin) {
-  const Document document = parse_document(toml, origin);
+StudySpec parse_study(std::string_view text, const std::string& origin) {
+  Document document = parse_document(text, origin);
+  // A workload that changes nothing has no entries, and still counts.
+  const toml::table root = toml::parse(text);
+  if (const toml::table* workloads = root["workloads"].as_table()) {
+    for (const auto& [name, node] : *workloads) {
+      if (!node.is_table()) continue;
+      document.entries.insert(document.entries.begin(), {fmt::format("workloads.{}.weight", name.str()), "1",
+                                                         node.source().begin.line});
+    }
+    std::ranges::stable_sort(document.entries, {}, &Entry::line);
+  }
   StudySpec spec;
   for (const Entry& entry : document.entries)
     at_place(document.place(entry), [&] { spec.change(entry.key, entry.text); });

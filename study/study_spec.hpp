@@ -35,8 +35,8 @@ struct StudySpec {
   void vary(std::string_view key, std::vector<std::string> values);
 };
 
-// `origin` names the text in complaints.
-StudySpec parse_study(std::string_view toml, const std::string& origin);
+// From TOML. `origin` names the text in complaints.
+StudySpec parse_study(std::string_view text, const std::string& origin);
 StudySpec read_study(const std::filesystem::path& path);
 
 // Which part of a question a key changes. A source is a name, such as `hw` or `model`.

@@ -111,15 +111,18 @@ WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySp
 }
 
 InputError WorkloadCheck::unknown_key(const std::string& key) {
-  std::vector<std::string> known{"hw",      "profile",   "stack",    "system",        "model", "requests",
-                                 "op",      "layer",     "vary",     "workloads",     "out",   "samples",
-                                 "require", "hold_area", "area_mm2", "keep_mappings", "seed"};
+  std::vector<std::string> known;
   const auto add = [&](const Fields& fields, const std::string& prefix) {
     for (const Field& field : fields.all()) known.push_back(prefix + field.key);
   };
   add(fields_of(jobs_.front()), "");
   add(fields_of(devices_.front()), "");
   if (!models_.empty()) add(fields_of(models_.front()), "model.");
+  for (const std::string& other :
+       split("hw profile stack system model requests op layer vary workloads samples seed require hold_area "
+             "area_mm2 keep_mappings out",
+             ' '))
+    known.push_back(other);
   if (std::ranges::count(known, key) > 0) return InputError("{}: cannot be varied or set here", key);
   if (is_job_key(key))
     return InputError("{}: {} has no such key", key, models_.empty() ? jobs_.front().op : "a model's run");

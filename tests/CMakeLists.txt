@@ -47,7 +47,7 @@ tilesim_shared_tests(models)
 tilesim_tests(workloads tilesim_workloads)
 tilesim_shared_tests(workloads)
 tilesim_tests(validate tilesim_validate)
-
+tilesim_tests(study tilesim_study)
 
 pkg_check_modules(SimGrid QUIET IMPORTED_TARGET simgrid)
 if(SimGrid_FOUND)

@@ -14,6 +14,8 @@ std::string scalar_text(const Json& value, const std::string& key) {
 void read_study_key(const std::string& key, const Json& value, StudySpec& spec) {
   if (value.is_null()) return;
   if (value.is_object()) {
+    // A workload that changes nothing still counts.
+    if (key.starts_with("workloads.") && std::ranges::count(key, '.') == 1) spec.change(key + ".weight", "1");
     for (const auto& item : value.items())
       read_study_key(key.empty() ? item.key() : key + '.' + item.key(), item.value(), spec);
   } else if (key == "format_version") {

@@ -129,7 +129,10 @@ Markup heat_map_of(const Node& slice) {
   const Measured measured = measured_in(slice, most);
   // The whole range of colour must not go to a difference that is only noise.
   const Scale shade{least, std::max(most, 1.1 * least), true};
-  Markup head = element("th", slice["down"]["key"].text() + " ↓  " + slice["across"]["key"].text() + " →");
+  const Markup above =
+      element("th", "") + element("th", {{"colspan", std::to_string(slice["across"]["labels"].size())}},
+                                  slice["across"]["key"].text());
+  Markup head = element("th", slice["down"]["key"].text());
   for (const Node& label : slice["across"]["labels"].items()) head += element("th", label.text());
   Markup body;
   for (std::size_t line = 0; line < slice["cells"].size(); ++line) {
@@ -149,8 +152,10 @@ Markup heat_map_of(const Node& slice) {
   }
   return element("h3", fmt::format("{}{}, {}", measured.name, slice["exact"].number() > 0 ? "" : ", at best",
                                    measured.unit.symbol)) +
-         styled("div", "scroll",
-                styled("table", "heat", element("thead", element("tr", head)) + element("tbody", body)));
+         styled(
+             "div", "scroll",
+             styled("table", "heat",
+                    element("thead", element("tr", above) + element("tr", head)) + element("tbody", body)));
 }
 
 }  // namespace tilesim::report
