@@ -42,7 +42,8 @@ class Rates {
                                                            : std::tie(result.vector, result.matrix);
     const Seconds exposed = shorter * family_.vector_exposed;
     longer += exposed;
-    shorter -= exposed;
+    // A sequential core has one instruction stream, so a clash holds up both.
+    shorter += hardware_.core.sequential ? exposed : exposed * -1;
 
     for (const Operand& operand : kernel_.operands) {
       if (operand.part == part)

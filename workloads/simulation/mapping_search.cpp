@@ -85,6 +85,15 @@ std::pair<Seconds, Count> fewer_resident(const Kernel& kernel, Seconds time, con
   return best;
 }
 
+// Whether a GEMM that is far behind could gain much with fewer resident blocks: by sparing a cache, if blocks
+// share their weights, or by filling the second of two waves.
+bool may_catch_up(const Kernel& kernel, const Hardware& hardware) {
+  const Operand& weights = kernel.operands[1];
+  const Lanes lanes = lanes_of(kernel, hardware);
+  const double waves = kernel.grid.blocks() / product(lanes.cores, lanes.per_core);
+  return weights.requested >= 2 * weights.footprint || (lanes.per_core > 3 && waves > 1 && waves < 1.5);
+}
+
 }  // namespace
 
 Mapping choose_mapping(const GemmKernel& gemm, const Mapping& pins, const Residency& residency,
@@ -100,9 +109,7 @@ Mapping choose_mapping(const GemmKernel& gemm, const Mapping& pins, const Reside
     const Kernels kernels = gemm.declare(candidate.mapping);
     const Seconds time = time_launches(kernels, estimated, residency, device, shortlist.limit());
     shortlist.enter({time, candidate.mapping});
-    // One that is far behind can catch up only by sparing a cache, which takes weights that blocks share.
-    const Operand& weights = kernels.front().operands[1];
-    if (time == kNever && weights.requested < 2 * weights.footprint) continue;
+    if (time == kNever && !may_catch_up(kernels.front(), device.hardware)) continue;
     Timed fewer{{}, candidate.mapping};
     std::tie(fewer.time, fewer.mapping.resident) = fewer_resident(
         kernels.front(), std::min(time, shortlist.limit()), device.hardware,
@@ -156,7 +163,7 @@ Kernel choose_rows(const Operator& op, const Stack& stack, const Residency& resi
   Kernel best = declare(0, 1);
   // A library that passes over its rows again fills the cores all the same, though the rows then miss the
   // cache.
-  const bool rereads = stack.rows[shape.kind].passes > 1 && !device.hardware.core.sequential;
+  const bool rereads = !best.operands.empty() && best.operands.front().rereads[0].bytes > Bytes{};
   if (rereads || shape.kind == RowKind::read) return best;
   Seconds least = estimated(best, residency, device, kNever);
   if (!device.hardware.core.sequential) {

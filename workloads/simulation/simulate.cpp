@@ -230,6 +230,10 @@ Result simulate(const OpGraph& graph, const Device& device, const Stack& stack, 
   if (!conditions.clock) return Simulation(graph, device, stack, conditions, kept).run();
   Device pinned = device;
   pinned.hardware.clock = conditions.clock;
+  // A locked clock stands in for the governor, which leaves the cost of a launch alone.
+  Profile& profile = pinned.profile;
+  for (Seconds* cost : {&profile.launch_ramp, &profile.graph_gap, &profile.stream_gap})
+    *cost *= conditions.clock / device.hardware.clock;
   return Simulation(graph, pinned, stack, conditions, kept).run();
 }
 
