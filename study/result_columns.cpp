@@ -10,8 +10,8 @@ namespace {
 struct Measure {
   const char* name;
   JobKind needs;
+  CellType type;
   Cell (*of)(const Answer&);
-  CellType type = CellType::number;
 };
 
 Cell whole_bytes(Bytes bytes) { return std::round(bytes.value); }
@@ -19,33 +19,33 @@ Cell whole_bytes(Bytes bytes) { return std::round(bytes.value); }
 const Figures& total_of(const Answer& answer) { return answer.outcome.result.total; }
 
 constexpr Measure kMeasures[] = {
-    {"ttft_us", JobKind::generation,
+    {"ttft_us", JobKind::generation, CellType::number,
      [](const Answer& a) { return Cell(in_microseconds(a.outcome.first_token)); }},
-    {"tpot_us", JobKind::generation,
+    {"tpot_us", JobKind::generation, CellType::number,
      [](const Answer& a) {
        return a.time_per_token() ? Cell(in_microseconds(*a.time_per_token())) : Cell();
      }},
-    {"tokens_per_s", JobKind::step,
+    {"tokens_per_s", JobKind::step, CellType::number,
      [](const Answer& a) { return Cell(a.tokens() / total_of(a).time.value); }},
-    {"steady_tokens_per_s", JobKind::step,
+    {"steady_tokens_per_s", JobKind::step, CellType::number,
      [](const Answer& a) { return Cell(a.tokens() / a.outcome.period.value); }},
-    {"energy_per_token_j", JobKind::step,
+    {"energy_per_token_j", JobKind::step, CellType::number,
      [](const Answer& a) { return Cell(a.outcome.energy.value / a.tokens()); }},
-    {"max_batch", JobKind::step, [](const Answer& a) { return Cell(a.capacity.max_batch); },
-     CellType::integer},
-    {"clock_mhz", JobKind::single_operator,
+    {"max_batch", JobKind::step, CellType::integer,
+     [](const Answer& a) { return Cell(a.capacity.max_batch); }},
+    {"clock_mhz", JobKind::single_operator, CellType::number,
      [](const Answer& a) { return Cell(a.outcome.result.clock.value / 1e6); }},
-    {"flops", JobKind::single_operator,
+    {"flops", JobKind::single_operator, CellType::number,
      [](const Answer& a) { return Cell(std::round(total_of(a).flops.value)); }},
-    {"traffic_bytes.hbm", JobKind::single_operator,
+    {"traffic_bytes.hbm", JobKind::single_operator, CellType::number,
      [](const Answer& a) {
        return whole_bytes(total_of(a).traffic(a.setup.device.hardware.levels.size() - 1));
      }},
-    {"memory_bytes.weights", JobKind::step,
+    {"memory_bytes.weights", JobKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.weights); }},
-    {"memory_bytes.kv_cache", JobKind::step,
+    {"memory_bytes.kv_cache", JobKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.kv_cache); }},
-    {"memory_bytes.activations", JobKind::step,
+    {"memory_bytes.activations", JobKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.activations); }},
 };
 

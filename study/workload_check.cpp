@@ -31,10 +31,9 @@ std::vector<SetupChoice> setups_of(const Question& question, const std::vector<S
     const std::vector<std::string> names = names_for(key, all.front().*member, varied);
     if (all.size() * names.size() > kMostSetups)
       throw InputError("hw, profile, stack and system make over {} combinations", kMostSetups);
-    for (SetupChoice choice : std::exchange(all, {})) {
+    for (const SetupChoice& choice : std::exchange(all, {})) {
       for (const std::string& name : names) {
-        choice.*member = name;
-        all.push_back(choice);
+        all.emplace_back(choice).*member = name;
       }
     }
   }
@@ -51,9 +50,9 @@ std::string setup_text(Setup setup) {
 template <class Item, class Try>
 bool any_takes(const std::vector<Item>& items, const Try& attempt) {
   std::optional<InputError> first;
-  for (Item copy : items) {
+  for (const Item& item : items) {
     try {
-      if (attempt(copy)) return true;
+      if (attempt(item)) return true;
     } catch (const InputError& error) {
       if (!first) first = error;
     }
@@ -131,7 +130,7 @@ InputError WorkloadCheck::unknown_key(const std::string& key) {
 
 void WorkloadCheck::with_field(const std::string& key, const std::function<void(const Field&)>& use) {
   const auto in = [&](std::string_view name) {
-    return [&, name](auto& owner) {
+    return [&, name](auto owner) {
       const Fields fields = fields_of(owner);
       const Field* field = fields.find(name);
       if (field != nullptr) at_place(key, [&] { use(*field); });

@@ -53,6 +53,7 @@ Markup front_panel(const Node& sweep, const char* cost, const char* title, const
     (point["feasible"].number() > 0 ? feasible : others)
         .push_back({point[cost].number(), point["time_us"].number()});
   const std::vector<Node> rows = sweep["front"].items();
+  front.reserve(rows.size());
   for (const Node& row : rows)
     front.push_back({row[cost].number() * row["devices"].number(), row["time_us"].number()});
   double longest = 0;

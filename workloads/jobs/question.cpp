@@ -40,7 +40,8 @@ Job model_job(const Question& question, const Sources& sources, std::vector<std:
   Job job{.op = question.layer ? "layer" : "step", .model = changed_model(question, sources)};
   const Fields fields = fields_of(job);
   for (const auto& [key, text] : question.job) set_key(fields, key, text);
-  if (given(question, "out_len") && job.step.phase != Phase::generate)
+  // The default passes in silence, since a run's `inputs` list it.
+  if (job.step.out_len != Step{}.out_len && job.step.phase != Phase::generate)
     warnings.push_back("--out-len counts only with --phase generate");
   if (!question.requests.empty()) {
     for (const char* key : {"batch", "seq", "context"}) {
