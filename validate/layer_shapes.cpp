@@ -117,6 +117,10 @@ class ShapeWriter {
     leave_out(name, "a layer is timed on one GPU");
   }
 
+  void add(const std::string& name, const UserKernel& /*shape*/) {
+    leave_out(name, "the probe has no code for it");
+  }
+
   void add(const std::string& name, const Gemm& gemm) {
     if (gemm.weight_dtype != gemm.dtype || !(is_half(gemm.dtype) || gemm.dtype == DType::fp8)) {
       return leave_out(name, fmt::format("the probe has no GEMM of {} by {} weights", name_of(gemm.dtype),

@@ -116,9 +116,9 @@ class CommandLine {
       std::string help(field.meaning);
       if (field.key.ends_with("dtype")) help += ": " + formats_for(field.key);
       if (!field.print().empty()) help += fmt::format(" (default: {})", field.print());
-      parser->add_option_function<std::string>(flag, keep, help)
-          ->type_name(field.quoted ? "NAME" : "N")
-          ->group("Workload");
+      CLI::Option* option = parser->add_option_function<std::string>(flag, keep, help);
+      option->type_name(field.quoted ? "NAME" : "N")->group("Workload");
+      if (field.key == "place") option->join(',');
     }
   }
 
@@ -200,9 +200,9 @@ class CommandLine {
     std::erase_if(ops, runs_model);
     parser->add_option("op", arguments_.op, join(ops, ", "))->type_name("OP")->required();
     parser->add_option("keys", arguments_.keys, "its shape, formats and mapping")->type_name("KEY=VALUE");
-    add_job_keys(
-        parser, "step",
-        {"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail", "launch", "cache"});
+    add_job_keys(parser, "step",
+                 {"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail", "launch",
+                  "cache", "place", "prefetch", "pattern"});
     add_setup(parser, true);
     add_map(parser);
     add_outputs(parser);

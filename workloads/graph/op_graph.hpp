@@ -7,11 +7,9 @@
 
 #include "hw_models/residency.hpp"
 #include "workloads/graph/operators.hpp"
+#include "workloads/graph/placement.hpp"
 
 namespace tilesim {
-
-enum class Role { weights, kv_cache, activations };
-constexpr auto names_of(Role /*unused*/) { return names("weights", "kv_cache", "activations"); }
 
 enum class Component { embedding, attention, ffn, norm, head, network };
 constexpr auto names_of(Component /*unused*/) {
@@ -23,6 +21,7 @@ struct Tensor {
   Role role = Role::activations;
   double elements = 0;
   Bytes bytes;
+  std::vector<Home> homes = {};
 };
 
 // How much of a tensor an operator reads or writes, counting each byte once.

@@ -8,6 +8,7 @@ std::string_view kind_of(const Shape& shape) {
   if (const auto* row_op = std::get_if<RowOp>(&shape)) return name_of(row_op->kind);
   if (const auto* attention = std::get_if<Attention>(&shape)) return attention->latent ? "mla" : "attention";
   if (const auto* collective = std::get_if<Collective>(&shape)) return name_of(collective->kind);
+  if (std::holds_alternative<UserKernel>(shape)) return "kernel";
   return std::holds_alternative<Gemm>(shape) ? "gemm" : "moe";
 }
 
@@ -28,6 +29,7 @@ Count visible_keys(const Attention& attention, const Sequences& sequences) {
 }
 
 Flops useful_flops(const Shape& shape) {
+  if (const auto* kernel = std::get_if<UserKernel>(&shape)) return kernel->useful;
   if (const auto* gemm = std::get_if<Gemm>(&shape))
     return {product(2, gemm->batch, gemm->m, gemm->n, gemm->k)};
   if (const auto* moe = std::get_if<Moe>(&shape)) {

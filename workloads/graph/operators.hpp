@@ -1,6 +1,7 @@
 // The shapes of the operators that a transformer is made of. They say what is computed, not how.
 #pragma once
 
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -65,6 +66,8 @@ struct Sequences {
 enum class AttentionAlgorithm { flash, standard };
 constexpr auto names_of(AttentionAlgorithm /*unused*/) { return names("flash", "standard"); }
 
+struct AttentionPattern;
+
 // Reads the queries, then the keys and values as one tensor.
 struct Attention {
   std::vector<Sequences> sequences;
@@ -81,6 +84,7 @@ struct Attention {
   bool absorbed = false;        // the values are the first v_dim of each key, so they are read once
   bool queries_scaled = false;  // standard attention then needs no pass to scale the scores
   bool fp32_softmax = false;    // a model's reference code widens the scores of standard attention
+  std::shared_ptr<const AttentionPattern> pattern = {};  // which keys each query visits, if not all
 };
 
 enum class Routing { uniform, balanced, skewed };
@@ -115,7 +119,15 @@ struct Collective {
   Count world = 1;
 };
 
-using Shape = std::variant<Gemm, Attention, RowOp, Moe, Collective>;
+struct Declaration;
+
+// A kernel that its user declared.
+struct UserKernel {
+  std::shared_ptr<const Declaration> declaration;
+  Flops useful;
+};
+
+using Shape = std::variant<Gemm, Attention, RowOp, Moe, Collective, UserKernel>;
 
 // The measurement op: "gemm", "attention", "mla", "moe", or the kind of a row operator or collective.
 std::string_view kind_of(const Shape& shape);

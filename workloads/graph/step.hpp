@@ -33,6 +33,7 @@ struct Step {
   AttentionAlgorithm attention = AttentionAlgorithm::flash;
   Count window = -1;  // on every layer; 0 for none, and -1 for the model's own
   KvReserve kv_reserve = KvReserve::window;
+  std::shared_ptr<const AttentionPattern> pattern;  // on every layer without a window
   bool fusion = true;
   Logits logits = Logits::last;
 

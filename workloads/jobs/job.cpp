@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "workloads/graph/pattern_text.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -24,6 +26,7 @@ void add_conditions(Fields& fields, Conditions& conditions) {
        [&conditions] { return conditions.clock ? fmt::format("{}", conditions.clock.value / 1e6) : ""; },
        false});
   fields.add("detail", conditions.detail, "folded, blocks or steps");
+  add_fields(fields, conditions.placement);
 }
 
 void add_model_keys(Fields& fields, Job& job) {
@@ -44,6 +47,7 @@ void add_model_keys(Fields& fields, Job& job) {
                 if (step.window < 0) throw InputError("cannot be negative");
               },
               [&step] { return step.window < 0 ? "" : std::to_string(step.window); }, false});
+  add_fields(fields, step.pattern);
   fields.add("kv_reserve", step.kv_reserve, "a windowed layer holds its window, or the full context");
   fields.add({"fusion", "on or off", [&step](std::string_view text) { step.fusion = parse_flag(text); },
               [&step] { return std::string(step.fusion ? "on" : "off"); }});
@@ -85,6 +89,7 @@ void add_attention_keys(Fields& fields, Job& job) {
   job.step.window = std::max<Count>(job.step.window, 0);
   fields.add("window", job.step.window, {0, kExtent.high}, "keys that a token sees; 0 for all");
   fields.add("attention", job.step.attention, "flash or standard");
+  add_fields(fields, job.step.pattern);
 }
 
 void add_gemm_keys(Fields& fields, Job& job) {

@@ -20,6 +20,7 @@ struct Conditions {
   std::optional<Launch> launch;  // the stack's, unless given
   CacheState cache = CacheState::cold;
   Hertz clock;  // where it was pinned
+  Placement placement;
   Caller caller = Caller::model;
   bool inspect = false;  // keeps an InspectedGraph, and times the tilings that lost
   std::map<std::string, Mapping, std::less<>> pins;  // by operator name
