@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import unittest
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy
 import pandas
 import tilesim
 from package import CONFIG, LAYER, LAYER_FLAGS, PackageTest, write_study
+from program import ROOT
 
 
 class Studies(PackageTest):
@@ -100,6 +102,10 @@ class Studies(PackageTest):
             tilesim.sweep(self.write("bad.toml", "format_version = 1\nsamples = 0\n"))
         with self.refused("energy_j"):
             tilesim.pareto(pandas.DataFrame({"time_us": [1.0]}))
+
+    def test_the_manuals_examples_run(self):
+        examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+        self.assertIn("h100 l2.capacity=100MiB cores=100", self.python("-c", "".join(examples)).stdout)
 
     def test_sensitivity_is_the_commands(self):
         self.assert_rows(
