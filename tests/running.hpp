@@ -19,7 +19,6 @@ struct Simulated {
   std::vector<std::string> warnings;
   std::shared_ptr<const Workload> workload;
 
-
   const Hardware& hardware() const { return setup.device.hardware; }
   Capacity capacity() const { return workload->capacity(hardware(), setup.stack); }
   const Figures& total() const { return outcome.result.total; }

@@ -13,7 +13,6 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-
 from scatter import draw_scatter
 
 ROOT = Path(__file__).resolve().parents[2]

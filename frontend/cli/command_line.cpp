@@ -208,7 +208,7 @@ class CommandLine {
     add_outputs(parser);
   }
 
-  void add_study_key(CLI::App* parser, std::string flag, const char* type, const char* help) {
+  void add_study_key(CLI::App* parser, const std::string& flag, const char* type, const char* help) {
     const auto keep = [this, key = flag.substr(2)](const std::string& text) {
       arguments_.study.emplace_back(key, text);
     };

@@ -105,7 +105,8 @@ TEST_CASE("the largest batch and the longest context fit, and one more does not"
       const Model model = load_model(name);
       evaluations = 0;
       const Capacity found = capacity(model, step, kCard, scores);
-      CHECK(evaluations <= (step.attention == AttentionAlgorithm::flash ? 12 : 30));
+      const int graphs_each = step.phase == Phase::generate ? 2 : 1;  // the prefill and the last step
+      CHECK(evaluations <= graphs_each * (step.attention == AttentionAlgorithm::flash ? 12 : 30));
       for (const Count more : {0, 1}) {
         Step wider = step;
         wider.batch = found.max_batch + more;

@@ -11,7 +11,8 @@ TEST_CASE("tensor parallelism copies the norms, and splits the embedding and hea
 }
 
 TEST_CASE("a KV head is never cut") {
-  for (const auto& [tp, bytes] : {std::pair{1, 98'304}, {2, 49'152}, {4, 24'576}, {8, 24'576}, {16, 24'576}}) {
+  for (const auto& [tp, bytes] :
+       {std::pair{1, 98'304}, {2, 49'152}, {4, 24'576}, {8, 24'576}, {16, 24'576}}) {
     CAPTURE(tp);
     const Simulated step = sim_of("step model=qwen3-30b-a3b hw=h100 phase=decode seq=1000 tp={}", tp);
     CHECK(step.capacity().use.kv_cache.value == 1000 * bytes);
@@ -31,14 +32,17 @@ TEST_CASE("every tensor shard stores and reads the whole latent cache") {
 TEST_CASE("expert parallelism spreads the experts and nothing else") {
   CHECK(sim_of("step model=qwen3-30b-a3b hw=h100 dp=8 ep=8").capacity().use.weights.value == 10'329'944'064);
   // Within a replica, it only changes the way that the experts are cut.
-  const auto weights = [](int ep) { return sim_of("step model=mixtral-8x7b hw=h100 tp=8 ep={}", ep).capacity().use.weights.value; };
+  const auto weights = [](int ep) {
+    return sim_of("step model=mixtral-8x7b hw=h100 tp=8 ep={}", ep).capacity().use.weights.value;
+  };
   CHECK(weights(2) == weights(1));
   CHECK(weights(8) == weights(1));
 }
 
 TEST_CASE("fit is judged for each device") {
   const auto capacity = [](int tp, const char* memory) {
-    return sim_of("step model=llama-3.1-70b hw=h100 phase=decode seq=4096 tp={} hbm.capacity={}", tp, memory).capacity();
+    return sim_of("step model=llama-3.1-70b hw=h100 phase=decode seq=4096 tp={} hbm.capacity={}", tp, memory)
+        .capacity();
   };
   CHECK_FALSE(capacity(1, "80GB").fits);
   CHECK(capacity(2, "80GB").max_batch == 14);
@@ -50,13 +54,14 @@ TEST_CASE("fit is judged for each device") {
 TEST_CASE("a pipeline's fit is that of its largest stage, which holds the whole batch's cache") {
   const Capacity four = sim_of("step model=llama-3.1-8b hw=h100 phase=decode batch=8 pp=4").capacity();
   CHECK(four.use.weights.value == 4'540'473'344);
-  CHECK(four.use.kv_cache.value == 8 * 1024 * 131'072 / 4);
+  CHECK(four.use.kv_cache.value == 8 * 1024 * 131'072.0 / 4);
   // A tied head is a second copy of the embedding.
   const Model tied = load_model("llama-3.2-1b");
   const double table = 2 * product(tied.vocab, tied.hidden);
   const double whole = sim_of("step model=llama-3.2-1b hw=h100").capacity().use.weights.value;
   const double norm = 2 * product(tied.hidden);
-  CHECK(sim_of("step model=llama-3.2-1b hw=h100 pp=2").capacity().use.weights.value == (whole - table - norm) / 2 + table + norm);
+  CHECK(sim_of("step model=llama-3.2-1b hw=h100 pp=2").capacity().use.weights.value ==
+        (whole - table - norm) / 2 + table + norm);
 }
 
 TEST_CASE("an all-reduce may hold 2^32 bytes") {
@@ -70,7 +75,9 @@ TEST_CASE("an all-reduce may hold 2^32 bytes") {
 TEST_CASE("expert traffic does not grow with the cluster") {
   for (const int devices : {16, 64, 128}) {
     CAPTURE(devices);
-    const Simulated layer = sim_of("layer model=deepseek-v3 hw=h100 phase=decode routing=balanced batch={} dp={} ep={}", 32 * devices, devices, devices);
+    const Simulated layer =
+        sim_of("layer model=deepseek-v3 hw=h100 phase=decode routing=balanced batch={} dp={} ep={}",
+               32 * devices, devices, devices);
     CHECK(layer.total().sent.value == within(1e-7, 5'505'024.0 * (devices - 1) / devices));
   }
 }
@@ -80,7 +87,8 @@ TEST_CASE("the devices together do one device's products") {
   CHECK(8 * sim_of("{} tp=4 dp=2", dense).total().flops.value == simulate_words(dense).total().flops.value);
   const char* sparse = "layer model=mixtral-8x7b hw=h100 batch=8 seq=512 routing=balanced";
   const double experts = simulate_words(sparse).op("experts").figures.flops.value;
-  for (const char* layout : {"tp=8", "tp=8 ep=4", "tp=8 ep=8", "tp=2 dp=4 ep=4", "tp=2 dp=4 ep=8", "dp=8 ep=2"}) {
+  for (const char* layout :
+       {"tp=8", "tp=8 ep=4", "tp=8 ep=8", "tp=2 dp=4 ep=4", "tp=2 dp=4 ep=8", "dp=8 ep=2"}) {
     CAPTURE(layout);
     CHECK(8 * sim_of("{} {}", sparse, layout).op("experts").figures.flops.value == experts);
   }
@@ -107,7 +115,8 @@ TEST_CASE("shares of a batch hold every sequence once, and the first is the larg
 
 TEST_CASE("the busiest device's pairs agree with tokens routed at random") {
   std::mt19937 bits(3);
-  for (const Moe& moe : {Moe{.tokens = 1, .experts = 8, .top_k = 2, .ep = 8}, Moe{.tokens = 64, .experts = 128, .top_k = 8, .ep = 8},
+  for (const Moe& moe : {Moe{.tokens = 1, .experts = 8, .top_k = 2, .ep = 8},
+                         Moe{.tokens = 64, .experts = 128, .top_k = 8, .ep = 8},
                          Moe{.tokens = 512, .experts = 256, .top_k = 8, .ep = 64}}) {
     constexpr int kTrials = 60;
     std::vector<Count> experts(static_cast<std::size_t>(moe.experts));

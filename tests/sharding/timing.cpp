@@ -24,7 +24,8 @@ TEST_CASE("two halves of a batch hide each other's collectives, as far as memory
   const auto run = [](bool overlaps, double link, double memory_load) {
     const QueuedKernel kernel{.device = Seconds{3}, .awaits_collective = true, .memory_load = memory_load};
     const QueuedKernel collective{.device = Seconds{link}, .collective = true, .memory_load = memory_load};
-    const auto times = run_launch_queue({.segments = {{{kernel, collective}, 100}}, .overlaps = overlaps, .copies = 2});
+    const auto times =
+        run_launch_queue({.segments = {{{kernel, collective}, 100}}, .overlaps = overlaps, .copies = 2});
     return std::pair(times[0].added.value, times[1].added.value);
   };
   CHECK(run(false, 2, 0) == std::pair(600.0, 400.0));
@@ -47,18 +48,23 @@ TEST_CASE("one sequence goes through a pipeline no sooner than through one devic
 TEST_CASE("micro-batches shrink the bubble") {
   for (const int micro_batches : {1, 4, 16}) {
     CAPTURE(micro_batches);
-    const Simulated step = sim_of("step model=llama-3-70b hw=h100 batch=16 seq=2048 logits=none pp=4 micro_batches={}", micro_batches);
+    const Simulated step = sim_of(
+        "step model=llama-3-70b hw=h100 batch=16 seq=2048 logits=none pp=4 micro_batches={}", micro_batches);
     const double bubble = step.op("pipeline_bubble").figures.time / step.total().time;
     CHECK(bubble == within(3, 3.0 / (micro_batches + 3)));
-    CHECK(step.outcome.period.value == within(3, step.total().time.value * micro_batches / (micro_batches + 3)));
+    CHECK(step.outcome.period.value ==
+          within(3, step.total().time.value * micro_batches / (micro_batches + 3)));
   }
 }
 
 TEST_CASE("on many devices too, operators add up to the step, and waits to each operator") {
-  for (const char* work : {"model=llama-3-70b tp=4 pp=3 dp=2 batch=10", "model=gemma-3-27b pp=5 batch=7 phase=generate out_len=9",
-                           "model=deepseek-v3 tp=2 dp=8 ep=16 pp=2 phase=decode batch=512", "model=gpt2 pp=12 batch=12",
-                           "model=deepseek-v3 dp=32 ep=32 phase=decode batch=2048 stack=two-batch", "model=bert-base tp=2 pp=2 seq=128",
-                           "model=llama-3-8b tp=2 stack=torch", "model=gpt-oss-20b tp=4 ep=2 micro_batches=2 batch=3"}) {
+  for (const char* work :
+       {"model=llama-3-70b tp=4 pp=3 dp=2 batch=10",
+        "model=gemma-3-27b pp=5 batch=7 phase=generate out_len=9",
+        "model=deepseek-v3 tp=2 dp=8 ep=16 pp=2 phase=decode batch=512", "model=gpt2 pp=12 batch=12",
+        "model=deepseek-v3 dp=32 ep=32 phase=decode batch=2048 stack=two-batch",
+        "model=bert-base tp=2 pp=2 seq=128", "model=llama-3-8b tp=2 stack=torch",
+        "model=gpt-oss-20b tp=4 ep=2 micro_batches=2 batch=3"}) {
     CAPTURE(work);
     const Simulated step = sim_of("step hw=h100 {}", work);
     Seconds sum;
@@ -66,7 +72,8 @@ TEST_CASE("on many devices too, operators add up to the step, and waits to each 
       CAPTURE(op.name);
       const Figures& figures = op.figures;
       sum += figures.time;
-      const Seconds waits = std::reduce(figures.level_waits.begin(), figures.level_waits.end()) + std::reduce(figures.waits.begin(), figures.waits.end());
+      const Seconds waits = std::reduce(figures.level_waits.begin(), figures.level_waits.end()) +
+                            std::reduce(figures.waits.begin(), figures.waits.end());
       CHECK(waits.value == within(0.01, figures.time.value).margin(1e-10));
     }
     CHECK(sum.value == within(1e-7, step.total().time.value));
@@ -94,7 +101,9 @@ TEST_CASE("a stack that splits its batch hides a prefill's all-to-alls") {
 
 TEST_CASE("uneven routing makes every device wait for the busiest") {
   const auto time = [](const char* routing) {
-    return sim_of("layer model=qwen3-235b-a22b hw=h100 dp=8 ep=8 batch=8 seq=1024 routing={}", routing).op("experts").figures.time.value;
+    return sim_of("layer model=qwen3-235b-a22b hw=h100 dp=8 ep=8 batch=8 seq=1024 routing={}", routing)
+        .op("experts")
+        .figures.time.value;
   };
   CHECK(time("balanced") < time("uniform"));
   CHECK(1.3 * time("uniform") < time("skewed"));

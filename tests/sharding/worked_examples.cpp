@@ -6,8 +6,10 @@ namespace {
 
 Simulated on_16_chips(const char* work) {
   return sim_of(
-      "step model=llama-2-13b model.layers=24 model.hidden=10240 model.heads=80 model.kv_heads=16 model.head_dim=128 "
-      "model.intermediate=31616 hw=tpu-v5e hbm.bandwidth=810GB/s tp=16 phase=decode seq=8192 kv_dtype=int8 {}",
+      "step model=llama-2-13b model.layers=24 model.hidden=10240 model.heads=80 model.kv_heads=16 "
+      "model.head_dim=128 "
+      "model.intermediate=31616 hw=tpu-v5e hbm.bandwidth=810GB/s tp=16 phase=decode seq=8192 kv_dtype=int8 "
+      "{}",
       work);
 }
 
