@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "workloads/graph/builder.hpp"
+#include "workloads/graph/pattern.hpp"
 
 namespace tilesim {
 namespace {
@@ -22,11 +23,17 @@ double keys_in(const Attention& attention) {
   return keys;
 }
 
+// A layer with a window of its own keeps that.
+std::shared_ptr<const AttentionPattern> pattern_of(const Builder& builder, Count window) {
+  return window > 0 ? nullptr : builder.step.pattern;
+}
+
 // A windowed layer's cache is a ring. A prefill longer than the window passes more through it than it holds.
 class KvCache {
  public:
   KvCache(Builder& builder, Count window, Count width)
       : token_(element_size(builder.precision.kv_dtype) * product(width)) {
+    if (const auto pattern = pattern_of(builder, window)) window = kept_keys(*pattern);
     const bool ring = window > 0 && builder.step.kv_reserve == KvReserve::window;
     double kept = 0;
     for (const Sequences& equal : builder.sequences) {
@@ -45,18 +52,47 @@ class KvCache {
 
 Attention core_of(const Builder& builder, Count window, std::vector<Sequences> sequences) {
   const Model& model = builder.model;
-  return {.sequences = std::move(sequences),
-          .heads = model.heads,
-          .kv_heads = model.kv_heads,
-          .head_dim = model.head_dim,
-          .v_dim = model.head_dim,
-          .causal = !model.encoder,
-          .window = window,
-          .dtype = builder.precision.attention_dtype,
-          .kv_dtype = builder.precision.kv_dtype,
-          .algorithm = builder.step.attention,
-          .queries_scaled = model.queries_scaled,
-          .fp32_softmax = model.fp32_softmax};
+  return simplified({.sequences = std::move(sequences),
+                     .heads = model.heads,
+                     .kv_heads = model.kv_heads,
+                     .head_dim = model.head_dim,
+                     .v_dim = model.head_dim,
+                     .causal = !model.encoder,
+                     .window = window,
+                     .dtype = builder.precision.attention_dtype,
+                     .kv_dtype = builder.precision.kv_dtype,
+                     .algorithm = builder.step.attention,
+                     .queries_scaled = model.queries_scaled,
+                     .fp32_softmax = model.fp32_softmax,
+                     .pattern = pattern_of(builder, window)});
+}
+
+// What a top-k selector reads: queries of its own, and a cache with one small key for each block of tokens.
+// Every device of a tensor-parallel group has all of it, since all must choose the same keys.
+std::vector<Use> add_index(Builder& builder, Count window, const Use& input, const Use& query_source,
+                           Count query_width) {
+  const auto pattern = pattern_of(builder, window);
+  if (!pattern || pattern->form != AttentionPattern::Form::top_k) return {};
+  const Selector& selector = pattern->selector;
+  const LinearFormat format = builder.precision.format_of(Module::attention);
+  const Use queries =
+      builder.linear("index_q_proj", {query_width, selector.heads * selector.width, format}, query_source);
+  // A key, and the weight of each head in a query's score.
+  const Use keys =
+      builder.linear("index_k_proj", {builder.model.hidden, selector.width + selector.heads, format}, input);
+  double kept = 0;
+  double written = 0;
+  for (const Sequences& equal : builder.sequences) {
+    kept += product(equal.count, ceil_div(equal.kv_len, pattern->block));
+    written += product(equal.count, ceil_div(equal.q_len, pattern->block));
+  }
+  const Use cache =
+      builder.graph.add_tensor("index_cache", builder.model.encoder ? Role::activations : Role::kv_cache,
+                               kept * product(selector.width), element_size(builder.precision.kv_dtype));
+  builder.row_op("index_write", RowKind::kv_write, selector.width,
+                 {front_of(keys, builder.bytes_of(selector.width))},
+                 {front_of(cache, cache.bytes * (written / kept))});
+  return {queries, cache};
 }
 
 std::string_view core_name(Count window) { return window > 0 ? "window_attention" : "attention"; }
@@ -119,6 +155,7 @@ Use add_multi_head(Builder& builder, Count window, const Use& input) {
   std::vector<Use> reads{queries, keys_and_values};
   if (model.attention_sinks)
     reads.push_back(builder.plain_weights("attention", "sinks", product(model.heads)));
+  for (const Use& use : add_index(builder, window, input, input, model.hidden)) reads.push_back(use);
   const Use attended = builder.activations("attended", q_width);
   builder.add(core_name(window), std::move(core), std::move(reads), {attended});
   return attended;
@@ -139,12 +176,17 @@ class LatentAttention {
 
   Use add(const Use& input) {
     project(input);
+    index_ = latent_.q_rank > 0 ? add_index(builder_, window_, input, query_latent_, latent_.q_rank)
+                                : add_index(builder_, window_, input, input, model_.hidden);
     expansion_ = builder_.weights(
         "kv_up_proj", product(latent_.kv_rank, model_.heads, plain_dim_ + latent_.v_dim), format_);
     std::vector<Sequences> prefills;
     std::vector<Sequences> decodes;
-    for (const Sequences& equal : builder_.sequences)
-      (equal.q_len == 1 ? decodes : prefills).push_back(equal);
+    for (const Sequences& equal : builder_.sequences) {
+      // A query that chooses its own keys gathers their latents, as a decoding one reads them.
+      const bool chooses = !index_.empty() && equal.kv_len > builder_.step.pattern->selector.keys;
+      (equal.q_len == 1 || chooses ? decodes : prefills).push_back(equal);
+    }
     const Use attended = builder_.activations("attended", model_.heads * latent_.v_dim);
     const std::string_view decode_name = prefills.empty() ? core_name(window_) : "absorbed_attention";
     if (!prefills.empty()) add_expanded(std::move(prefills), attended);
@@ -169,6 +211,7 @@ class LatentAttention {
     }
     if (latent_.q_rank > 0) {
       builder_.norm("q_norm", queries_, queries_, q_down);
+      query_latent_ = queries_;
       queries_ = builder_.linear("q_up_proj", {q_down, q_width, format_}, queries_);
     }
     const Use compressed = back_of(fresh_, builder_.bytes_of(latent_.kv_rank));
@@ -232,7 +275,9 @@ class LatentAttention {
         "q_absorb", Gemm{heads, tokens, latent_.kv_rank, plain_dim_, format_.dtype, format_.weight_dtype},
         {front_of(queries_, bytes_of(tokens, heads * plain_dim_)), front_of(expansion_, key_weights)},
         {front_of(queries, mixed.bytes)});
-    builder_.add(name, std::move(core), {queries, visible}, {mixed});
+    std::vector<Use> reads{queries, visible};
+    reads.insert(reads.end(), index_.begin(), index_.end());
+    builder_.add(name, std::move(core), std::move(reads), {mixed});
     builder_.add("v_absorb",
                  Gemm{heads, tokens, latent_.v_dim, latent_.kv_rank, format_.dtype, format_.weight_dtype},
                  {mixed, back_of(expansion_, expansion_.bytes - key_weights)},
@@ -248,6 +293,8 @@ class LatentAttention {
   Count cached_dim_;
   KvCache cache_;
   Use queries_;
+  Use query_latent_;
+  std::vector<Use> index_;
   Use fresh_;  // the new tokens' cache entries
   Use expansion_;
 };
@@ -257,6 +304,7 @@ class LatentAttention {
 void add_attention(Builder& builder, Count window, const Use& input, const Use& output) {
   const Model& model = builder.model;
   builder.component = Component::attention;
+  window = core_of(builder, window, builder.sequences).window;  // a pattern may be just a window
   const bool latent = model.latent.kv_rank > 0;
   const Use attended =
       latent ? LatentAttention(builder, window).add(input) : add_multi_head(builder, window, input);

@@ -1,6 +1,9 @@
 #include "workloads/graph/operators.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "workloads/graph/pattern.hpp"
 
 namespace tilesim {
 
@@ -13,6 +16,10 @@ std::string_view kind_of(const Shape& shape) {
 }
 
 double visible_pairs(const Attention& attention, const Sequences& sequences) {
+  if (attention.pattern) {
+    const Attention plain = simplified(attention);
+    return plain.pattern ? pattern_pairs(plain, sequences) : visible_pairs(plain, sequences);
+  }
   const Count span = attention.window > 0 ? std::min(attention.window, sequences.kv_len) : sequences.kv_len;
   if (!attention.causal) return product(sequences.q_len, span);
   // The token at position p sees min(p, span) keys: a triangle, then a band.
@@ -24,6 +31,14 @@ double visible_pairs(const Attention& attention, const Sequences& sequences) {
 }
 
 Count visible_keys(const Attention& attention, const Sequences& sequences) {
+  if (attention.pattern) {
+    const Attention plain = simplified(attention);
+    if (!plain.pattern) return visible_keys(plain, sequences);
+    // Standard attention multiplies every key that is kept.
+    if (plain.algorithm == AttentionAlgorithm::standard && kept_keys(*plain.pattern) == 0)
+      return sequences.kv_len;
+    return std::llround(coverage(plain, sequences, 0, sequences.q_len, 1).keys);
+  }
   if (attention.window == 0) return sequences.kv_len;
   return std::min(sequences.kv_len, sequences.q_len + attention.window - 1);
 }
@@ -40,6 +55,10 @@ Flops useful_flops(const Shape& shape) {
     for (const Sequences& sequences : attention->sequences) {
       total.value += product(2, sequences.count, attention->heads, attention->head_dim + attention->v_dim) *
                      visible_pairs(*attention, sequences);
+      if (!has_form(*attention, AttentionPattern::Form::top_k)) continue;
+      const Selector& selector = attention->pattern->selector;
+      const Sequences scored = scored_by(*attention, sequences);
+      total.value += product(2, scored.count, scored.q_len, scored.kv_len, selector.heads, selector.width);
     }
   }
   return total;

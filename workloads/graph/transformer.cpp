@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "workloads/graph/builder.hpp"
+#include "workloads/graph/pattern.hpp"
 
 namespace tilesim {
 namespace {
@@ -40,6 +41,18 @@ std::vector<LayerGroup> groups_of(const Model& model, const Step& step, LayerRan
   }
   if (!step.layer) return groups;
   return {{std::ranges::max(groups, {}, &LayerGroup::count).kind, 1}};
+}
+
+// Here rather than with each graph, since the search for the longest context builds graphs past a list's end.
+void check_step_pattern(const Model& model, const Step& step) {
+  if (!step.pattern) return;
+  const auto windowed = [](const LayerGroup& group) { return group.kind.window > 0; };
+  if (std::ranges::all_of(groups_of(model, step, {0, model.layers}), windowed))
+    throw InputError("pattern: every layer here has a window, so none would take it; add --window 0");
+  Attention shape{.sequences = sequences_of(step), .causal = !model.encoder, .pattern = step.pattern};
+  if (step.phase == Phase::generate && step.out_len > 1)
+    shape.sequences.push_back({1, step.out_len - 1, step.context + step.seq + step.out_len - 1});
+  check_pattern(simplified(std::move(shape)));
 }
 
 // The residual stream is one tensor, updated in place. It and the FFN's output, whose add may be put off to
@@ -210,6 +223,7 @@ OpGraph build_graph(const Model& model, const Step& step, const Precision& preci
 }
 
 std::vector<std::string> step_warnings(const Model& model, const Step& step) {
+  check_step_pattern(model, step);
   const Count generated = step.phase == Phase::generate ? step.out_len - 1 : 0;
   const Count longest = std::ranges::max(sequences_of(step), {}, &Sequences::kv_len).kv_len + generated;
   if (model.trained_length == 0 || longest <= model.trained_length) return {};

@@ -1,6 +1,7 @@
 #include "workloads/jobs/single_operator.hpp"
 
 #include "hw_models/hardware_file.hpp"
+#include "workloads/graph/pattern.hpp"
 #include "workloads/kernels/flash.hpp"
 #include "workloads/kernels/rows.hpp"
 
@@ -124,9 +125,12 @@ class Builder {
       shape.window = std::max<Count>(step_.window, 0);
       shape.algorithm = step_.attention;
     }
+    shape.pattern = step_.pattern;
+    shape = simplified(std::move(shape));
     if (shape.causal && keys_.q_len > keys_.kv_len) {
       throw InputError("kv_len: {} is less than q_len {}, which it includes", keys_.kv_len, keys_.q_len);
     }
+    check_pattern(shape);
     shape.dtype = step_.dtype.value_or(hardware_.default_dtype());
     require_arithmetic(hardware_, shape.dtype);
     if (bits_of(shape.dtype) < 16 && shape.dtype != DType::fp8)
@@ -179,11 +183,23 @@ class Builder {
     const Count tokens = to_count(product(step_.batch, keys_.q_len));
     const Count kv_cols = shape.kv_heads * kv_width(shape);
     const Use queries = activations("queries", product(tokens, shape.heads, shape.head_dim), shape.dtype);
-    const Use cache = graph_.add_tensor(
-        "kv_cache", Role::kv_cache, product(step_.batch, visible_keys(shape, shape.sequences[0]), kv_cols),
-        element_size(shape.kv_dtype));
+    const Count visible = visible_keys(shape, shape.sequences[0]);
+    const Count kept = shape.pattern && kept_keys(*shape.pattern) == 0 ? keys_.kv_len : visible;
+    Use cache = graph_.add_tensor("kv_cache", Role::kv_cache, product(step_.batch, kept, kv_cols),
+                                  element_size(shape.kv_dtype));
+    cache.bytes = element_size(shape.kv_dtype) * product(step_.batch, visible, kv_cols);
+    std::vector<Use> reads{queries, cache};
+    if (has_form(shape, AttentionPattern::Form::top_k)) {
+      const Selector& selector = shape.pattern->selector;
+      const Count summaries = ceil_div(keys_.kv_len, shape.pattern->block);
+      reads.push_back(
+          activations("index_queries", product(tokens, selector.heads, selector.width), shape.dtype));
+      reads.push_back(graph_.add_tensor("index_cache", Role::kv_cache,
+                                        product(step_.batch, summaries, selector.width),
+                                        element_size(shape.kv_dtype)));
+    }
     if (stack_.benchmark.kv_write) add_preparation(shape, tokens, queries, cache);
-    add(job_.op, Component::attention, shape, {queries, cache},
+    add(job_.op, Component::attention, shape, std::move(reads),
         {activations("output", product(tokens, shape.heads, shape.v_dim), between)});
   }
 

@@ -1,7 +1,9 @@
 #include "workloads/kernels/expansion.hpp"
 
+#include "workloads/graph/pattern.hpp"
 #include "workloads/kernels/chain.hpp"
 #include "workloads/kernels/experts.hpp"
+#include "workloads/kernels/selection.hpp"
 
 namespace tilesim {
 namespace {
@@ -30,7 +32,8 @@ void add_standard_attention(Chain& chain, const Operator& op, const Sequences& s
 
   if (style.scale && !shape.queries_scaled)
     matrix = chain.map("scale", RowKind::copy, scores, type, {matrix});
-  if (style.mask && shape.causal) matrix = chain.map("mask", RowKind::add, scores, type, {matrix});
+  if (style.mask && (shape.causal || shape.pattern))
+    matrix = chain.map("mask", RowKind::add, scores, type, {matrix});
   const bool widened = style.fp32_softmax && shape.fp32_softmax && bits_of(type) < 32;
   if (widened) matrix = chain.map("widen", RowKind::copy, scores, DType::fp32, {matrix});
   const Use weights = chain.temporary(matrix.bytes);
@@ -47,13 +50,12 @@ void add_standard_attention(Chain& chain, const Operator& op, const Sequences& s
 }
 
 // Engines run the decoding sequences of a mixed batch in one kernel, and the prefilling ones in another.
-Expansion expand_attention(const Operator& op, const Stack& stack, Caller caller) {
+void add_attention(Chain& chain, const Operator& op, const Stack& stack, Caller caller) {
   const auto& shape = std::get<Attention>(op.shape);
-  Chain chain(op);
   if (shape.algorithm == AttentionAlgorithm::standard) {
     for (const Sequences& sequences : shape.sequences)
       add_standard_attention(chain, op, sequences, stack.standard, caller);
-    return chain.take();
+    return;
   }
   const auto sum = [&](const std::vector<Sequences>& some, bool keys) {
     double total = 0;
@@ -71,6 +73,48 @@ Expansion expand_attention(const Operator& op, const Stack& stack, Caller caller
         "attention", std::move(part),
         {{op.reads[0].tensor, op.reads[0].bytes * queries}, {op.reads[1].tensor, op.reads[1].bytes * keys}},
         {{op.writes[0].tensor, op.writes[0].bytes * queries}});
+  }
+}
+
+Expansion expand_top_k(const Operator& op, const Stack& stack, Caller caller) {
+  const auto& shape = std::get<Attention>(op.shape);
+  Chain chain(op);
+  const Use chosen = add_selector(chain, op);
+  if (shape.algorithm == AttentionAlgorithm::standard) {
+    add_attention(chain, op, stack, caller);
+    return chain.take();
+  }
+  Operator rest = op;
+  auto& dense = std::get<Attention>(rest.shape);
+  dense.pattern.reset();
+  if (chosen.bytes) {
+    dense.sequences = add_gathered_attention(chain, op, chosen);
+    double share = 0;
+    double tokens = 0;
+    double keys = 0;
+    for (const Sequences& each : shape.sequences) tokens += product(each.count, each.q_len);
+    for (const Sequences& each : dense.sequences) {
+      share += product(each.count, each.q_len) / tokens;
+      keys += product(each.count, each.kv_len);
+    }
+    rest.reads[0].bytes *= share;
+    rest.reads[1].bytes = element_size(shape.kv_dtype) * keys * product(shape.kv_heads, kv_width(shape));
+    rest.writes[0].bytes *= share;
+  }
+  add_attention(chain, rest, stack, caller);
+  Expansion expansion = chain.take();
+  expansion.workspace = std::min(expansion.workspace, kScoreBuffer + chosen.bytes);
+  return expansion;
+}
+
+Expansion expand_attention(const Operator& op, const Stack& stack, Caller caller) {
+  const auto& shape = std::get<Attention>(op.shape);
+  if (has_form(shape, AttentionPattern::Form::top_k)) return expand_top_k(op, stack, caller);
+  Chain chain(op);
+  if (shape.pattern) {
+    add_attention(chain, {op.name, op.component, simplified(shape), op.reads, op.writes}, stack, caller);
+  } else {
+    add_attention(chain, op, stack, caller);
   }
   return chain.take();
 }

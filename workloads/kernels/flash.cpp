@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "workloads/graph/pattern.hpp"
 #include "workloads/kernels/matrix_tile.hpp"
 #include "workloads/kernels/rows.hpp"
 #include "workloads/kernels/sequential.hpp"
@@ -21,11 +22,14 @@ constexpr EnumArray<FlashKind, Family> kFamilies{
 // issue.
 constexpr double kSoftmaxWork = 4.5;
 constexpr double kMaskWork = 3;
+constexpr double kIndexWork = 2;  // a selector's ReLU and weighted sum, in place of the softmax
 // And for each cached element that is wider in the products than in memory.
 constexpr double kWideningWork = 1.5;
 
+bool gathers(const Attention& shape) { return has_form(shape, AttentionPattern::Form::gathered); }
+
 Count packed_heads(const Attention& shape, const FlashLibrary& library, Count longest_query) {
-  const bool packs = library.packing == Packing::always || shape.absorbed ||
+  const bool packs = library.packing == Packing::always || shape.absorbed || gathers(shape) ||
                      (library.packing == Packing::single_token && longest_query == 1);
   return packs ? shape.heads / shape.kv_heads : 1;
 }
@@ -46,14 +50,18 @@ FlashKernel::FlashKernel(const Operator& op, const Hardware& hardware, const Sta
       longest_query_(std::ranges::max(shape_.sequences, {}, &Sequences::q_len).q_len),
       kind_(flash_kind(shape_)),
       library_(stack.flash[kind_]),
-      packed_(packed_heads(shape_, library_, longest_query_)) {}
+      packed_(packed_heads(shape_, library_, longest_query_)) {
+  check_pattern(shape_);
+}
 
 bool FlashKernel::specialised() const {
   return hardware_.core.sequential || (library_.specialised && hardware_.core.copy_engine);
 }
 
 // FP8 instructions that read SMEM want both operands laid out along the depth, and values are not stored so.
-bool FlashKernel::transposes_values() const { return library_.transposes_fp8 && bits_of(shape_.dtype) == 8; }
+bool FlashKernel::transposes_values() const {
+  return library_.transposes_fp8 && bits_of(shape_.dtype) == 8 && !only_scores();
+}
 
 // Blocks that run at once.
 double FlashKernel::slots(const Mapping& mapping) const {
@@ -119,8 +127,8 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
 
   Compute& step = kernel.compute[Part::loop];
   step.products = Flops{2 * tile.area() / pair * widths} / kStepsAVisit;
-  step.vector = Flops{kSoftmaxWork * scores + outputs} / kStepsAVisit;
-  step.sfu = Flops{scores} / kStepsAVisit;
+  step.vector = Flops{(only_scores() ? kIndexWork : kSoftmaxWork) * scores + outputs} / kStepsAVisit;
+  step.sfu = Flops{only_scores() ? 0 : scores} / kStepsAVisit;
   step.smem_reads =
       (element_size(shape_.kv_dtype) * cached + element * product(mapping.tile_m, shape_.head_dim)) /
       kStepsAVisit;
@@ -148,7 +156,18 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
 // The blocks of one KV head are launched together. Whichever leads takes the misses and the rest catch up,
 // so its keys are fetched about once a wave.
 void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
-  const Use& cache = op_.reads[1];
+  if (gathers(shape_)) return add_gathered_keys(kernel, visited);
+  Use cache = op_.reads[1];
+  if (shape_.pattern) {
+    // Keys that no query sees are fetched with the rest of their tile.
+    double fetched = 0;
+    double seen = 0;
+    for (const Sequences& each : shape_.sequences) {
+      fetched += product(each.count) * coverage(shape_, each, 0, each.q_len, kernel.mapping.tile_n).keys;
+      seen += product(each.count, visible_keys(shape_, each));
+    }
+    cache.bytes *= fetched / seen;
+  }
   const Bytes key = element_size(shape_.kv_dtype) * product(kv_width(shape_));
   double kv_heads = 0;
   for (const Sequences& sequences : shape_.sequences) kv_heads += product(sequences.count, shape_.kv_heads);
@@ -176,6 +195,27 @@ void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
                              .footprint = cache.bytes,
                              .rereads = {{{again, distance}}},
                              .groups = groups});
+}
+
+// A block reads its query's list, then the keys that it names. Queries choose independently, so the reuse
+// distances are spread evenly up to the size of the sequence's cache; two points stand for that spread.
+void FlashKernel::add_gathered_keys(Kernel& kernel, const Visits& visited) const {
+  const Use& cache = op_.reads[1];
+  const Bytes key = element_size(shape_.kv_dtype) * product(kv_width(shape_));
+  const Bytes requested = std::max(key * visited.keys / product(kernel.mapping.cluster), cache.bytes);
+  const Bytes again =
+      key * product(shape_.sequences[0].count, shape_.sequences[0].kv_len, shape_.kv_heads) - cache.bytes;
+  const Bytes half = std::max(again, Bytes{}) / 2;
+  const Bytes pool = key * product(shape_.pattern->pool, shape_.kv_heads);
+  kernel.operands.push_back({.tensor = cache.tensor,
+                             .tile = requested / kernel.grid.steps(),
+                             .requested = requested,
+                             .footprint = cache.bytes,
+                             .rereads = {{{half, pool * 0.25}, {half, pool * 0.75}}}});
+  Operand& lists = kernel.stream(op_.reads[2].tensor, Part::prologue, false, op_.reads[2].bytes);
+  const double readers = visited.tiles / product(shape_.sequences[0].count);
+  lists.tile *= readers;
+  lists.requested *= readers;
 }
 
 // The first FlashAttention: a block holds one key tile after another, and for each streams all its head's
@@ -209,10 +249,11 @@ Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
 }
 
 Kernels FlashKernel::declare(const Mapping& mapping) const {
-  if (library_.keys_outermost) return {declare_keys_outermost(mapping)};
+  if (library_.keys_outermost && !only_scores() && !gathers(shape_)) return {declare_keys_outermost(mapping)};
   const Visits visited = visits(mapping);
+  const char* name = gathers(shape_) ? "gather_flash" : "flash";
   Kernel kernel{
-      .name = "flash",
+      .name = only_scores() ? "index" : name,
       .family = kFamilies[kind_],
       .dtype = shape_.dtype,
       .mapping = mapping,
@@ -256,7 +297,8 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
                                   std::min(1.0, slots(mapping) / kernel.grid.blocks());
   }
   const bool combines = partials > 0 && !library_.fused_combine;
-  if (!combines) kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
+  if (!combines)
+    kernel.stream(output.tensor, only_scores() ? Part::loop : Part::epilogue, true, output.bytes);
   if (hardware_.core.sequential && !mapping.stream_k.value_or(false))
     merge_blocks(kernel, shape_.heads / packed_, stack_.window, hardware_);
   kernels.push_back(std::move(kernel));

@@ -31,6 +31,8 @@ class FlashKernel {
     double split_rows = 0;  // partial output rows
   };
 
+  // Without values it is a top-k selector's: it sums the heads' scores and writes them out.
+  bool only_scores() const { return shape_.v_dim == 0; }
   bool specialised() const;
   bool transposes_values() const;
   double slots(const Mapping& mapping) const;
@@ -49,10 +51,12 @@ class FlashKernel {
   void offer_fewer_resident(Mapping mapping, std::vector<Mapping>& found) const;
   Count fitting(const Mapping& mapping) const;
   double row_pieces(const Mapping& mapping) const;
+  Count keys_walked(const Sequences& sequences, const Mapping& mapping) const;
   Visits visits(const Mapping& mapping) const;
   Visits visits_in_pieces(const Mapping& mapping) const;
   void add_arithmetic(Kernel& kernel, const Visits& visited) const;
   void add_keys(Kernel& kernel, const Visits& visited) const;
+  void add_gathered_keys(Kernel& kernel, const Visits& visited) const;
 
   const Operator& op_;
   const Attention& shape_;

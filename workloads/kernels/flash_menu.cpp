@@ -40,7 +40,9 @@ Mapping FlashKernel::preferred(const Mapping& pins) const {
     throw InputError("attention's mapping has only tile_m, tile_n, stages and split");
   }
   const auto size = std::min<std::size_t>(
-      std::ranges::lower_bound(kHeadSizes, shape_.v_dim) - kHeadSizes.begin(), kHeadSizes.size() - 1);
+      std::ranges::lower_bound(kHeadSizes, only_scores() ? shape_.head_dim : shape_.v_dim) -
+          kHeadSizes.begin(),
+      kHeadSizes.size() - 1);
   const bool narrow = bits_of(shape_.dtype) <= 8 && !library_.tile_n_fp8.empty();
   Mapping mapping{.tile_m = library_.tile_m[size],
                   .tile_n = (narrow ? library_.tile_n_fp8 : library_.tile_n)[size],

@@ -1,7 +1,9 @@
 // How attention libraries cut their work: splits, and the key tiles that each query tile visits.
 #include <cmath>
+#include <numbers>
 #include <utility>
 
+#include "workloads/graph/pattern.hpp"
 #include "workloads/kernels/flash.hpp"
 
 namespace tilesim {
@@ -40,7 +42,37 @@ KeyRange keys_of(const Attention& shape, const Sequences& sequences, Count first
   return {0, std::min(end, shape.window + end_token - first_token - 1)};
 }
 
+// The mean over query tiles `from` to `to` - 1. Lists can hold anything, so every one counts. A formula's
+// tiles change slowly, and a few stand for them, unevenly spaced so as not to keep step with its period.
+Coverage mean_coverage(const Attention& shape, const Sequences& sequences, const Mapping& mapping,
+                       Count packed, Count from, Count to) {
+  constexpr Count kSamples = 32;
+  const Count samples = std::min(to - from, std::max<Count>(kSamples, std::ssize(shape.pattern->key_blocks)));
+  Coverage sum;
+  for (Count sample = 0; sample < samples; ++sample) {
+    const Count low = from + (to - from) * sample / samples;
+    const Count width = from + (to - from) * (sample + 1) / samples - low;
+    const Count tile =
+        low + static_cast<Count>(product(width) * std::fmod(product(sample) * std::numbers::phi, 1));
+    const Coverage one =
+        coverage(shape, sequences, tile * mapping.tile_m / packed,
+                 std::min(sequences.q_len, ceil_div((tile + 1) * mapping.tile_m, packed)), mapping.tile_n);
+    sum.tiles += one.tiles * product(width);
+    sum.keys += one.keys * product(width);
+    sum.masked += one.masked * product(width);
+  }
+  const double tiles = product(to - from);
+  return {sum.tiles / tiles, sum.keys / tiles, sum.masked / tiles};
+}
+
 }  // namespace
+
+// The keys in the tiles that a pattern's last query tile visits, which is what a split divides.
+Count FlashKernel::keys_walked(const Sequences& sequences, const Mapping& mapping) const {
+  const Count first = std::max<Count>(0, sequences.q_len - ceil_div(mapping.tile_m, packed_));
+  const double tiles = coverage(shape_, sequences, first, sequences.q_len, mapping.tile_n).tiles;
+  return std::min(sequences.kv_len, to_count(tiles) * mapping.tile_n);
+}
 
 // How often a block passes over its keys, once for each tile of its rows.
 double FlashKernel::row_pieces(const Mapping& mapping) const {
@@ -66,7 +98,8 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
   Visits visited;
   const Count groups = shape_.heads / packed_;
   const bool in_grid_order = !library_.longest_first && shape_.sequences.size() == 1;
-  const Count longest = visible_keys(shape_, std::ranges::max(shape_.sequences, {}, &Sequences::kv_len));
+  const Sequences deepest = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len);
+  const Count longest = shape_.pattern ? keys_walked(deepest, mapping) : visible_keys(shape_, deepest);
   const Count piece =
       ceil_div(ceil_div(longest, mapping.tile_n) + (shape_.window > 0 ? 1 : 0), mapping.split);
 
@@ -80,13 +113,20 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
       double key_tiles = 0;
       double keys = 0;
       double masked = 0;
-      for (const Count tile : {from, to - 1}) {
-        const Count first_token = tile * mapping.tile_m / packed_;
-        const Count end_token = std::min(sequences.q_len, ceil_div((tile + 1) * mapping.tile_m, packed_));
-        const KeyRange range = keys_of(shape_, sequences, first_token, end_token);
-        key_tiles += product(ceil_div(range.end, mapping.tile_n) - range.first / mapping.tile_n) / 2;
-        keys += product(range.end - range.first) / 2;
-        masked += product(ceil_div(end_token - first_token, mapping.tile_n), range.first > 0 ? 2 : 1) / 2;
+      if (shape_.pattern) {
+        const Coverage mean = mean_coverage(shape_, sequences, mapping, packed_, from, to);
+        key_tiles = mean.tiles;
+        keys = mean.keys;
+        masked = mean.masked;
+      } else {
+        for (const Count tile : {from, to - 1}) {
+          const Count first_token = tile * mapping.tile_m / packed_;
+          const Count end_token = std::min(sequences.q_len, ceil_div((tile + 1) * mapping.tile_m, packed_));
+          const KeyRange range = keys_of(shape_, sequences, first_token, end_token);
+          key_tiles += product(ceil_div(range.end, mapping.tile_n) - range.first / mapping.tile_n) / 2;
+          keys += product(range.end - range.first) / 2;
+          masked += product(ceil_div(end_token - first_token, mapping.tile_n), range.first > 0 ? 2 : 1) / 2;
+        }
       }
       // A short sequence of a mixed batch is not cut as often as the longest.
       const Count splits = shape_.sequences.size() == 1 ? std::min(mapping.split, to_count(key_tiles))
@@ -132,9 +172,10 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
   Count key_tiles = 0;
   Count keys = 0;
   for (const Sequences& sequences : shape_.sequences) {
-    const Count span = shape_.window > 0 ? std::min(sequences.kv_len,
-                                                    shape_.window + std::min(mapping.tile_m, sequences.q_len))
-                                         : sequences.kv_len;
+    Count span = shape_.window > 0
+                     ? std::min(sequences.kv_len, shape_.window + std::min(mapping.tile_m, sequences.q_len))
+                     : sequences.kv_len;
+    if (shape_.pattern) span = keys_walked(sequences, mapping);
     const double own =
         product(sequences.count, shape_.heads / packed_, ceil_div(query_rows(sequences), mapping.tile_m));
     tiles += own;
