@@ -132,7 +132,6 @@ class ShapeWriter {
   }
 
   void add(const std::string& name, const Attention& shape) {
-    if (shape.pattern) return leave_out(name, "the probe has no attention patterns");
     if (shape.latent) return leave_out(name, "the probe has no latent attention");
     if (!is_half(shape.dtype) || shape.kv_dtype != shape.dtype)
       return leave_out(name, "the probe's attention takes fp16 or bf16, with a KV cache of the same");
@@ -172,7 +171,6 @@ class ShapeWriter {
   // The row names no model, so it must be the very layer that its geometry alone spells out.
   void add_layer(const Step& step, const std::vector<Operator>& ops) {
     const std::string name = "the whole layer";
-    if (step.pattern) return leave_out(name, "the probe has no attention patterns");
     if (!step.requests.empty()) return leave_out(name, "the probe's layer takes no mixed batch");
     const auto core =
         std::ranges::find_if(ops, [](const Operator& op) { return kind_of(op.shape) == "attention"; });
@@ -236,6 +234,7 @@ LayerShapes layer_shapes(const Job& job, const std::optional<Hardware>& hardware
                          std::optional<ProbeStack> only) {
   if (job.layout.devices() * job.layout.ep > 1)
     throw InputError("tp, pp, dp, ep: the probe runs a layer on one device");
+  if (job.step.pattern) throw InputError("pattern: the probe has no kernel for attention patterns");
   return ShapeWriter(job, hardware, only).write();
 }
 

@@ -147,6 +147,16 @@ class Masks(ProgramTest):
                 cache(f"{model} --seq 99999 --pattern sinks:4+window:1020"), cache(f"{model} --seq 1024")
             )
 
+    def test_a_mixed_batch_does_the_work_of_its_sequences(self):
+        requests = ("700,0", "300,5000", "1,40", "1,9000")
+        for pattern in ("sinks:4+window:256", "strided:8:block=32", "block_sparse:density=0.2", "top_k:512"):
+            for model in (f"{LLAMA} --layer", DEEPSEEK):
+                flops = []
+                for rows in (*requests, "\n".join(requests)):
+                    self.write("batch.csv", f"seq,context\n{rows}\n")
+                    flops.append(self.json(f"{model} --requests batch.csv --pattern {pattern}")["flops"])
+                self.assert_close(flops[-1], sum(flops[:-1]))
+
     def test_a_printed_pattern_reads_back(self):
         self.write(
             "mask.json", '{"format_version": 1, "block": 512, "key_blocks": [[0], [1]], "causal": true}'
@@ -190,6 +200,9 @@ class Masks(ProgramTest):
         self.call(f"{LLAMA} --seq 256 {mask}")
         self.assert_refused(f"{LLAMA} --phase generate --seq 200 --out-len 58 {mask}", "do not cover 257")
         self.assert_refused(f"{LLAMA} --window 64 --pattern strided:4", "every layer")
+        self.assert_refused(
+            "measure --model llama-3-8b --out out.csv --pattern strided:4", "pattern", "probe"
+        )
 
 
 class TopK(ProgramTest):
@@ -224,6 +237,13 @@ class TopK(ProgramTest):
             self.assert_close(long["index"], 4 * short["index"], 0.1)
             self.assertGreater(long["top_k"], short["top_k"])
             self.assert_close(long["gather_flash"], short["gather_flash"], 0.05)
+
+    def test_the_selector_fills_the_device_under_any_stack(self):
+        for stack in ("serving", "trtllm", "torch"):
+            line = f"{LLAMA} --layer --phase decode --batch 4 --seq {MILLION} --kv-dtype fp8 --stack {stack}"
+            dense, top_k = (self.json(f"{line} --pattern {name}") for name in ("causal", "top_k:2048"))
+            # The index has a sixteenth of the bytes of the keys and values.
+            self.assertLess(kernels(top_k)["index"], kernels(dense)["flash"] / 5, stack)
 
     def test_scores_take_bounded_memory(self):
         answer = self.json(attention(MILLION, MILLION, "--pattern top_k:64:heads=1"))

@@ -40,6 +40,7 @@ class FlashKernel {
   Count query_rows(const Sequences& sequences) const { return sequences.q_len * packed_; }
   double math_groups(const Mapping& mapping) const;
   Footprint footprint(const Mapping& mapping) const;
+  SplitRule split_rule() const;
   Count choose_split(const Mapping& mapping) const;
   Mapping preferred(const Mapping& pins) const;
   Mapping shrunk_to_fit(const Mapping& pins) const;

@@ -58,6 +58,8 @@ Mapping FlashKernel::preferred(const Mapping& pins) const {
       library_.narrow_kv_tile >= longest_query_ * packed_) {
     mapping.tile_m = std::min(mapping.tile_m, library_.narrow_kv_tile);
   }
+  if (only_scores())
+    mapping.tile_m = std::min(mapping.tile_m, round_up(longest_query_ * packed_, hardware_.matrix.m));
   if (pins.tile_m > 0) mapping.tile_m = pins.tile_m;
   if (pins.tile_n > 0) mapping.tile_n = pins.tile_n;
   if (pins.stages > 0) mapping.stages = pins.stages;
@@ -87,7 +89,7 @@ Mapping FlashKernel::shrunk_to_fit(const Mapping& pins) const {
                        explain_misfit(hardware_, footprint(mapping)));
   }
   mapping.split = pins.split > 0 ? pins.split : choose_split(mapping);
-  mapping.stream_k = pins.split == 0 && library_.split == SplitRule::even_shares;
+  mapping.stream_k = pins.split == 0 && split_rule() == SplitRule::even_shares;
   return mapping;
 }
 
@@ -125,7 +127,7 @@ std::vector<Mapping> FlashKernel::tuned_candidates(const Mapping& pins) const {
       mapping.stream_k = false;
       if (fitting(mapping) == 0) continue;
       offer(mapping);
-      if (pins.split > 0 || library_.split == SplitRule::none) continue;
+      if (pins.split > 0 || split_rule() == SplitRule::none) continue;
       const double most =
           std::min({product(kMostSplits), product(keys / std::max(library_.split_keys, tile_n)),
                     kMostBlocksACore * product(hardware_.cores) / visits(mapping).tiles});

@@ -163,9 +163,13 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
   return visited;
 }
 
+// Scores need no combine, so a selector splits its keys whatever the library's attention does.
+SplitRule FlashKernel::split_rule() const { return only_scores() ? SplitRule::full_waves : library_.split; }
+
 Count FlashKernel::choose_split(const Mapping& mapping) const {
-  if (library_.split == SplitRule::none || library_.split == SplitRule::even_shares ||
-      (library_.split_needs_packing && packed_ == 1))
+  const SplitRule rule = split_rule();
+  if (rule == SplitRule::none || rule == SplitRule::even_shares ||
+      (library_.split_needs_packing && packed_ == 1 && !only_scores()))
     return 1;
   double tiles = 0;
   double visits_in_all = 0;
@@ -187,7 +191,7 @@ Count FlashKernel::choose_split(const Mapping& mapping) const {
 
   const double slots = this->slots(mapping);
   const double fair_share = visits_in_all / slots;
-  switch (library_.split) {
+  switch (rule) {
     case SplitRule::full_waves:
       return split_for_full_waves(visits_in_all / product(key_tiles), slots, key_tiles, kMostSplits);
     case SplitRule::even_pieces: {
