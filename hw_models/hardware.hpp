@@ -18,7 +18,7 @@ constexpr auto names_of(LevelKind /*unused*/) { return names("scratchpad", "cach
 enum class Scope { core, group, device };
 constexpr auto names_of(Scope /*unused*/) { return names("core", "group", "device"); }
 
-// Levels that the cores share: caches, then main memory.
+// Levels that the cores share: caches, main memory, then any tiers behind it.
 inline constexpr std::size_t kMaxSharedLevels = 4;
 template <class T>
 using PerSharedLevel = std::array<T, kMaxSharedLevels>;
@@ -117,7 +117,15 @@ struct Hardware {
   const MemoryLevel& registers() const { return levels[0]; }
   const MemoryLevel& smem() const { return levels[1]; }
   std::span<const MemoryLevel> shared_levels() const { return std::span(levels).subspan(2); }
-  const MemoryLevel& main_memory() const { return levels.back(); }
+  // The first backing level. Those after it are tiers, which hold only what is placed in them.
+  std::size_t main_level() const {
+    std::size_t level = levels.size() - 1;
+    while (!levels[level - 1].on_chip()) --level;
+    return level;
+  }
+  const MemoryLevel& main_memory() const { return levels[main_level()]; }
+  // Also main memory's place among the shared levels.
+  std::size_t caches() const { return main_level() - 2; }
 
   // Of cores that share the first shared level.
   Count groups() const { return std::min(levels[2].groups, cores); }

@@ -38,16 +38,18 @@ void order_levels(Hardware& hardware) {
 
 void check_hierarchy(const Hardware& hardware) {
   const auto& levels = hardware.levels;
-  if (levels.size() < 3 || levels[1].name != "smem" || levels.back().name != "hbm") {
+  const auto hbm =
+      static_cast<std::size_t>(std::ranges::find(levels, "hbm", &MemoryLevel::name) - levels.begin());
+  if (levels.size() < 3 || levels[1].name != "smem" || hbm == levels.size()) {
     throw InputError("the levels must run from 'registers' through 'smem' and any caches to 'hbm'");
   }
   if (hardware.shared_levels().size() > kMaxSharedLevels) {
-    throw InputError("has more than {} caches", kMaxSharedLevels - 1);
+    throw InputError("has more than {} caches and tiers besides 'hbm'", kMaxSharedLevels - 1);
   }
   for (std::size_t i = 0; i < levels.size(); ++i) {
-    const bool last = i + 1 == levels.size();
-    const LevelKind kind = i < 2 ? LevelKind::scratchpad : last ? LevelKind::backing : LevelKind::cache;
-    const bool grouped = i == 2 && !last && levels[i].scope == Scope::group;
+    const bool backing = i >= hbm;
+    const LevelKind kind = i < 2 ? LevelKind::scratchpad : backing ? LevelKind::backing : LevelKind::cache;
+    const bool grouped = i == 2 && !backing && levels[i].scope == Scope::group;
     const Scope scope = i < 2 ? Scope::core : grouped ? Scope::group : Scope::device;
     if (levels[i].kind != kind || levels[i].scope != scope) {
       throw InputError("{}: a level in this place must have kind '{}' and scope '{}'", levels[i].name,
@@ -100,6 +102,23 @@ void settle(Hardware& hardware) {
   check_required(hardware);
   check_hierarchy(hardware);
   for (MemoryLevel& level : hardware.levels) attach_to_clock(level, hardware.clock);
+}
+
+// A complaint that starts with a key belongs to the line that last gave that key.
+void settle(Hardware& hardware, const std::vector<Document>& documents) {
+  try {
+    settle(hardware);
+  } catch (const InputError& error) {
+    const std::string_view complaint = error.what();
+    std::string place = documents.back().origin;
+    for (const Document& document : documents) {
+      for (const Entry& entry : document.entries) {
+        if (!document.preset && complaint.starts_with(entry.key + ':'))
+          place = fmt::format("{}:{}", document.origin, entry.line);
+      }
+    }
+    throw InputError("{}: {}", place, complaint);
+  }
 }
 
 bool is_area_key(std::string_view key) { return key.starts_with("area."); }
@@ -183,7 +202,7 @@ Hardware load_hardware(std::string_view preset_or_path) {
     if (has_die || (document.preset && device_catalog().has(document.origin))) anchor.apply(hardware);
     if (device_catalog().has(hardware.name)) started_as = hardware.name;
   }
-  at_place(documents.back().origin, [&] { settle(hardware); });
+  settle(hardware, documents);
   anchor.fill_in(hardware);
   if (documents.back().preset || started_as.empty()) return hardware;
   Hardware original = load_hardware(started_as);

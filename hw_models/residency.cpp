@@ -4,12 +4,13 @@
 
 namespace tilesim {
 
-Residency::Residency(const Device& device)
-    : caches_(device.hardware.shared_levels().size() - 1),
+Residency::Residency(const Device& device, const PerSharedLevel<Bytes>& pinned)
+    : caches_(device.hardware.caches()),
       copies_(device.profile.cache_copies),
       grouped_(device.hardware.groups() > 1) {
   for (std::size_t level = 0; level < caches_; ++level) {
-    const Bytes usable = device.hardware.shared_levels()[level].capacity * device.profile.cache_usable;
+    const Bytes free = std::max(device.hardware.shared_levels()[level].capacity - pinned[level], Bytes{1});
+    const Bytes usable = free * device.profile.cache_usable;
     fades_[level] = {usable * (1 - device.profile.cache_spread), usable * (1 + device.profile.cache_spread)};
   }
 }
@@ -25,7 +26,11 @@ double Residency::Fade::miss_share(Bytes nearest, Bytes furthest) const {
 Reach Residency::reach(Bytes nearest, Bytes furthest, double shared, double group_copies) const {
   Reach shares{1};
   for (std::size_t level = 0; level < caches_; ++level) {
-    const double room = grouped_ && level == 0 ? group_copies : 1 + (copies_ - 1) * shared;
+    // Only the first cache of the whole device is partitioned. One behind it holds each line once.
+    const std::size_t partitioned = grouped_ ? 1 : 0;
+    const double room = level < partitioned    ? group_copies
+                        : level == partitioned ? 1 + (copies_ - 1) * shared
+                                               : 1;
     shares[level + 1] = std::min(shares[level], fades_[level].miss_share(nearest * room, furthest * room));
   }
   return shares;

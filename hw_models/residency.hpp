@@ -20,9 +20,24 @@ struct Touch {
   Bytes span;  // all the bytes that it touched during that pass, of any tensor
 };
 
+// The share of a tensor that is pinned in each cache, or that lives in each tier. The rest is main memory's.
+using Shares = PerSharedLevel<double>;
+
+struct Whereabouts {
+  TensorId tensor = 0;
+  Shares shares{};
+  double staged = 0;  // of what its tiers hold, the share that is copied to main memory before it is read
+};
+
 class Residency {
  public:
-  explicit Residency(const Device& device);
+  // What is `pinned` in a cache takes its room from everything else.
+  explicit Residency(const Device& device, const PerSharedLevel<Bytes>& pinned = {});
+
+  // Of the tensors that the next kernels use. Any other is in main memory.
+  void locate(std::vector<Whereabouts> placed) { placed_ = std::move(placed); }
+  std::span<const Whereabouts> placed() const { return placed_; }
+  std::size_t caches() const { return caches_; }
 
   // Of accesses whose reuse distances are spread evenly between the two. `shared` is the share of the data in
   // between that many cores read: a partitioned cache keeps a copy of that near each of them. Where groups
@@ -54,6 +69,7 @@ class Residency {
   bool grouped_;
   PerSharedLevel<Fade> fades_{};
   std::vector<Entry> entries_;
+  std::vector<Whereabouts> placed_;
 };
 
 }  // namespace tilesim

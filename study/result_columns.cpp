@@ -38,9 +38,7 @@ constexpr Measure kMeasures[] = {
     {"flops", JobKind::single_operator, CellType::number,
      [](const Answer& a) { return Cell(std::round(total_of(a).flops.value)); }},
     {"traffic_bytes.hbm", JobKind::single_operator, CellType::number,
-     [](const Answer& a) {
-       return whole_bytes(total_of(a).traffic(a.setup.device.hardware.levels.size() - 1));
-     }},
+     [](const Answer& a) { return whole_bytes(total_of(a).traffic(a.setup.device.hardware.main_level())); }},
     {"memory_bytes.weights", JobKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.weights); }},
     {"memory_bytes.kv_cache", JobKind::step, CellType::number,

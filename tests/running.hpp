@@ -25,8 +25,8 @@ struct Simulated {
   const std::vector<OpResult>& ops() const { return outcome.result.ops; }
   double us() const { return in_microseconds(total().time); }
   std::string bound() const { return std::string(total().bound(hardware())); }
-  double hbm() const { return total().traffic(hardware().levels.size() - 1).value; }
-  double hbm_reads() const { return total().reads[hardware().levels.size() - 1].value; }
+  double hbm() const { return total().traffic(hardware().main_level()).value; }
+  double hbm_reads() const { return total().reads[hardware().main_level()].value; }
   double l2() const { return total().traffic(2).value; }
 
   const OpResult& op(std::string_view name) const {

@@ -31,7 +31,7 @@ void print_operators(const Answer& answer) {
     for (std::size_t level = 0; level < hardware.levels.size(); ++level)
       cells.push_back(or_dash(figures.traffic(level)));
     if (result.total.sent) cells.push_back(or_dash(figures.sent));
-    cells.insert(cells.end(), {intensity(figures.flops, figures.traffic(hardware.levels.size() - 1)),
+    cells.insert(cells.end(), {intensity(figures.flops, figures.traffic(hardware.main_level())),
                                intensity(figures.flops, figures.compulsory),
                                std::string(figures.bound(hardware)), mapping});
     table.add(cells);
@@ -97,11 +97,18 @@ std::string energy_text(const Answer& answer) {
 
 void add_memory_rows(Table& table, const Answer& answer) {
   const Capacity& capacity = answer.capacity;
-  table.add({"Memory", fmt::format("{} of {}: weights {}, KV cache {}, activations {}",
-                                   rounded_text(capacity.use.total()),
-                                   rounded_text(answer.setup.device.hardware.main_memory().capacity),
-                                   rounded_text(capacity.use.weights), rounded_text(capacity.use.kv_cache),
-                                   rounded_text(capacity.use.activations))});
+  const Hardware& hardware = answer.setup.device.hardware;
+  for (std::size_t index = 0; index < hardware.shared_levels().size(); ++index) {
+    const MemoryLevel& level = hardware.shared_levels()[index];
+    const Holding& held = capacity.held[index];
+    if (level.on_chip() && !held.total()) continue;
+    std::string text =
+        fmt::format("{} of {}: weights {}, KV cache {}, activations {}", rounded_text(held.total()),
+                    rounded_text(level.capacity), rounded_text(held.roles[Role::weights]),
+                    rounded_text(held.roles[Role::kv_cache]), rounded_text(held.roles[Role::activations]));
+    if (held.prefetch) text += ", prefetch buffer " + rounded_text(held.prefetch);
+    table.add({index == hardware.caches() ? "Memory" : "In " + level.name, text});
+  }
   std::string verdict = capacity.fits ? "yes" : "NO";
   if (answer.job.model && !answer.job.step.layer && capacity.max_batch + capacity.max_context > 0) {
     verdict += fmt::format("; there is room for batch {}", capacity.max_batch);

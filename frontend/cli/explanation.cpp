@@ -78,7 +78,7 @@ void print_kernels(const Result& result, const Hardware& hardware) {
         kernel.footprint.smem ? rounded_text(kernel.footprint.smem) : "-",
         kernel.figures.issued_flops ? fmt::format("{:.0f}%", 100 * kernel.figures.waste()) : "-"};
     for (const std::size_t level : caches)
-      cells.push_back(fmt::format("{:.0f}%", 100 * kernel.figures.hit_rate(level)));
+      cells.push_back(fmt::format("{:.0f}%", 100 * kernel.figures.hit_rate(level, hardware)));
     table.add(cells);
   });
   fmt::print(

@@ -48,7 +48,7 @@ void add_figures(Json& json, const Figures& figures, const Hardware& hardware) {
   json["read_bytes"] = bytes([&](std::size_t level) { return figures.reads[level]; }, {});
   json["write_bytes"] = bytes([&](std::size_t level) { return figures.writes[level]; }, figures.sent);
   json["compulsory_bytes"] = exact_number(figures.compulsory.value);
-  json["intensity"] = ratio(figures.flops, figures.traffic(hardware.levels.size() - 1));
+  json["intensity"] = ratio(figures.flops, figures.traffic(hardware.main_level()));
   json["compulsory_intensity"] = ratio(figures.flops, figures.compulsory);
   json["waits_us"] = waits_json(figures, hardware);
   json["energy_j"] = figures.energy.value;
@@ -75,7 +75,7 @@ Json kernel_json(const KernelResult& kernel, const Hardware& hardware, bool expl
             {"hit_rate", Json::object()}};
   for (std::size_t level = 0; level < hardware.levels.size(); ++level) {
     if (hardware.levels[level].kind == LevelKind::cache)
-      json["hit_rate"][hardware.levels[level].name] = kernel.figures.hit_rate(level);
+      json["hit_rate"][hardware.levels[level].name] = kernel.figures.hit_rate(level, hardware);
   }
   if (!explained) return json;
   json["alternatives"] = Json::array();
@@ -127,6 +127,14 @@ void add_memory(Json& json, const Answer& answer) {
     if (component == Component::network) continue;
     json["weight_bytes"][std::string(name_of(component))] =
         exact_number(use.weights_by_component[component].value);
+  }
+  for (std::size_t index = 0; const MemoryLevel& level : answer.setup.device.hardware.shared_levels()) {
+    const Holding& held = answer.capacity.held[index++];
+    if (level.on_chip() && !held.total()) continue;
+    Json& entry = json["held_bytes"][level.name];
+    for (const Role role : all_values<Role>())
+      entry[std::string(name_of(role))] = exact_number(std::round(held.roles[role].value));
+    entry["prefetch"] = exact_number(std::round(held.prefetch.value));
   }
   json["fits"] = answer.capacity.fits;
   json["max_batch"] = answer.job.model ? Json(answer.capacity.max_batch) : Json();

@@ -111,27 +111,42 @@ Markup level_traffic(const Node& run) {
   return bar_chart(bars, "Traffic", byte_unit(most)) + table.markup();
 }
 
-Markup memory_use(const Node& run) {
-  const Node capacity = run["explanation"]["device"]["levels"].items().back()["capacity_bytes"];
-  const Node use = run["memory_bytes"];
-  const double needed = memory_needed(run);
+Markup level_use(const Node& level, const Node& use) {
+  const Node capacity = level["capacity_bytes"];
+  const std::string name = level["name"].text();
+  double needed = 0;
+  for (const Node& part : use.items()) needed += part.number();
   if (needed == 0) return {};
-  const Bar bar{"needed",
-                {{"weights", use["weights"].number(), kNavy},
-                 {"KV cache", use["kv_cache"].number(), kAmber},
-                 {"activations", use["activations"].number(), kSky}},
-                as_bytes(needed) + " of " + shown(capacity, as_bytes)};
-  Markup words = "Weights " + shown(use["weights"], as_bytes) + ", KV cache " +
-                 shown(use["kv_cache"], as_bytes) + ", activations " + shown(use["activations"], as_bytes) +
-                 ". ";
-  if (run["fits"].number() == 0)
+  Bar bar{"needed",
+          {{"weights", use["weights"].number(), kNavy},
+           {"KV cache", use["kv_cache"].number(), kAmber},
+           {"activations", use["activations"].number(), kSky}},
+          as_bytes(needed) + " of " + shown(capacity, as_bytes)};
+  Markup words = "In " + name + ": weights " + shown(use["weights"], as_bytes) + ", KV cache " +
+                 shown(use["kv_cache"], as_bytes) + ", activations " + shown(use["activations"], as_bytes);
+  if (use["prefetch"].number() > 0) {
+    bar.parts.push_back({"prefetch buffer", use["prefetch"].number(), kVermilion});
+    words += ", prefetch buffer " + shown(use["prefetch"], as_bytes);
+  }
+  words += ". ";
+  if (needed > capacity.number())
     words += element("b", fmt::format("It does not fit, by {}. ", as_bytes(needed - capacity.number())));
+  return bar_chart({bar}, name == "hbm" ? "Main memory" : name,
+                   byte_unit(std::max(needed, capacity.number())), capacity.number()) +
+         element("p", words);
+}
+
+Markup memory_use(const Node& run) {
+  if (memory_needed(run) == 0) return {};
+  Markup levels;
+  for (const Node& level : run["explanation"]["device"]["levels"].items())
+    levels += level_use(level, run["held_bytes"][level["name"].text()]);
+  Markup words;
   if (run["max_batch"].number() > 0)
     words += "The largest batch that fits is " + shown(run["max_batch"], as_count) + ". ";
   if (run["max_context"].number() > 0)
     words += "The longest context that fits is " + shown(run["max_context"], as_count) + ".";
-  return bar_chart({bar}, "Main memory", byte_unit(std::max(needed, capacity.number())), capacity.number()) +
-         element("p", words);
+  return words.empty() ? levels : levels + element("p", words);
 }
 
 std::string run_page(const Node& run) {

@@ -22,8 +22,8 @@ TEST_CASE("a pipeline takes its stages in turn, then its slowest once for each f
 
 TEST_CASE("two halves of a batch hide each other's collectives, as far as memory allows") {
   const auto run = [](bool overlaps, double link, double memory_load) {
-    const QueuedKernel kernel{.device = Seconds{3}, .awaits_collective = true, .memory_load = memory_load};
-    const QueuedKernel collective{.device = Seconds{link}, .collective = true, .memory_load = memory_load};
+    const QueuedKernel kernel{.device = Seconds{3}, .awaits_collective = true, .loads = {memory_load}};
+    const QueuedKernel collective{.device = Seconds{link}, .collective = true, .loads = {memory_load}};
     const auto times =
         run_launch_queue({.segments = {{{kernel, collective}, 100}}, .overlaps = overlaps, .copies = 2});
     return std::pair(times[0].added.value, times[1].added.value);

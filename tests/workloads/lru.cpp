@@ -1,4 +1,4 @@
-// The L2 model against a plain LRU cache of tiles, fed with a kernel's accesses in launch order.
+// The cache model against plain LRU caches of tiles, fed with a kernel's accesses in launch order.
 // The oracle takes only the mapping and the occupancy from the simulator.
 #include <list>
 #include <unordered_map>
@@ -11,8 +11,10 @@ namespace {
 // Every written tile is written once, so it costs one write-back, now or after the kernel.
 class TileCache {
  public:
-  explicit TileCache(const Device& device)
-      : room_(device.hardware.shared_levels().front().capacity.value * device.profile.cache_usable) {}
+  explicit TileCache(const Device& device, std::size_t level = 0)
+      : room_(device.hardware.shared_levels()[level].capacity.value * device.profile.cache_usable) {
+    if (level + 1 < device.hardware.caches()) next_ = std::make_unique<TileCache>(device, level + 1);
+  }
 
   void touch(Count tensor, Count row, Count col, double bytes) {
     const Count key = (tensor << 56) + (row << 28) + col;
@@ -21,19 +23,21 @@ class TileCache {
       return;
     }
     traffic_ += bytes;
+    if (next_) next_->touch(tensor, row, col, bytes);
     places_[key] = order_.emplace(order_.begin(), key, bytes);
     for (room_ -= bytes; room_ < 0; order_.pop_back()) {
       room_ += order_.back().second;
       places_.erase(order_.back().first);
     }
   }
-  double traffic() const { return traffic_; }
+  double traffic() const { return next_ ? next_->traffic() : traffic_; }
 
  private:
   std::list<std::pair<Count, double>> order_;
   std::unordered_map<Count, decltype(order_)::iterator> places_;
   double room_;
   double traffic_ = 0;
+  std::unique_ptr<TileCache> next_;  // sees the misses
 };
 
 // 16-bit bytes of tile `index` along a side of `extent`, times `other` elements.
@@ -150,6 +154,29 @@ TEST_CASE("attention's HBM traffic is within 10% of a plain LRU's on average") {
                        kv_heads * draws.one_of({1, 4}), kv_heads);
   };
   check_against_lru(shape, attention_by_lru);
+}
+
+TEST_CASE("behind an L3, a GEMM's HBM traffic is within 10% of a two-level LRU's on average") {
+  constexpr int kCases = 24;
+  Draws draws(5);
+  double error = 0;
+  int spared = 0;
+  int refetching = 0;
+  for (int i = 0; i < kCases; ++i) {
+    const Count m = draws.size(2048, 8192);
+    const Count n = 64 * draws.size(64, 256);
+    const Simulated ran = sim_of(
+        "gemm m={} n={} k={} split=1 stream_k=off hw={}/hardware/h100-l3.toml l2.capacity=8MiB "
+        "l3.capacity={}MiB",
+        m, n, 64 * draws.size(64, 256), TILESIM_EXAMPLES, 32 << i % 6);
+    const double expected = gemm_by_lru(ran);
+    error += 100 * std::abs(ran.hbm() / expected - 1) / kCases;
+    spared += expected < 0.7 * ran.total().traffic(3).value ? 1 : 0;
+    refetching += expected > 1.2 * ran.total().compulsory.value ? 1 : 0;
+  }
+  CHECK(error <= 10);
+  CHECK(spared >= 4);
+  CHECK(refetching >= 4);
 }
 
 TEST_CASE("a warm cache spares HBM only what fits in it") {

@@ -22,7 +22,8 @@ struct Lifetime {
   }
 };
 
-Bytes peak_activations(const OpGraph& graph, const Segment& segment, const Workspace& workspace) {
+Bytes peak_activations(const OpGraph& graph, const Segment& segment, const Workspace& workspace,
+                       bool with_housed = true) {
   std::map<TensorId, Lifetime> lifetimes;
   for (std::ptrdiff_t position = 0; const Operator& op : segment.ops) {
     for (const Use& use : op.reads) {
@@ -43,7 +44,8 @@ Bytes peak_activations(const OpGraph& graph, const Segment& segment, const Works
   for (std::ptrdiff_t position = 0; const Operator& op : segment.ops) {
     Bytes live = workspace ? workspace(op) : Bytes{};
     for (const auto& [tensor, lifetime] : lifetimes) {
-      if (lifetime.live_at(position)) live += graph.tensors[tensor].bytes;
+      if (lifetime.live_at(position) && (with_housed || graph.tensors[tensor].homes.empty()))
+        live += graph.tensors[tensor].bytes;
     }
     peak = std::max(peak, live);
     ++position;
@@ -109,6 +111,8 @@ MemoryUse memory_use(const OpGraph& graph, const Workspace& workspace) {
           const Tensor& tensor = graph.tensors[named.tensor];
           if (counted[named.tensor]) continue;
           counted[named.tensor] = true;
+          if (!tensor.homes.empty())
+            use.housed.emplace_back(tensor).bytes *= tensor.role == Role::activations ? 1 : segment.repeats;
           if (tensor.role == Role::kv_cache) use.kv_cache += tensor.bytes * segment.repeats;
           if (tensor.role == Role::weights)
             use.weights_by_component[op.component] += tensor.bytes * segment.repeats;
@@ -117,19 +121,49 @@ MemoryUse memory_use(const OpGraph& graph, const Workspace& workspace) {
     }
   }
   for (const Bytes part : use.weights_by_component) use.weights += part;
+  if (use.housed.empty()) return use;
+  Bytes others;
+  for (const Segment& segment : graph.segments)
+    others = std::max(others, peak_activations(graph, segment, workspace, false));
+  use.housed_activations = use.activations - others;
   return use;
 }
 
+Holdings holdings_of(const MemoryUse& use, const Placement& placement, const Hardware& hardware) {
+  const std::size_t memory = hardware.caches();
+  Holdings held{};
+  Bytes prefetchable;
+  const auto hold = [&](Role role, Bytes bytes, const Shares& shares) {
+    double away = 0;
+    for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
+      held[level].roles[role] += bytes * shares[level];
+      if (level > memory) away += shares[level];
+    }
+    held[memory].roles[role] += bytes * std::max(0.0, 1 - away);
+    if (role != Role::activations) prefetchable += bytes * away;
+  };
+  EnumArray<Role, Bytes> rest{{use.weights, use.kv_cache, use.activations - use.housed_activations}};
+  for (const Tensor& tensor : use.housed) {
+    hold(tensor.role, tensor.bytes, at_place(tensor.name, [&] { return shares_of(tensor.homes, hardware); }));
+    if (tensor.role != Role::activations) rest[tensor.role] -= tensor.bytes;
+  }
+  const EnumArray<Role, Shares> shares = shares_of(placement, hardware);
+  for (const Role role : all_values<Role>()) hold(role, std::max(rest[role], Bytes{}), shares[role]);
+  held[memory].prefetch = std::min(placement.prefetch, prefetchable);
+  return held;
+}
+
 Capacity capacity_of(const Model& model, const Step& step, Bytes available,
-                     const std::function<MemoryUse(const Step&)>& memory_of) {
+                     const std::function<MemoryUse(const Step&)>& memory_of,
+                     const std::function<Bytes(const MemoryUse&)>& needed) {
   const std::vector<Sequences> asked = sequences_of(step);
   const Count generated = step.phase == Phase::generate ? step.out_len - 1 : 0;
   StepMemory memory{memory_of, step, generated};
   // The head's weights are loaded whether or not this step uses them.
   if (step.logits == Logits::none) memory.step.logits = Logits::last;
   Capacity capacity{memory.of(asked)};
-  capacity.fits = capacity.use.total() <= available;
-  if (capacity.use.weights > available) return capacity;
+  capacity.fits = needed(capacity.use) <= available;
+  if (needed({.weights = capacity.use.weights}) > available) return capacity;
 
   Count batch = 0;
   Count tokens = 0;
@@ -141,12 +175,12 @@ Capacity capacity_of(const Model& model, const Step& step, Bytes available,
   const auto with_batch = [&](Count size) {
     std::vector<Sequences> sequences = asked;
     for (Sequences& equal : sequences) equal.count = mixed ? equal.count * size : size;
-    return memory.of(std::move(sequences)).total();
+    return needed(memory.of(std::move(sequences)));
   };
   const Count unit = mixed ? batch : 1;
   const Count most = kMaxTokens / (mixed ? tokens : tokens / batch);
   capacity.max_batch =
-      unit * largest_fitting(with_batch, available, 1, most, batch / unit, capacity.use.total());
+      unit * largest_fitting(with_batch, available, 1, most, batch / unit, needed(capacity.use));
 
   // A prefill's prompt grows; otherwise, the context that is already cached.
   const bool prompt_grows = (!mixed && step.phase != Phase::decode) || model.encoder;
@@ -158,13 +192,13 @@ Capacity capacity_of(const Model& model, const Step& step, Bytes available,
       if (prompt_grows) equal.q_len += length - equal.kv_len;
       equal.kv_len = length;
     }
-    return memory.of(std::move(sequences)).total();
+    return needed(memory.of(std::move(sequences)));
   };
   const Count longest = std::min(kMaxLength, kMaxTokens / batch) - generated;
   if (shortest > longest) return capacity;
   const Count start = std::clamp(asked.front().kv_len, shortest, longest);
   const Count length = largest_fitting(with_length, available, shortest, longest, start,
-                                       mixed ? with_length(start) : capacity.use.total());
+                                       mixed ? with_length(start) : needed(capacity.use));
   if (length >= shortest) capacity.max_context = length == longest ? kMaxLength : length + generated;
   return capacity;
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "hw_models/residency.hpp"
 #include "support/fields.hpp"
 
 namespace tilesim {
@@ -23,5 +24,9 @@ struct Placement {
 };
 
 void add_fields(Fields& fields, Placement& placement);
+
+// Throws InputError for a level that the hardware lacks or that cannot hold a tensor, and for shares over 1.
+Shares shares_of(const std::vector<Home>& homes, const Hardware& hardware);
+EnumArray<Role, Shares> shares_of(const Placement& placement, const Hardware& hardware);
 
 }  // namespace tilesim

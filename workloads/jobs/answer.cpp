@@ -14,8 +14,16 @@ Answer prepare(const Question& question, const Sources& sources) {
 
 std::string misfit_of(const Answer& answer) {
   const Hardware& hardware = answer.setup.device.hardware;
-  return fmt::format("does not fit: it needs {}, and {} has {}", rounded_text(answer.capacity.use.total()),
-                     hardware.name, rounded_text(hardware.main_memory().capacity));
+  const bool placed = answer.capacity.held[hardware.caches()].total() != answer.capacity.use.total();
+  std::vector<std::string> misfits;
+  for (std::size_t index = 0; const MemoryLevel& level : hardware.shared_levels()) {
+    const Bytes needed = answer.capacity.held[index++].total();
+    if (needed <= level.capacity) continue;
+    misfits.push_back(fmt::format("it needs {}{}, and {} has {}", rounded_text(needed),
+                                  placed || level.on_chip() ? " in " + level.name : "", hardware.name,
+                                  rounded_text(level.capacity)));
+  }
+  return "does not fit: " + join(misfits, "; ");
 }
 
 void complete(Answer& answer, Workload& workload, bool hold_mappings) {

@@ -51,7 +51,13 @@ class Rates {
     }
     const double runs = kernel_.runs(part);
     const auto levels = hardware_.shared_levels();
-    for (std::size_t i = 0; i < levels.size(); ++i) {
+    const std::size_t memory = hardware_.caches();
+    // What a kernel's pattern of accesses costs in main memory's banks says nothing of the link to a tier.
+    for (std::size_t i = memory + 1; i < levels.size(); ++i) {
+      result.shared[i] = (traffic.reads[i] + traffic.writes[i]) /
+                         (levels[i].bandwidth(clock_) * profile_.memory_sustained * runs);
+    }
+    for (std::size_t i = 0; i <= memory; ++i) {
       const bool cache = levels[i].on_chip();
       const double share = std::min(1.0, cache ? profile_.cache_sustained * family_.cache_share
                                                : profile_.memory_sustained * family_.memory_share);
@@ -87,8 +93,10 @@ void add_conflicts(PerSharedLevel<Seconds>& step, std::size_t memory, const Kern
   step[memory] *= 1 + profile.families[kernel.family].lockstep_loss * first_wave;
 
   // Hits and misses go through the same slices, so a busy cache holds up the misses.
-  if (loop.reads.front() <= loop.reads[memory]) return;
-  const Seconds hits = step.front() * (1 - loop.reads[memory] / loop.reads.front());
+  Bytes missed;
+  for (std::size_t level = memory; level < kMaxSharedLevels; ++level) missed += loop.reads[level];
+  if (loop.reads.front() <= missed) return;
+  const Seconds hits = step.front() * (1 - missed / loop.reads.front());
   step[memory] += std::min(hits, step[memory]) * profile.cache_blocking;
 }
 
@@ -103,10 +111,10 @@ void add_queueing(BlockCost& cost, const Kernel& kernel, const KernelTraffic& tr
                   const Device& device, Hertz clock) {
   const Grid& grid = kernel.grid;
   const auto levels = device.hardware.shared_levels();
-  const std::size_t last = levels.size() - 1;
-  const Seconds busy = cost.demand(grid.blocks(), grid.steps()).shared[last];
+  const std::size_t memory = device.hardware.caches();
+  const Seconds busy = cost.demand(grid.blocks(), grid.steps()).shared[memory];
   const Seconds wait_scale =
-      levels[last].latency(clock) * device.profile.families[kernel.family].queueing * traffic.wait[last];
+      levels[memory].latency(clock) * device.profile.families[kernel.family].queueing * traffic.wait[memory];
   if (!busy || !wait_scale) return;
   const auto surplus = [&](double queue) {
     cost.load_latency = cost.idle_latency + wait_scale * queue;
@@ -127,9 +135,11 @@ BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic, Lane
   const auto levels = device.hardware.shared_levels();
 
   Seconds memory_latency = levels.front().latency(clock);
+  const std::size_t memory = device.hardware.caches();
   for (std::size_t i = 1; i < levels.size(); ++i) {
-    memory_latency +=
-        std::max(levels[i].latency(clock) - levels[i - 1].latency(clock), Seconds{}) * traffic.wait[i];
+    // A tier is reached from the last cache, not through main memory.
+    const MemoryLevel& before = levels[std::min(i, std::max<std::size_t>(memory, 1)) - 1];
+    memory_latency += std::max(levels[i].latency(clock) - before.latency(clock), Seconds{}) * traffic.wait[i];
   }
   const Seconds idle_latency = memory_latency + (family.load_latency + kernel.load_delay) / clock +
                                device.hardware.smem().latency(clock);
@@ -159,8 +169,7 @@ BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic, Lane
   if (!device.hardware.core.sequential)
     cost.step.port = std::max(cost.step.port, memory_latency * (requested / family.in_flight));
 
-  const std::size_t last = levels.size() - 1;
-  add_conflicts(cost.step.shared, last, kernel, traffic.parts[Part::loop], lanes, device.profile);
+  add_conflicts(cost.step.shared, memory, kernel, traffic.parts[Part::loop], lanes, device.profile);
   cost.step.shared.front() *= crowding(kernel, device.profile);
   return cost;
 }

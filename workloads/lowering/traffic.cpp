@@ -1,6 +1,33 @@
 #include "workloads/lowering/traffic.hpp"
 
 namespace tilesim {
+namespace {
+
+const Whereabouts* whereabouts_of(TensorId tensor, const Residency& residency) {
+  for (const Whereabouts& placed : residency.placed()) {
+    if (placed.tensor == std::min(tensor, kFirstTemporary)) return &placed;
+  }
+  return nullptr;
+}
+
+// From the bytes that would reach each level if the tensor were all in main memory. A pinned share goes no
+// further than its cache, and a tier serves its share of the misses, but for what was staged.
+PerSharedLevel<Bytes> divert(PerSharedLevel<Bytes> bytes, const Shares& shares, double staged,
+                             std::size_t memory) {
+  double rest = 1;
+  for (std::size_t cache = 0; cache < memory; ++cache) {
+    bytes[cache] *= std::max(rest, 0.0);
+    rest -= shares[cache];
+  }
+  for (std::size_t tier = memory + 1; tier < kMaxSharedLevels; ++tier) {
+    bytes[tier] = bytes[memory] * (shares[tier] * (1 - staged));
+    rest -= shares[tier] * (1 - staged);
+  }
+  bytes[memory] *= std::max(rest, 0.0);
+  return bytes;
+}
+
+}  // namespace
 
 KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
   KernelTraffic traffic;
@@ -14,6 +41,7 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
   }
   PerSharedLevel<Bytes> slowest{};
   Bytes fetched;
+  const std::size_t memory = residency.caches();
   for (const Operand& operand : kernel.operands) {
     // A line that was not already there is written back in the end; a temporary's only if it is pushed out
     // alive.
@@ -33,13 +61,22 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
       for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
         bytes[level] += reread.bytes * again[level];
     }
+    const Whereabouts* placed = whereabouts_of(operand.tensor, residency);
+    const double staged = placed == nullptr || operand.write ? 0 : placed->staged;
     if (!operand.write && operand.part == Part::loop) {
       fetched += bytes[0];
-      for (std::size_t level = 0; level < kMaxSharedLevels; ++level) slowest[level] += bytes[level];
+      const PerSharedLevel<Bytes> waited =
+          placed == nullptr ? bytes : divert(bytes, placed->shares, staged, memory);
+      for (std::size_t level = 0; level < kMaxSharedLevels; ++level) slowest[level] += waited[level];
     }
 
     bytes[0] = operand.requested;
     if (operand.groups > 1) bytes[1] = std::min(bytes[0], bytes[1] * operand.groups);
+    if (placed != nullptr) {
+      bytes = divert(bytes, placed->shares, staged, memory);
+      for (std::size_t tier = memory + 1; tier < kMaxSharedLevels; ++tier)
+        traffic.staged[tier] += operand.footprint * (first[memory] * placed->shares[tier] * staged);
+    }
     for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
       // Write-backs leave a cache whenever new lines need the room, so they are spread over the loop.
       Traffic& part = traffic.parts[operand.write && level > 0 ? Part::loop : operand.part];

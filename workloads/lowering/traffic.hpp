@@ -14,6 +14,7 @@ struct Traffic {
 struct KernelTraffic {
   EnumArray<Part, Traffic> parts{};
   Reach wait{};  // a step waits for its slowest tile: the share of steps that wait for each level
+  PerSharedLevel<Bytes> staged{};  // copied from each tier to main memory before the kernel starts
 };
 
 KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency);

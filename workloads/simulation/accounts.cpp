@@ -42,6 +42,13 @@ Figures count_work(const PlannedKernel& planned, const Device& device, const Pow
       work.writes[level] += planned.traffic.parts[part].writes[level - kFirstShared];
     }
   }
+  const std::size_t memory = device.hardware.main_level();
+  for (std::size_t tier = memory + 1; tier < levels.size(); ++tier) {
+    work.staged[tier] = planned.traffic.staged[tier - kFirstShared];
+    work.reads[tier] += work.staged[tier];
+    work.staged[memory] += work.staged[tier];
+  }
+  work.writes[memory] += work.staged[memory];
   // Padding and masked scores are zeros, which switch next to nothing.
   const double activity = device.profile.families[kernel.family].activity * data_activity;
   work.energy = (power.products(work.flops, kernel.dtype) + power.vector(work.vector_flops)) * activity;
@@ -55,7 +62,7 @@ Figures count_work(const PlannedKernel& planned, const Device& device, const Pow
 
 Figures count_work(const CollectiveTime& collective, const Hardware& hardware, const PowerModel& power) {
   Figures work{.sent = collective.sent};
-  for (std::size_t level = kFirstShared; level < hardware.levels.size(); ++level) {
+  for (std::size_t level = kFirstShared; level <= hardware.main_level(); ++level) {
     work.reads[level] = collective.memory_reads;
     work.writes[level] = collective.memory_writes;
     work.level_energy[level] = power.traffic(hardware.levels[level], work.traffic(level));
@@ -73,14 +80,16 @@ OpResult idling(const char* name, Component component, Wait reason, Seconds time
 }
 
 Switching switching_energy(const Figures& work, const Hardware& hardware) {
-  const Joules off_chip = work.level_energy[hardware.levels.size() - 1];
+  Joules off_chip;
+  for (std::size_t level = hardware.main_level(); level < hardware.levels.size(); ++level)
+    off_chip += work.level_energy[level];
   return {work.energy - off_chip, off_chip};
 }
 
 void settle_energy(Figures& work, const Hardware& hardware, const PowerModel& power, Hertz clock) {
   const Switching energy = switching_energy(work, hardware);
   const double factor = power.voltage_factor(clock);
-  for (std::size_t level = 0; level + 1 < hardware.levels.size(); ++level) work.level_energy[level] *= factor;
+  for (std::size_t level = 0; level < hardware.main_level(); ++level) work.level_energy[level] *= factor;
   work.energy = energy.on_chip * factor + energy.off_chip + power.idle() * work.time;
 }
 

@@ -16,6 +16,7 @@ struct LaunchSchedule {
   std::vector<Scheduled> host;  // may begin before time 0
   std::vector<Scheduled> compute;
   std::vector<Scheduled> link;     // collectives that have a stream of their own
+  std::vector<Scheduled> copy;     // prefetches, by the launch that they are for
   std::vector<Scheduled> repeats;  // by segment
   Scheduled closing;
 };

@@ -7,6 +7,7 @@
 #include "workloads/kernels/matrix_tile.hpp"
 #include "workloads/kernels/rows.hpp"
 #include "workloads/simulation/alternatives.hpp"
+#include "workloads/simulation/housing.hpp"
 #include "workloads/simulation/mapping_search.hpp"
 #include "workloads/simulation/steady_caches.hpp"
 
@@ -22,7 +23,8 @@ class Planner {
         stack_(stack),
         conditions_(conditions),
         choices_(choices),
-        residency_(device) {}
+        housing_(graph, conditions.placement, device.hardware),
+        residency_(device, housing_.pinned()) {}
 
   Plan plan() {
     Plan segments;
@@ -30,8 +32,10 @@ class Planner {
       prepare_caches(residency_, graph_, segment, device_.hardware, stack_.benchmark, conditions_);
       PlannedSegment& planned = segments.emplace_back(PlannedSegment{{}, segment.repeats});
       planned.ops.reserve(segment.ops.size());
-      for (const Operator& op : segment.ops)
+      for (const Operator& op : segment.ops) {
+        residency_.locate(housing_.whereabouts(op, segment));
         planned.ops.push_back(at_place(op.name, [&] { return plan_op(op); }));
+      }
     }
     return segments;
   }
@@ -93,6 +97,7 @@ class Planner {
   Choices& choices_;
   std::size_t gemms_ = 0;
   std::vector<Alternative> alternatives_;  // to the GEMM that was declared last
+  Housing housing_;
   Residency residency_;
   std::optional<Hardware> warp_level_;
 };

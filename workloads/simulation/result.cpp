@@ -39,6 +39,7 @@ void Figures::add(const Figures& other, double times) {
   for (std::size_t level = 0; level < reads.size(); ++level) {
     reads[level] += other.reads[level] * times;
     writes[level] += other.writes[level] * times;
+    staged[level] += other.staged[level] * times;
     level_energy[level] += other.level_energy[level] * times;
     level_waits[level] += other.level_waits[level] * times;
   }
@@ -60,8 +61,12 @@ std::vector<std::pair<std::string_view, Seconds>> Figures::ranked_waits(const Ha
   return ranked;
 }
 
-double Figures::hit_rate(std::size_t level) const {
-  return traffic(level) ? std::max(0.0, 1 - traffic(level + 1) / traffic(level)) : 0;
+double Figures::hit_rate(std::size_t level, const Hardware& hardware) const {
+  // The last cache's misses go to main memory and to every tier.
+  const std::size_t end = level + 1 == hardware.main_level() ? hardware.levels.size() : level + 2;
+  Bytes missed;
+  for (std::size_t next = level + 1; next < end; ++next) missed += traffic(next) - staged[next];
+  return traffic(level) ? std::max(0.0, 1 - missed / traffic(level)) : 0;
 }
 
 void Result::add(const OpResult& op, double times) {

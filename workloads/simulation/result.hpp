@@ -32,7 +32,8 @@ struct Figures {
   Bytes compulsory;
   PerLevel<Bytes> reads{};
   PerLevel<Bytes> writes{};
-  Bytes sent;  // over its links
+  PerLevel<Bytes> staged{};  // of those, what prefetch read from each tier and wrote to main memory
+  Bytes sent;                // over its links
   Joules energy;
   PerLevel<Joules> level_energy{};
   // These two split `time`: a kernel's busiest resource has its share, and the rest is latency.
@@ -46,7 +47,7 @@ struct Figures {
   // Every wait by name, the longest first.
   std::vector<std::pair<std::string_view, Seconds>> ranked_waits(const Hardware& hardware) const;
   // Of the bytes asked of a cache, those that went no further.
-  double hit_rate(std::size_t level) const;
+  double hit_rate(std::size_t level, const Hardware& hardware) const;
   // The share of issued products that is padding or masked.
   double waste() const { return issued_flops ? std::max(0.0, 1 - flops / issued_flops) : 0; }
 };

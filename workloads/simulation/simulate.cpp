@@ -29,6 +29,7 @@ class Simulation {
         conditions_(conditions),
         launch_(conditions.launch.value_or(stack.launch)),
         benchmark_(conditions.caller == Caller::benchmark),
+        memory_(device.hardware.main_level()),
         power_(device),
         plan_(make_plan(graph, device, stack, conditions, choices)),
         communicated_(written_by_collectives(graph)) {
@@ -42,6 +43,7 @@ class Simulation {
           runs_.push_back({nullptr, count, count_work(*op.collective, device.hardware, power_)});
       }
     }
+    prefetches_ = std::ranges::any_of(runs_, [&](const Run& run) { return bool(run.work.staged[memory_]); });
   }
 
   Result run() {
@@ -97,12 +99,18 @@ class Simulation {
                         .collective = run.planned == nullptr};
     const bool gemm = run.planned != nullptr && run.planned->kernel.mapping.tile_k > 0;
     if (launch_ == Launch::eager) queued.host = stack_.host + (gemm ? stack_.gemm_host : Seconds{});
-    if (communicated_.empty()) return queued;
+    if (communicated_.empty() && !prefetches_) return queued;
 
-    const Hardware& hardware = device_.hardware;
-    const Bandwidth sustained = hardware.main_memory().bandwidth(clock) * device_.profile.memory_sustained;
-    queued.memory_load =
-        std::min(1.0, run.work.traffic(hardware.levels.size() - 1) / sustained / queued.device);
+    queued.prefetch.bytes = run.work.staged[memory_];
+    for (std::size_t index = memory_; index < device_.hardware.levels.size(); ++index) {
+      const MemoryLevel& level = device_.hardware.levels[index];
+      const Bandwidth sustained = level.bandwidth(clock) * device_.profile.memory_sustained;
+      const Bytes staged = run.work.staged[index];
+      queued.loads[index - memory_] =
+          std::min(1.0, (run.work.traffic(index) - staged) / sustained / queued.device);
+      queued.prefetch.busy[index - memory_] = staged / sustained;
+      if (staged) queued.prefetch.latency = std::max(queued.prefetch.latency, level.latency(clock));
+    }
     queued.awaits_collective =
         std::ranges::any_of(op.op->reads, [&](const Use& use) { return communicated_.contains(use.tensor); });
     return queued;
@@ -116,7 +124,8 @@ class Simulation {
         .closing = closing(),
         .steady_only = benchmark_ ? back_to_back : plan_.size() == 1,
         .overlaps = stack_.serving.overlap != Overlap::none && !communicated_.empty() && runs_.size() > 1,
-        .copies = graph_.copies};
+        .copies = graph_.copies,
+        .buffer = prefetches_ ? conditions_.placement.prefetch : Bytes{}};
     auto run = runs_.begin();
     for (const PlannedSegment& segment : plan_) {
       queue.segments.push_back({{}, segment.repeats});
@@ -147,6 +156,19 @@ class Simulation {
                                  [&](Hertz clock) { return time_kernels(clock, Detail::folded); });
   }
 
+  // Of main memory and the tiers, the level that would take longest over its bytes.
+  template <class BytesAt>
+  std::size_t slowest_memory(const BytesAt& bytes_at) const {
+    const auto time = [&](std::size_t level) {
+      return bytes_at(level) / device_.hardware.levels[level].fixed_bandwidth;
+    };
+    std::size_t slowest = memory_;
+    for (std::size_t tier = memory_ + 1; tier < device_.hardware.levels.size(); ++tier) {
+      if (time(tier) > time(slowest)) slowest = tier;
+    }
+    return slowest;
+  }
+
   Figures figures_of(const Run& run) const {
     Figures one = run.work;
     if (run.planned != nullptr) add_waits(one, *run.planned, run.cost, run.running);
@@ -154,8 +176,11 @@ class Simulation {
     all.add(one, run.count);
     all.time = run.queued.added;
     all.busy = (run.running + launch_cost(device_, Launch::kernel)) * run.count + run.queued.contended;
-    all.level_waits[device_.hardware.levels.size() - 1] += run.queued.contended;
-    const Seconds spare = all.time - run.running * run.count - run.queued.contended;
+    const auto direct = [&](std::size_t level) { return one.traffic(level) - one.staged[level]; };
+    const auto staged = [&](std::size_t level) { return level == memory_ ? Bytes{} : one.staged[level]; };
+    all.level_waits[slowest_memory(direct)] += run.queued.contended;
+    all.level_waits[slowest_memory(staged)] += run.queued.stalled;
+    const Seconds spare = all.time - run.running * run.count - run.queued.contended - run.queued.stalled;
     all.waits[Wait::launch] = std::max(spare, Seconds{});
     if (run.planned == nullptr && spare < Seconds{}) {  // some of it was hidden
       for (const Wait wait : {Wait::link, Wait::latency}) all.waits[wait] *= all.time / (all.time - spare);
@@ -213,6 +238,8 @@ class Simulation {
   const Conditions& conditions_;
   Launch launch_;
   bool benchmark_;
+  bool prefetches_ = false;
+  std::size_t memory_;  // main memory's level
   PowerModel power_;
   Plan plan_;
   std::set<TensorId> communicated_;

@@ -98,7 +98,7 @@ class TimelineBuilder {
   }
 
  private:
-  enum Row : std::size_t { kBatches, kLayers, kHost, kCompute, kLink, kSends, kMemory };
+  enum Row : std::size_t { kBatches, kLayers, kHost, kCompute, kLink, kSends, kCopy, kMemory };
 
   struct Stretch {
     Ticks start = 0;
@@ -110,6 +110,8 @@ class TimelineBuilder {
     std::size_t kernel;
     std::size_t host;
     Ticks drawn = 0;  // over all its repeats
+    std::size_t prefetch = 0;
+    Ticks prefetching = 0;
   };
 
   // A graph, ready to be drawn for any micro-batch and stage.
@@ -137,7 +139,7 @@ class TimelineBuilder {
     return found;
   }
   Timeline::Track& row(Row which) {
-    constexpr std::array kNames{"micro-batches", "layers", "host", "compute", "link", "sends"};
+    constexpr std::array kNames{"micro-batches", "layers", "host", "compute", "link", "sends", "copy"};
     return track(group_, {which, 0}, kNames.at(which));
   }
 
@@ -157,9 +159,15 @@ class TimelineBuilder {
         {start, end, bytes * (product(end - start) / product(stretch.end - stretch.start))});
   }
 
+  void count_staged(const Figures& figures, double times, Stretch stretch) {
+    for (std::size_t level = hardware_.main_level(); level < hardware_.levels.size(); ++level)
+      transfer(group_, level, stretch, figures.staged[level] * times);
+  }
+
+  // All but what was staged.
   void count_traffic(const Figures& figures, double times, Stretch stretch) {
     for (std::size_t level = 0; level < hardware_.levels.size(); ++level)
-      transfer(group_, level, stretch, figures.traffic(level) * times);
+      transfer(group_, level, stretch, (figures.traffic(level) - figures.staged[level]) * times);
     transfer(group_, hardware_.levels.size(), stretch, figures.sent * times);
   }
 
@@ -200,6 +208,7 @@ class TimelineBuilder {
                           &equal == step.micro_batches.data());
       } else {
         count_traffic(pattern.total, 1, at(id));
+        count_staged(pattern.total, 1, at(id));
       }
     }
     patterns_.clear();
@@ -267,6 +276,14 @@ class TimelineBuilder {
     for (const auto* stream : {&pattern.schedule.compute, &pattern.schedule.link}) {
       for (const Scheduled& run : *stream) pattern.labels[run.index].drawn += run.end - run.start;
     }
+    for (const Scheduled& run : pattern.schedule.copy) {
+      LaunchLabels& labels = pattern.labels[run.index];
+      const NumberedLaunch& numbered = pattern.launches[run.index];
+      if (labels.prefetching == 0)
+        labels.prefetch =
+            label({numbered.op->name, "prefetch", {{"staged_bytes", numbered.queued->prefetch.bytes.value}}});
+      labels.prefetching += run.end - run.start;
+    }
     for (const Segment& segment : graph.graph.segments) {
       pattern.segment_labels.push_back(
           label({std::string(segment_name(segment)), "layer", {{"repeats", segment.repeats}}, "repeat"}));
@@ -297,6 +314,13 @@ class TimelineBuilder {
     }
     for (const Scheduled& run : schedule.host) draw(row(kHost), pattern.labels[run.index].host, at(run));
     for (const Scheduled& run : schedule.link) draw_collective(run);
+    for (const Scheduled& run : schedule.copy) {
+      const LaunchLabels& labels = pattern.labels[run.index];
+      const NumberedLaunch& numbered = pattern.launches[run.index];
+      const double share = product(run.end - run.start) / product(labels.prefetching);
+      draw(row(kCopy), labels.prefetch, at(run));
+      count_staged(numbered.launch->figures, pattern.counts[numbered.segment] * share, at(run));
+    }
 
     std::vector<bool> seen(pattern.launches.size());
     for (std::size_t i = 0; i < schedule.compute.size(); ++i) {

@@ -1,0 +1,62 @@
+#include "workloads/simulation/housing.hpp"
+
+#include "workloads/graph/capacity.hpp"
+#include "workloads/kernels/kernel.hpp"
+
+namespace tilesim {
+
+Housing::Housing(const OpGraph& graph, const Placement& placement, const Hardware& hardware)
+    : graph_(graph),
+      memory_(hardware.caches()),
+      buffer_(placement.prefetch),
+      roles_(shares_of(placement, hardware)) {
+  if (std::ranges::all_of(placement.homes, &std::vector<Home>::empty) &&
+      std::ranges::all_of(graph.tensors, &std::vector<Home>::empty, &Tensor::homes)) {
+    return;
+  }
+  for (const Tensor& tensor : graph.tensors) {
+    tensors_.push_back(tensor.homes.empty() ? roles_[tensor.role] : at_place(tensor.name, [&] {
+      return shares_of(tensor.homes, hardware);
+    }));
+  }
+  const Holdings held = holdings_of(memory_use(graph, nullptr), placement, hardware);
+  for (std::size_t cache = 0; cache < memory_; ++cache) pinned_[cache] = held[cache].total();
+}
+
+// The share of a read whose addresses and values are both known before the operators ahead of it have run.
+double Housing::foreseeable(const Operator& op, const Use& read, const Segment& segment) const {
+  const Tensor& tensor = graph_.tensors[read.tensor];
+  if (tensor.role == Role::activations || !read.bytes || std::holds_alternative<Moe>(op.shape)) return 0;
+  const bool looks_up = std::holds_alternative<RowOp>(op.shape) && read.bytes < tensor.bytes;
+  if (looks_up) return 0;
+  Bytes fresh;
+  for (const Operator* earlier = segment.ops.data(); earlier != &op; ++earlier) {
+    for (const Use& write : earlier->writes) fresh += write.tensor == read.tensor ? write.bytes : Bytes{};
+  }
+  return std::max(0.0, 1 - fresh / read.bytes);
+}
+
+std::vector<Whereabouts> Housing::whereabouts(const Operator& op, const Segment& segment) const {
+  if (tensors_.empty()) return {};
+  std::vector<Whereabouts> placed;
+  Bytes wanted;
+  for (const Use& read : op.reads) {
+    const Whereabouts& added =
+        placed.emplace_back(Whereabouts{read.tensor, tensors_[read.tensor], foreseeable(op, read, segment)});
+    for (std::size_t tier = memory_ + 1; tier < kMaxSharedLevels; ++tier)
+      wanted += read.bytes * (added.shares[tier] * added.staged);
+  }
+  // What the buffer cannot take, the operator's kernels read from its tier.
+  const double room = wanted > buffer_ ? buffer_ / wanted : 1;
+  Whereabouts unseen{kUnseen, roles_[Role::activations]};
+  for (Whereabouts& read : placed) {
+    read.staged *= room;
+    // Values that go by no name lie beside their keys.
+    if (graph_.tensors[read.tensor].role == Role::kv_cache) unseen = {kUnseen, read.shares, read.staged};
+  }
+  for (const Use& write : op.writes) placed.push_back({write.tensor, tensors_[write.tensor]});
+  placed.insert(placed.end(), {unseen, {kFirstTemporary, roles_[Role::activations]}});
+  return placed;
+}
+
+}  // namespace tilesim
