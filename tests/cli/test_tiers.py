@@ -86,13 +86,14 @@ class Outputs(ProgramTest):
             trace = test_trace.Trace(self.folder / "t.json")
             test_trace.Traces.check_format(self, trace)
             test_trace.Traces.check_traffic(self, trace, result)
-            copies = trace.slices("device", "copy")
+            # A copy may begin with a sliver, in the room that the one before it left.
+            copies = [s for s in trace.slices("device", "copy") if s["dur"] > 50]
             consumers = [s for s in trace.slices("device", "compute", "kernel") if s["name"] == "flash"]
             self.assertEqual((len(copies), len(consumers)), (6, 6))
             self.assertLessEqual(copies[0]["end"], consumers[0]["start"])
             if "8MiB" in more:  # each copy fills the buffer, so it waits for the last one's kernel
                 for copy, earlier in zip(copies[1:], consumers, strict=False):
-                    self.assertGreater(copy["start"], earlier["end"])
+                    self.assertGreaterEqual(copy["start"], earlier["end"])
 
 
 class BadInput(ProgramTest):

@@ -66,6 +66,15 @@ TEST_CASE("what depends on the data just before is not prefetched") {
       CHECK(op.figures.staged[4].value == 0);
   }
   CHECK(in_host(ran.op("embed").figures) > 0);
+
+  // The selector's keys are all read, so only they can be staged.
+  const auto staged = [](const char* pattern) {
+    const Simulated sparse =
+        sim_of("{} {} place=kv_cache=host:0.1 pattern={}", kLongDecode, kWithHost, pattern);
+    return sparse.op("attention").figures.staged[4].value / in_host(sparse.op("attention").figures);
+  };
+  CHECK(staged("causal") > 0.99);
+  CHECK(staged("top_k:2048") < 0.5);
 }
 
 TEST_CASE("a copy runs under earlier kernels, and waits for room in the buffer") {

@@ -1,6 +1,7 @@
 #include "workloads/simulation/housing.hpp"
 
 #include "workloads/graph/capacity.hpp"
+#include "workloads/graph/pattern.hpp"
 #include "workloads/kernels/kernel.hpp"
 
 namespace tilesim {
@@ -27,8 +28,12 @@ Housing::Housing(const OpGraph& graph, const Placement& placement, const Hardwar
 double Housing::foreseeable(const Operator& op, const Use& read, const Segment& segment) const {
   const Tensor& tensor = graph_.tensors[read.tensor];
   if (tensor.role == Role::activations || !read.bytes || std::holds_alternative<Moe>(op.shape)) return 0;
-  const bool looks_up = std::holds_alternative<RowOp>(op.shape) && read.bytes < tensor.bytes;
-  if (looks_up) return 0;
+  const bool looks_up =
+      tensor.role == Role::weights && std::holds_alternative<RowOp>(op.shape) && read.bytes < tensor.bytes;
+  const auto* attention = std::get_if<Attention>(&op.shape);
+  const bool gathers = attention != nullptr && has_form(*attention, AttentionPattern::Form::top_k) &&
+                       read.tensor == op.reads[1].tensor;
+  if (looks_up || gathers) return 0;
   Bytes fresh;
   for (const Operator* earlier = segment.ops.data(); earlier != &op; ++earlier) {
     for (const Use& write : earlier->writes) fresh += write.tensor == read.tensor ? write.bytes : Bytes{};

@@ -99,6 +99,8 @@ class TimelineBuilder {
 
  private:
   enum Row : std::size_t { kBatches, kLayers, kHost, kCompute, kLink, kSends, kCopy, kMemory };
+  static constexpr auto kRowNames =
+      names("micro-batches", "layers", "host", "compute", "link", "sends", "copy");
 
   struct Stretch {
     Ticks start = 0;
@@ -138,10 +140,7 @@ class TimelineBuilder {
     if (found.name.empty()) found.name = name;
     return found;
   }
-  Timeline::Track& row(Row which) {
-    constexpr std::array kNames{"micro-batches", "layers", "host", "compute", "link", "sends", "copy"};
-    return track(group_, {which, 0}, kNames.at(which));
-  }
+  Timeline::Track& row(Row which) { return track(group_, {which, 0}, kRowNames.at(which)); }
 
   Stretch visible(Stretch stretch) const {
     return {std::max(stretch.start, window_.start), std::min(stretch.end, window_.end)};
@@ -364,7 +363,9 @@ class TimelineBuilder {
                            {"write_bytes", launch.figures.writes[level].value}}};
       if (level >= first_shared)
         use.details.emplace_back("busy_us", in_microseconds(demand.shared[level - first_shared]));
-      draw(track(group_, {kMemory, level}, hardware_.levels[level].name), label(std::move(use)), running);
+      std::string name = hardware_.levels[level].name;
+      if (std::ranges::count(kRowNames, name) > 0) name += " memory";
+      draw(track(group_, {kMemory, level}, name), label(std::move(use)), running);
     }
   }
 
