@@ -106,6 +106,7 @@ LayoutRanking rank_layouts(const Question& question, Count devices, Seconds max_
   };
   if (devices < 1 || devices > kMostDevices) throw InputError("devices: must be from 1 to {}", kMostDevices);
   if (!question.op.empty()) throw InputError("a single operator has no layout; give a model");
+  if (!question.workload.empty()) throw InputError("a workload file has its layout built in; give a model");
   const Answer prepared = prepare(question, Sources());
   const Model& model = *prepared.job.model;
   require_devices(prepared.setup.device.system, devices);

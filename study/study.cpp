@@ -80,7 +80,12 @@ void Study::check_members() {
       if (phases != varied.end() ? std::ranges::any_of(phases->values, says_generate)
                                  : std::ranges::any_of(member.question.job, says_generate, &Setting::second))
         member.kind = JobKind::generation;
-      if (!member.question.op.empty() || std::ranges::count(varied, "op", &StudySpec::Varied::key) > 0)
+      // Neither an operator nor a file has tokens to count.
+      const auto varies = [&](const char* key) {
+        return std::ranges::count(varied, key, &StudySpec::Varied::key) > 0;
+      };
+      if (!member.question.op.empty() || !member.question.workload.empty() || varies("op") ||
+          varies("workload"))
         member.kind = JobKind::single_operator;
     });
   }

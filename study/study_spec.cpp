@@ -41,7 +41,8 @@ std::string plain_key(std::string_view key) {
 }
 
 KeyKind kind_of_key(std::string_view key) {
-  if (std::ranges::count(names("hw", "profile", "stack", "system", "model", "requests", "op"), key) > 0)
+  if (std::ranges::count(names("hw", "profile", "stack", "system", "model", "requests", "op", "workload"),
+                         key) > 0)
     return KeyKind::source;
   if (key == "layer" || key.starts_with("map.") || is_job_key(key)) return KeyKind::option;
   return key.starts_with("model.") ? KeyKind::model_figure : KeyKind::hardware_figure;

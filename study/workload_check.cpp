@@ -5,6 +5,7 @@
 #include "hw_models/hardware_file.hpp"
 #include "study/fixed_area.hpp"
 #include "support/files.hpp"
+#include "workloads/files/workload_file.hpp"
 #include "workloads/model/model_file.hpp"
 
 namespace tilesim {
@@ -80,10 +81,27 @@ WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySp
     for (const std::string& name : {choice.hardware, choice.profile, choice.stack, choice.system})
       note_file(name);
   }
+  const char* usual_op = "step";
+  for (const std::string& name : names_for("workload", question.workload, varied)) {
+    if (name.empty()) continue;
+    usual_op = kFileOp;
+    const std::shared_ptr<const WorkloadFile> file = sources.workload(name);
+    digest_ = hash_text(file->text, digest_);
+    note_file(name);
+    for (SetupChoice choice : setups_of(question, varied)) {
+      if (choice.stack.empty()) choice.stack = file->stack;
+      if (choice.system.empty()) choice.system = file->system;
+      digest_ = hash_text(setup_text(sources.setup(choice)), digest_);
+    }
+    note_file(file->stack);
+    note_file(file->system);
+  }
   for (const std::string& op : names_for("op", question.op, varied))
-    fields_of(jobs_.emplace_back(Job{.op = op.empty() ? "step" : lower(op)}));
+    fields_of(jobs_.emplace_back(Job{.op = op.empty() ? usual_op : lower(op)}));
   const bool single_operator = !runs_model(jobs_.front().op);
   for (const std::string& name : names_for("model", question.model, varied)) {
+    if (!name.empty() && jobs_.front().op == kFileOp)
+      throw InputError("model: does not go with a workload file");
     if (name.empty() != single_operator)
       throw InputError("needs either a model or a single operator{}", name.empty() ? "" : ", and has both");
     if (single_operator) continue;
@@ -117,10 +135,10 @@ InputError WorkloadCheck::unknown_key(const std::string& key) {
   add(fields_of(jobs_.front()), "");
   add(fields_of(devices_.front()), "");
   if (!models_.empty()) add(fields_of(models_.front()), "model.");
-  for (const std::string& other :
-       split("hw profile stack system model requests op layer vary workloads samples seed require hold_area "
-             "area_mm2 keep_mappings out",
-             ' '))
+  for (const std::string& other : split("hw profile stack system model requests op workload layer vary "
+                                        "workloads samples seed require hold_area "
+                                        "area_mm2 keep_mappings out",
+                                        ' '))
     known.push_back(other);
   if (std::ranges::count(known, key) > 0) return InputError("{}: cannot be varied or set here", key);
   if (is_job_key(key))

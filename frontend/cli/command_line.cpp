@@ -136,6 +136,13 @@ class CommandLine {
     add_job_keys(parser, "step");
   }
 
+  // A model, or a file in its place.
+  void add_workload(CLI::App* parser) {
+    add_model(parser, false);
+    parser->add_option("--workload", arguments_.workload, "a JSON file of operators, in place of --model")
+        ->type_name("FILE");
+  }
+
   void add_map(CLI::App* parser) {
     parser
         ->add_option("--map", arguments_.map,
@@ -156,6 +163,11 @@ class CommandLine {
     parser->add_option("--trace", arguments_.trace, "write a timeline for Perfetto")->type_name("FILE");
     parser->add_option("--graph", arguments_.graph, "write the operator and task graphs for Graphviz")
         ->type_name("FILE");
+    parser->add_option("--save-workload", arguments_.save_workload, "write the operators, for --workload")
+        ->type_name("FILE");
+    parser
+        ->add_option("--save-kernels", arguments_.save_kernels, "the same, each as its kernels' declarations")
+        ->type_name("FILE");
   }
 
   void add_comparison() {
@@ -164,7 +176,7 @@ class CommandLine {
                 "  tilesim compare --model llama-3-8b --hw a100 --hw h100 --hw b200\n"
                 "  tilesim compare --model llama-3-8b --hw h100 --variant l2.capacity=x2 --variant "
                 "dtype=fp8,kv_dtype=fp8");
-    add_model(parser, true);
+    add_workload(parser);
     parser->add_option("--hw", arguments_.devices, "a preset or a TOML file; the first is the baseline")
         ->type_name("H")
         ->required();
@@ -185,7 +197,7 @@ class CommandLine {
                 "  tilesim run --model llama-2-7b --hw a100 --layer --seq 512\n"
                 "  tilesim run --model llama-3-8b --hw h100 --phase generate --seq 1024 --out-len 256\n"
                 "  tilesim run --model llama-3-8b --hw h100 --set hbm.bandwidth=4800GB/s --format json");
-    add_model(parser, true);
+    add_workload(parser);
     add_setup(parser, true);
     add_map(parser);
     add_outputs(parser);
@@ -251,7 +263,7 @@ class CommandLine {
     parser->add_option("--jobs", arguments_.jobs, "threads (default: one on each core)")
         ->type_name("N")
         ->check(CLI::Range(1, 4096));
-    add_model(parser, false);
+    add_workload(parser);
     add_setup(parser, false);
     add_map(parser);
     add_format(parser, "of the Pareto front: table (the default), json or csv");
@@ -265,7 +277,7 @@ class CommandLine {
         "  tilesim sensitivity gemm m=512 n=4096 k=4096 --hw a100");
     parser->add_option("what", arguments_.keys, "a single operator as for kernel, in place of --model")
         ->type_name("OP KEY=VALUE");
-    add_model(parser, false);
+    add_workload(parser);
     add_setup(parser, true);
     add_map(parser);
     add_format(parser);

@@ -23,6 +23,8 @@ struct Arguments : Question {
   std::string report;
   std::string trace;
   std::string graph;
+  std::string save_workload;
+  std::string save_kernels;
   std::vector<std::string> devices;
   std::vector<std::string> variants;
 

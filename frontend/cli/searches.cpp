@@ -66,8 +66,8 @@ void print_layouts(const LayoutRanking& ranking) {
 int sensitivity(const Arguments& arguments) {
   const Format format = format_of(arguments);
   const Question question = question_of(arguments);
-  if (question.model.empty() == question.op.empty())
-    throw InputError("needs either --model or a single operator; see --help");
+  if (question.workload.empty() && question.model.empty() == question.op.empty())
+    throw InputError("needs either --model or a single operator, or --workload; see --help");
   const Sensitivity found = sensitivity_of(question);
   for (const std::string& warning : found.baseline.warnings) warn(warning);
   if (format == Format::json) print_json(sensitivity_json(found));

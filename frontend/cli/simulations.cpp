@@ -5,6 +5,7 @@
 #include "frontend/report/report.hpp"
 #include "frontend/trace/trace.hpp"
 #include "support/files.hpp"
+#include "workloads/jobs/saving.hpp"
 
 namespace tilesim::cli {
 namespace {
@@ -12,8 +13,10 @@ namespace {
 void check_outputs(const Arguments& arguments) {
   std::vector<std::string> inputs = arguments.devices;
   inputs.insert(inputs.end(), {arguments.hardware, arguments.profile, arguments.stack, arguments.system,
-                               arguments.model, arguments.requests});
-  require_writable({arguments.report, arguments.trace, arguments.graph}, inputs);
+                               arguments.model, arguments.requests, arguments.workload});
+  require_writable(
+      {arguments.report, arguments.trace, arguments.graph, arguments.save_workload, arguments.save_kernels},
+      inputs);
 }
 
 Json op_rows(const Answer& answer) {
@@ -32,6 +35,8 @@ int answer(const Arguments& arguments) {
   const bool drawn = !(arguments.report + arguments.trace + arguments.graph).empty();
   const Answer found = ask(arguments, arguments.explain || drawn);
   for (const std::string& warning : found.warnings) warn(warning);
+  if (!arguments.save_workload.empty()) write_text(arguments.save_workload, saved_workload(arguments));
+  if (!arguments.save_kernels.empty()) write_text(arguments.save_kernels, saved_kernels(arguments));
   if (!arguments.trace.empty()) write_text(arguments.trace, perfetto_trace(found));
   if (!arguments.graph.empty()) write_text(arguments.graph, dot_graph(found));
   if (!arguments.report.empty()) write_text(arguments.report, run_report(answer_json(found, true)));

@@ -38,7 +38,7 @@ std::string study_file_of(const Arguments& arguments) {
 StudySpec spec_of(const Arguments& arguments) {
   if (const std::string file = study_file_of(arguments); !file.empty()) {
     const std::string names = arguments.hardware + arguments.profile + arguments.stack + arguments.system +
-                              arguments.model + arguments.requests;
+                              arguments.model + arguments.requests + arguments.workload;
     if (arguments.keys.size() > 1 || !names.empty() || arguments.layer ||
         arguments.set.size() + arguments.job.size() + arguments.map.size() + arguments.vary.size() +
                 arguments.study.size() >

@@ -107,6 +107,8 @@ Json inputs_json(const Answer& answer) {
     for (const Sequences& request : job.step.requests) {
       json["requests"].push_back({{"seq", request.q_len}, {"context", request.kv_len - request.q_len}});
     }
+  } else if (job.file) {
+    json["workload"] = answer.model_source;
   } else {
     json["op"] = job.op;
   }
@@ -177,6 +179,7 @@ Json answer_json(const Answer& answer, bool explained) {
                                 {"busy_us", in_microseconds(busy)}});
     }
   }
+  if (answer.job.file) json["devices"] = answer.job.keys.devices;
   add_memory(json, answer);
   json["basis"] = {{"footing", name_of(answer.basis.footing)},
                    {"expected_error_pct", std::round(10 * answer.basis.expected_error_pct) / 10},

@@ -57,6 +57,7 @@ Json study_inputs(const StudySpec& spec) {
   const Question& base = spec.base;
   for (const auto& [key, text] : Settings{{"model", base.model},
                                           {"op", base.op},
+                                          {"workload", base.workload},
                                           {"hw", base.hardware},
                                           {"profile", base.profile},
                                           {"stack", base.stack},

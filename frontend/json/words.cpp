@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "workloads/files/workload_file.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -25,7 +27,7 @@ std::string devices_text(const Answer& answer) {
   const Layout& layout = answer.job.layout;
   const Device& device = answer.setup.device;
   if (is_collective(answer.job.op)) return fmt::format("{} in {}", device.hardware.name, device.system.name);
-  if (!answer.job.model || layout.devices() == 1) return device.hardware.name;
+  if ((!answer.job.model && !answer.job.file) || layout.devices() == 1) return device.hardware.name;
   std::vector<std::string> degrees;
   for (const auto& [name, degree] :
        {std::pair{"tp", layout.tp}, {"pp", layout.pp}, {"dp", layout.dp}, {"ep", layout.ep}}) {
@@ -41,6 +43,7 @@ std::string title_of(const Answer& answer) {
   const Job& job = answer.job;
   const Step& step = job.step;
   const std::string where = fmt::format("on {}, {} stack", devices_text(answer), answer.setup.stack.name);
+  if (job.file) return fmt::format("Workload {} {}", job.file->name, where);
   std::string formats(name_of(step.dtype.value_or(DType::bf16)));
   if (step.weight_dtype && step.weight_dtype != step.dtype)
     formats += fmt::format(" with {} weights", name_of(*step.weight_dtype));

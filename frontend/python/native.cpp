@@ -20,6 +20,8 @@
 #include "study/pareto.hpp"
 #include "study/sweep.hpp"
 #include "support/files.hpp"
+#include "workloads/files/workload_file.hpp"
+#include "workloads/jobs/saving.hpp"
 #include "workloads/jobs/sources.hpp"
 #include "workloads/model/hub_cache.hpp"
 #include "workloads/model/model_file.hpp"
@@ -80,7 +82,7 @@ Question question_of(const Settings& options) {
     if (question.set.size() == changes) continue;
     Job job{.op = question.op.empty() ? "step" : lower(question.op)};
     Strings known{"hw", "profile", "stack", "system", "set", "map"};
-    if (question.op.empty()) known.insert(known.end(), {"model", "layer", "requests"});
+    if (question.op.empty()) known.insert(known.end(), {"model", "layer", "requests", "workload"});
     const Fields fields = fields_of(job);
     for (const Field& field : fields.all()) known.push_back(field.key);
     throw unknown_name("option", key, known);
@@ -90,6 +92,8 @@ Question question_of(const Settings& options) {
 
 Strings simulate(const Settings& options, const std::string& output) {
   const Question question = question_of(options);
+  if (output == "workload") return {saved_workload(question)};
+  if (output == "kernels") return {saved_kernels(question)};
   if (output == "trace") require_traceable(question);
   const Answer answer = ask(question, output != "answer");
   if (output == "trace") return {perfetto_trace(answer)};
@@ -272,6 +276,8 @@ void define(nb::module_& module) {
   module.def("show", show, arg("kind"), arg("source"), arg("set"), arg("format"));
   module.def("presets", presets, arg("kind"));
   module.def("read_document", read_document, arg("path"));
+  module.def(
+      "read_workload", [](const std::string& path) { return read_workload(path).text; }, arg("path"));
   module.def("require_writable", require_writable, arg("outputs"), arg("inputs"));
   module.def(
       "write_text", [](const std::string& path, const std::string& text) { write_text(path, text); },

@@ -23,7 +23,7 @@ std::string sweep_title(const Node& sweep) {
   std::string title = "A sweep";
   for (const Node& input : sweep["inputs"].items()) {
     const std::string key = input["key"].text();
-    if (key == "model" || key == "op" || key == "hw")
+    if (key == "model" || key == "op" || key == "workload" || key == "hw")
       title += (key == "hw" ? " on " : " of ") + input["value"].text();
   }
   return title;

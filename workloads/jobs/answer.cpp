@@ -1,13 +1,44 @@
 #include "workloads/jobs/answer.hpp"
 
 #include "support/unit_text.hpp"
+#include "workloads/files/workload_file.hpp"
 #include "workloads/jobs/sources.hpp"
 
 namespace tilesim {
+namespace {
+
+// No measurement backs a declared kernel, only the family that it named.
+void note_declared_kernels(Basis& basis, const Result& result) {
+  constexpr std::size_t kMostNamed = 3;
+  EnumArray<Family, std::vector<std::string>> heirs{};
+  for (const OpResult& op : result.ops) {
+    if (op.kind != "kernel") continue;
+    if (basis.footing == Footing::fitted) basis.footing = Footing::inherited;
+    for (const KernelResult& kernel : op.kernels) {
+      if (std::ranges::count(heirs[kernel.family], op.name) == 0) heirs[kernel.family].push_back(op.name);
+    }
+  }
+  for (const Family family : all_values<Family>()) {
+    std::vector<std::string>& ops = heirs[family];
+    if (ops.empty()) continue;
+    const std::size_t count = ops.size();
+    ops.resize(std::min(count, kMostNamed));
+    basis.account += fmt::format("; declared {}{} inherit{} those of the {} family", join(ops, ", "),
+                                 count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : "",
+                                 count == 1 ? "s" : "", name_of(family));
+  }
+}
+
+}  // namespace
 
 Answer prepare(const Question& question, const Sources& sources) {
   Answer answer{setup_choice(question), question.model};
   answer.job = job_of(question, sources, answer.warnings);
+  if (const auto& file = answer.job.file) {
+    answer.model_source = question.workload;
+    if (answer.choice.stack.empty()) answer.choice.stack = file->stack;
+    if (answer.choice.system.empty()) answer.choice.system = file->system;
+  }
   answer.setup = sources.setup(answer.choice);
   return answer;
 }
@@ -32,6 +63,7 @@ void complete(Answer& answer, Workload& workload, bool hold_mappings) {
   answer.outcome = workload.run(device, stack, hold_mappings);
   answer.capacity = workload.capacity(device.hardware, stack);
   answer.basis = basis_of(answer.outcome.result, device);
+  note_declared_kernels(answer.basis, answer.outcome.result);
   answer.warnings.insert(answer.warnings.end(), workload.warnings().begin(), workload.warnings().end());
   if (!answer.capacity.fits) answer.warnings.push_back(misfit_of(answer) + "; it is timed as if it did");
 }

@@ -126,9 +126,13 @@ bool runs_model(std::string_view op) { return op == "layer" || op == "step" || o
 bool is_collective(std::string_view op) { return std::ranges::count(names_of(CollectiveKind{}), op) > 0; }
 
 Fields fields_of(Job& job) {
+  Fields fields;
+  if (job.op == kFileOp) {
+    add_conditions(fields, job.conditions);
+    return fields;
+  }
   if (const auto ops = known_ops(); std::ranges::count(ops, job.op) == 0)
     throw unknown_name("op", job.op, ops);
-  Fields fields;
   if (runs_model(job.op)) {
     add_model_keys(fields, job);
   } else if (job.op == "read" || job.op == "copy") {

@@ -20,6 +20,11 @@ struct OperatorKeys {
   Count devices = 0;
 };
 
+struct WorkloadFile;
+
+// The op of a job that runs a workload file.
+inline constexpr const char* kFileOp = "workload";
+
 struct Job {
   std::string op;  // a measurement op: "gemm", "rmsnorm", "layer", "step"...
   OperatorKeys keys;
@@ -28,6 +33,7 @@ struct Job {
   std::optional<Model> model;
   Mapping pins;  // of a single operator
   Conditions conditions;
+  std::shared_ptr<const WorkloadFile> file = {};
 };
 
 // Every op that a job can be, and whether it runs a model rather than one operator.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "workloads/files/workload_file.hpp"
 #include "workloads/jobs/sources.hpp"
 #include "workloads/model/model_file.hpp"
 
@@ -15,7 +16,8 @@ void add_pins(Job& job, const Question& question) {
       const std::size_t dot = name.rfind('.');
       if (dot == std::string::npos) throw InputError("'{}' is not OP.KEY=VALUE", text);
       const std::string op = name.substr(0, dot);
-      fields_of(op == job.op ? job.pins : job.conditions.pins[op]).set(name.substr(dot + 1), value);
+      fields_of(op == job.op && !job.file ? job.pins : job.conditions.pins[op])
+          .set(name.substr(dot + 1), value);
     });
   }
 }
@@ -37,6 +39,7 @@ bool given(const Question& question, std::string_view key) {
 }
 
 Job model_job(const Question& question, const Sources& sources, std::vector<std::string>& warnings) {
+  if (question.model.empty()) throw InputError("needs --model or --workload; see --help");
   Job job{.op = question.layer ? "layer" : "step", .model = changed_model(question, sources)};
   const Fields fields = fields_of(job);
   for (const auto& [key, text] : question.job) set_key(fields, key, text);
@@ -56,6 +59,7 @@ Job model_job(const Question& question, const Sources& sources, std::vector<std:
 Job operator_job(const Question& question) {
   Job job{.op = lower(question.op)};
   if (runs_model(job.op)) throw InputError("'{}' runs a model; use tilesim run", job.op);
+  if (job.op == kFileOp) throw InputError("'{}' is no operator; use tilesim run --workload FILE", job.op);
   if (!model_settings(setup_choice(question).settings).empty())
     throw InputError("--set: a kernel has no model to change");
   const Settings& settings = question.job;
@@ -64,6 +68,30 @@ Job operator_job(const Question& question) {
     if (std::ranges::count(settings, key, &Setting::first) > 1) throw InputError("{}: is given twice", key);
     at_place(job.op, [&, &name = key, &value = text] { set_key(fields, name, value); });
   }
+  add_pins(job, question);
+  return job;
+}
+
+Job file_job(const Question& question, const Sources& sources) {
+  for (const auto& [key, present] : {std::pair{"model", !question.model.empty()},
+                                     {"op", !question.op.empty()},
+                                     {"layer", question.layer},
+                                     {"requests", !question.requests.empty()}}) {
+    if (present) throw InputError("{}: does not go with a workload file, which lists its own operators", key);
+  }
+  if (!model_settings(setup_choice(question).settings).empty())
+    throw InputError("--set: a workload file has no model to change");
+  Job job{.op = kFileOp, .file = sources.workload(question.workload)};
+  const Fields fields = fields_of(job);
+  for (const auto& [key, text] : job.file->conditions) {
+    if (!given(question, key)) fields.set(key, text);
+  }
+  for (const auto& [key, text] : question.job) {
+    if (fields.find(key) == nullptr)
+      throw InputError("{}: does not go with a workload file, whose operators are fixed; edit the file", key);
+    set_key(fields, key, text);
+  }
+  job.conditions.pins = job.file->pins;
   add_pins(job, question);
   return job;
 }
@@ -84,6 +112,7 @@ Job job_of(const Question& question, std::vector<std::string>& warnings) {
 }
 
 Job job_of(const Question& question, const Sources& sources, std::vector<std::string>& warnings) {
+  if (!question.workload.empty()) return file_job(question, sources);
   return question.op.empty() ? model_job(question, sources, warnings) : operator_job(question);
 }
 
@@ -97,6 +126,7 @@ void Question::change(std::string_view key, std::string_view value) {
                                        {"system", &system},
                                        {"model", &model},
                                        {"requests", &requests},
+                                       {"workload", &workload},
                                        {"op", &op}}) {
     if (name != option) continue;
     *member = text;

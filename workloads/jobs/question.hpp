@@ -21,6 +21,7 @@ struct Question {
   std::string op;                // of a single operator, in place of the model
   Settings job;                  // keys of the job
   std::vector<std::string> map;  // OP.KEY=VALUE
+  std::string workload;          // a file, in place of the model
 
   // Takes any option by its name, `map.OP.KEY`, or a key of --set. A later value replaces an earlier one,
   // except that --set's changes follow each other.

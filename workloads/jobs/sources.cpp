@@ -4,6 +4,7 @@
 
 #include "hw_models/hardware_file.hpp"
 #include "support/csv.hpp"
+#include "workloads/files/workload_file.hpp"
 #include "workloads/model/model_file.hpp"
 
 namespace tilesim {
@@ -58,6 +59,10 @@ Setup Sources::setup(const SetupChoice& choice) const {
 
 Model Sources::model(const std::string& name) const {
   return *models_.get(name, [&] { return load_model(locate(name, model_catalog())); });
+}
+
+std::shared_ptr<const WorkloadFile> Sources::workload(const std::string& path) const {
+  return workloads_.get(path, [&] { return read_workload(locate(path)); });
 }
 
 Sources::Requests Sources::read_requests(const std::string& path) {

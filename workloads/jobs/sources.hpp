@@ -18,6 +18,7 @@ class Sources {
   Hardware hardware(const SetupChoice& choice) const;
   Setup setup(const SetupChoice& choice) const;
   Model model(const std::string& name) const;
+  std::shared_ptr<const WorkloadFile> workload(const std::string& path) const;
   std::vector<Sequences> requests(const std::string& path, std::vector<std::string>& warnings) const;
 
   // The path of a file; any other name as it is.
@@ -38,6 +39,7 @@ class Sources {
   mutable Memo<Stack> stacks_;
   mutable Memo<Model> models_;
   mutable Memo<Requests> requests_;
+  mutable Memo<WorkloadFile> workloads_;
 };
 
 }  // namespace tilesim

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "workloads/files/workload_file.hpp"
 #include "workloads/jobs/single_operator.hpp"
 
 namespace tilesim {
@@ -29,7 +30,16 @@ std::vector<std::pair<Count, double>> sample_contexts(Count first, Count last) {
 Workload::Workload(Job job, const Hardware& hardware, const Stack& stack)
     : job_(std::move(job)), asked_layout_(job_.layout) {
   if (!job_.conditions.launch) job_.conditions.launch = stack.launch;
-  if (runs_model(job_.op)) {
+  if (job_.file) {
+    const WorkloadFile& file = *job_.file;
+    check_workload(file, hardware);
+    job_.conditions.caller = file.caller;
+    job_.step.phase = file.phase;
+    job_.layout = file.passes.front().step.layout;
+    job_.keys.devices = file.devices;
+    if (!file.arithmetic.empty()) job_.step.dtype = file.arithmetic.front().second;
+    for (const auto& [step, weight] : file.passes) passes_.push_back({step, weight});
+  } else if (runs_model(job_.op)) {
     add_model_passes(hardware, stack);
   } else {
     job_.conditions.caller = Caller::benchmark;
@@ -104,13 +114,14 @@ void Workload::add_model_passes(const Hardware& hardware, const Stack& stack) {
 Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappings) {
   const Count devices = job_.model ? job_.layout.devices() : job_.keys.devices;
   if (devices > 1) require_devices(device.system, devices);
+  const bool decodes_alike =
+      job_.file ? job_.file->decodes_alike : job_.step.attention == AttentionAlgorithm::flash;
   Outcome outcome;
   for (std::size_t index = 0; index < passes_.size(); ++index) {
     Pass& pass = passes_[index];
     // Every decode step has the same GEMMs, so the first one's search serves them all.
     if (!hold_mappings) pass.choices.clear();
-    if (!hold_mappings && index > 1 && job_.step.attention == AttentionAlgorithm::flash)
-      pass.choices = passes_[1].choices;
+    if (!hold_mappings && index > 1 && decodes_alike) pass.choices = passes_[1].choices;
     const Rhythm rhythm = index > 0                          ? Rhythm::decoding
                           : job_.step.phase == Phase::decode ? Rhythm::decode
                                                              : Rhythm::prefill;

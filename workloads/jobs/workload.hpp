@@ -18,14 +18,15 @@ class Workload {
   const Job& job() const { return job_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
- private:
   // One simulation, which stands for `weight` steps.
   struct Pass {
     ShardedStep step;
     double weight = 1;
     std::vector<Choices> choices = {};
   };
+  const std::vector<Pass>& passes() const { return passes_; }
 
+ private:
   void add_model_passes(const Hardware& hardware, const Stack& stack);
   void settle_layout();
   void check_pins() const;

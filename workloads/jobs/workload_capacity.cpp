@@ -1,4 +1,5 @@
 // Whether a workload fits its device.
+#include "workloads/files/workload_file.hpp"
 #include "workloads/jobs/workload.hpp"
 
 namespace tilesim {
@@ -26,7 +27,9 @@ Capacity Workload::capacity(const Hardware& hardware, const Stack& stack) const 
         },
         needed);
   } else {
-    capacity.use = memory_use(passes_.front().step.micro_batches.front().graphs.front(), workspace);
+    capacity.use = job_.file
+                       ? memory_use(*job_.file, workspace)
+                       : memory_use(passes_.front().step.micro_batches.front().graphs.front(), workspace);
     capacity.fits = needed(capacity.use) <= available;
   }
   capacity.held = holdings_of(capacity.use, placement, hardware);

@@ -2,6 +2,7 @@
 
 #include "workloads/graph/pattern.hpp"
 #include "workloads/kernels/chain.hpp"
+#include "workloads/kernels/declaration.hpp"
 #include "workloads/kernels/experts.hpp"
 #include "workloads/kernels/selection.hpp"
 
@@ -169,6 +170,8 @@ Expansion expand(const Operator& op, const Stack& stack, Caller caller) {
     chain.add("gemm", *gemm, reads, op.writes);
     return chain.take();
   }
+  if (const auto* declared = std::get_if<UserKernel>(&op.shape))
+    return {{{op}}, declared->declaration->workspace};
   const auto* row_op = std::get_if<RowOp>(&op.shape);
   if (row_op != nullptr && stack.spells_out && caller == Caller::model && row_op->fused.empty() &&
       (row_op->spelled_out || row_op->kind == RowKind::silu_mul)) {

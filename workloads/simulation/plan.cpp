@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "workloads/kernels/declaration.hpp"
 #include "workloads/kernels/flash.hpp"
 #include "workloads/kernels/gemm.hpp"
 #include "workloads/kernels/matrix_tile.hpp"
@@ -66,6 +67,10 @@ class Planner {
 
   Kernels declare(const Stage& stage, const Mapping& pins) {
     const Hardware& hardware = device_.hardware;
+    if (const auto* declared = std::get_if<UserKernel>(&stage.op.shape)) {
+      if (pins != Mapping{}) throw InputError("is declared, so it has no mapping to pin");
+      return declared->declaration->kernels;
+    }
     if (std::holds_alternative<RowOp>(stage.op.shape))
       return {choose_rows(stage.op, stack_, residency_, device_)};
     if (std::holds_alternative<Attention>(stage.op.shape)) {

@@ -3,6 +3,7 @@
 #include <limits>
 #include <set>
 
+#include "workloads/kernels/declaration.hpp"
 #include "workloads/simulation/accounts.hpp"
 #include "workloads/simulation/inspection.hpp"
 
@@ -74,9 +75,7 @@ class Simulation {
     QueuedTime queued = {};
   };
 
-  bool times_gemms() const {
-    return benchmark_ && std::holds_alternative<Gemm>(plan_.back().ops.back().op->shape);
-  }
+  bool times_gemms() const { return benchmark_ && timed_as_gemm(plan_.back().ops.back().op->shape); }
   double per_call() const { return times_gemms() ? stack_.benchmark.gemms_per_call : 1; }
 
   // What is paid once, at the end of a timed call or a step.
@@ -97,7 +96,7 @@ class Simulation {
     }
     QueuedKernel queued{.device = run.running + launch_cost(device_, launch_),
                         .collective = run.planned == nullptr};
-    const bool gemm = run.planned != nullptr && run.planned->kernel.mapping.tile_k > 0;
+    const bool gemm = run.planned != nullptr && is_gemm(run.planned->kernel.family);
     if (launch_ == Launch::eager) queued.host = stack_.host + (gemm ? stack_.gemm_host : Seconds{});
     if (communicated_.empty() && !prefetches_) return queued;
 

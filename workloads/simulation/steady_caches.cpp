@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "workloads/kernels/declaration.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -24,8 +26,7 @@ Bytes touched_elsewhere(const OpGraph& graph, const Segment& here) {
 void prepare_caches(Residency& residency, const OpGraph& graph, const Segment& segment,
                     const Hardware& hardware, const Benchmark& benchmark, const Conditions& conditions) {
   const bool alone = conditions.caller == Caller::benchmark;
-  const bool rotates =
-      alone && benchmark.rotates_operands && std::holds_alternative<Gemm>(segment.ops.back().shape);
+  const bool rotates = alone && benchmark.rotates_operands && timed_as_gemm(segment.ops.back().shape);
   const bool warm = conditions.cache == CacheState::warm || rotates;
   if (!warm && alone) return;
 

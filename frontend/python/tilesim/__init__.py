@@ -14,6 +14,7 @@ from ._searches import layouts, sensitivity
 from ._simulations import compare, kernel, run
 from ._sweeps import pareto, sweep
 from ._warnings import SimulationWarning
+from ._workload import Workload
 
 __version__ = _native.version
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Model",
     "Result",
     "SimulationWarning",
+    "Workload",
     "compare",
     "kernel",
     "layouts",

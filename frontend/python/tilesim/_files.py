@@ -16,7 +16,7 @@ from . import _native
 from ._native import InputError
 
 # The keys whose value may name a file.
-FILE_KEYS = ("hw", "model", "profile", "requests", "stack", "system")
+FILE_KEYS = ("hw", "model", "profile", "requests", "stack", "system", "workload")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Copy:
     label: str  # what results and messages call it
     name: str  # of the file, from which a device or stack takes its own
     content: bytes | tuple[tuple[str, Source], ...]  # a TOML file's entries may name further files
+    named: tuple[tuple[str, Source], ...] = ()  # and so may the keys of a JSON file
 
 
 Source = str | Copy
@@ -67,6 +68,8 @@ def _copy(kind: str, source: str, depth: int) -> Source:
         return Copy(source, "model.toml", _native.show(kind, source, [], "toml")[0].encode())
     if not path.is_file() or is_preset(kind, source):
         return source
+    if kind == "workload":
+        return _workload_copy(source)
     if kind == "requests" or (kind == "system" and path.suffix.lower() == ".xml"):
         return Copy(source, path.name, path.read_bytes())
     if depth == longest_chain:
@@ -80,6 +83,17 @@ def _copy(kind: str, source: str, depth: int) -> Source:
             value = copy_of(key, text)
         entries.append((key, value))
     return Copy(source, path.name, tuple(entries))
+
+
+def _workload_copy(source: str) -> Copy:
+    text = _native.read_workload(source)
+    data = json.loads(text)
+    files = []
+    for key in ("stack", "system"):
+        name = str(data.get(key, ""))
+        if name and not is_preset(key, name):
+            files.append((key, copy_of(key, str(Path(source).absolute().parent / name))))
+    return Copy(source, Path(source).name, text.encode(), tuple(files))
 
 
 def copies_of(options: Options) -> Options:
@@ -107,6 +121,8 @@ class Stage:
             return source
         if source not in self._paths:
             content = source.content if isinstance(source.content, bytes) else self._toml(source.content)
+            if source.named:
+                content = json.dumps({**json.loads(content), **dict(self.paths(source.named))}).encode()
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="tilesim-")
             path = Path(self._folder.name, str(len(self._paths)), source.name)
             path.parent.mkdir()

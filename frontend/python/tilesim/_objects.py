@@ -13,8 +13,9 @@ from typing import Any, ClassVar, TypeVar
 from . import _hub, _native
 from ._files import Copy, Options, Source, Stage, copy_of, kind_of, label_of
 from ._native import InputError
-from ._values import Changes, StrPath, Value, pairs_of, text_of
+from ._values import Changes, StrPath, Value, pairs_of, place_text, text_of
 from ._warnings import warn
+from ._workload import Workload
 
 _Self = TypeVar("_Self", bound="_Described")
 
@@ -183,6 +184,10 @@ def source_of(key: str, value: Any) -> Source:
         value = Model(value)
     if isinstance(value, _Described) and kind == value._kind:
         return value._source
+    if kind == "workload" and isinstance(value, Workload):
+        return value._copy()
+    if kind == "place":
+        return place_text(value)
     if kind == "requests" and isinstance(value, list | tuple):
         return _requests_file(value)
     return model_source(value) if kind == "model" else text_of(key, value)

@@ -18,6 +18,7 @@ from ._frames import frame_of_objects
 from ._objects import Record
 from ._values import StrPath, text_of
 from ._warnings import warn
+from ._workload import Workload
 
 if TYPE_CHECKING:
     import pandas
@@ -94,6 +95,10 @@ class Result(_Reported):
     def explain(self) -> str:
         """What each kernel waited for and what shaped it: the text that `--explain` adds."""
         return self._explained()[1].strip()
+
+    def workload(self, *, kernels: bool = False) -> Workload:
+        """Its operators, to edit and run again. With `kernels`, each is its kernels' declarations."""
+        return Workload._of(self._simulate("kernels" if kernels else "workload")[0])
 
     def save_trace(self, path: StrPath) -> None:
         """Writes the Perfetto timeline of `--trace`."""

@@ -11,7 +11,7 @@ from ._files import Stage
 from ._frames import frame_of_objects, frame_of_rows
 from ._native import InputError
 from ._objects import options_of
-from ._simulations import HardwareLike, ModelLike, Option, Pins, refuse
+from ._simulations import HardwareLike, ModelLike, Option, Pins, WorkloadLike, refuse
 from ._values import Changes, Value, text_of
 from ._warnings import warn
 
@@ -23,6 +23,7 @@ def sensitivity(
     op: str | None = None,
     *,
     model: ModelLike | None = None,
+    workload: WorkloadLike | None = None,
     hw: HardwareLike,
     set: Changes | None = None,
     map: Pins | None = None,
@@ -32,9 +33,11 @@ def sensitivity(
 
     It takes the arguments of `run`, or those of `kernel`.
     """
-    if bool(op) == (model is not None):
-        raise InputError("needs either a model or a single operator")
-    given = options_of({"op": op, "model": model, "hw": hw, "set": set, "map": map, **options})
+    if workload is None and bool(op) == (model is not None):
+        raise InputError("needs either a model or a single operator, or a workload")
+    given = options_of(
+        {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map, **options}
+    )
     with Stage() as stage:
         text = interruptible(_native.sensitivity, is_long(given))(stage.paths(given))
         found = json.loads(stage.relabel_json(text))

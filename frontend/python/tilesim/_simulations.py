@@ -9,10 +9,12 @@ from ._native import InputError
 from ._objects import Hardware, Model, options_of, source_of
 from ._results import Comparison, Result
 from ._values import Changes, StrPath, Value, pairs_of
+from ._workload import Workload
 
 HardwareLike = StrPath | Hardware
 ModelLike = StrPath | Model | Mapping[str, Any]
-Option = Value | Sequence[Mapping[str, Value]] | None
+WorkloadLike = StrPath | Workload
+Option = Value | Sequence[Mapping[str, Value]] | Mapping[str, str | Mapping[str, float]] | None
 Pins = Changes | Mapping[str, Mapping[str, Value]]
 
 
@@ -24,7 +26,8 @@ def refuse(function: str, options: Mapping[str, object], *keys: str) -> None:
 
 def run(
     *,
-    model: ModelLike,
+    model: ModelLike | None = None,
+    workload: WorkloadLike | None = None,
     hw: HardwareLike,
     set: Changes | None = None,
     map: Pins | None = None,
@@ -34,17 +37,20 @@ def run(
 
     The options are the flags of `tilesim run`, with underscores: `phase="decode"`, `batch=32`, `seq=4096`,
     `kv_dtype="fp8"`, `tp=2`. `set={"l2.capacity": "x2"}` changes figures of the device, or with `model.` of
-    the model, and `map={"qkv_proj.tile_m": 64}` pins mappings.
+    the model, and `map={"qkv_proj.tile_m": 64}` pins mappings. `place={"kv_cache": {"host": 0.25}}` puts
+    tensors in other levels. A `workload`, which is a file or a `Workload`, runs in place of the model.
     """
     refuse("run", options, "op")
-    return Result(options_of({"model": model, "hw": hw, "set": set, "map": map, **options}))
+    return Result(
+        options_of({"model": model, "workload": workload, "hw": hw, "set": set, "map": map, **options})
+    )
 
 
 def kernel(
     op: str, *, hw: HardwareLike, set: Changes | None = None, map: Pins | None = None, **keys: Option
 ) -> Result:
     """Simulates one operator: `kernel("gemm", m=512, n=4096, k=4096, hw="h100")`."""
-    refuse("kernel", keys, "model", "layer", "requests")
+    refuse("kernel", keys, "model", "layer", "requests", "workload")
     if not op:
         raise InputError("op: is empty")
     return Result(options_of({"op": op, "hw": hw, "set": set, "map": map, **keys}))
@@ -58,7 +64,8 @@ def _variant(changes: object) -> Options:
 
 def compare(
     *,
-    model: ModelLike,
+    model: ModelLike | None = None,
+    workload: WorkloadLike | None = None,
     hw: HardwareLike | Sequence[HardwareLike],
     variant: str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]] = (),
     set: Changes | None = None,
@@ -73,7 +80,7 @@ def compare(
     devices = hw if isinstance(hw, Sequence) and not isinstance(hw, str) else [hw]
     variants = [variant] if isinstance(variant, str | Mapping) else variant
     return Comparison(
-        options_of({"model": model, "set": set, "map": map, **options}),
+        options_of({"model": model, "workload": workload, "set": set, "map": map, **options}),
         [source_of("hw", device) for device in devices],
         [_variant(changes) for changes in variants],
     )

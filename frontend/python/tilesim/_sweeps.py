@@ -11,7 +11,7 @@ from . import _native
 from ._cluster import rows_from
 from ._frames import frame_of_rows
 from ._native import InputError
-from ._simulations import HardwareLike, ModelLike, Option, Pins, refuse
+from ._simulations import HardwareLike, ModelLike, Option, Pins, WorkloadLike, refuse
 from ._study import Study
 from ._values import Changes, StrPath, text_of
 from ._warnings import warn
@@ -25,6 +25,7 @@ def sweep(
     study: StrPath | None = None,
     *,
     model: ModelLike | None = None,
+    workload: WorkloadLike | None = None,
     hw: HardwareLike | None = None,
     vary: Mapping[str, Any] | None = None,
     workloads: Mapping[str, Mapping[str, Any]] | None = None,
@@ -47,7 +48,15 @@ def sweep(
     HTML file to write, and `overwrite` lets it replace one.
     """
     refuse("sweep", options, "out", "resume", "shard")
-    options_given = {"model": model, "hw": hw, "require": require, "set": set, "map": map, **options}
+    options_given = {
+        "workload": workload,
+        "model": model,
+        "hw": hw,
+        "require": require,
+        "set": set,
+        "map": map,
+        **options,
+    }
     if study is None:
         whole = Study.from_arguments(vary, workloads, options_given)
     elif any(value is not None for value in (vary, workloads, *options_given.values())):

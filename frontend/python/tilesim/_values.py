@@ -33,6 +33,19 @@ def text_of(key: str, value: Any) -> str:
     raise InputError(f"{key}: expected a number, text or a path, not {value!r}")
 
 
+def place_text(place: Any) -> str:
+    """{"weights": "l3", "kv_cache": {"host": 0.25}} as `--place` has it."""
+    if not isinstance(place, Mapping):
+        return text_of("place", place)
+    parts = []
+    for role, homes in place.items():
+        if isinstance(homes, Mapping):
+            parts += [f"{role}={level}:{text_of('place', share)}" for level, share in homes.items()]
+        else:
+            parts.append(f"{role}={text_of('place', homes)}")
+    return ",".join(parts)
+
+
 def pairs_of(option: str, changes: Any) -> list[tuple[str, Any]]:
     """Nested mappings give dotted keys."""
     if changes is None:
@@ -41,7 +54,11 @@ def pairs_of(option: str, changes: Any) -> list[tuple[str, Any]]:
     if isinstance(changes, Mapping):
         for key, value in changes.items():
             name = text_of(option, key)
-            if isinstance(value, Mapping) and "model_type" not in value:
+            if (
+                isinstance(value, Mapping)
+                and "model_type" not in value
+                and name.rpartition(".")[2] != "place"
+            ):
                 pairs += [(f"{name}.{inner}", item) for inner, item in pairs_of(option, value)]
             else:
                 pairs.append((name, value))

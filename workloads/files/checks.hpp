@@ -1,0 +1,19 @@
+// What a graph that was written by hand may get wrong.
+#pragma once
+
+#include "workloads/graph/op_graph.hpp"
+
+namespace tilesim::files {
+
+// Throws InputError if the shape contradicts itself or the tensors that the operator names.
+void check_operator(const Operator& op, const OpGraph& graph);
+
+// Throws InputError if an operator reads activations that only a later one writes, unless they are `carried`.
+// `places` has each operator's place in the file.
+void check_order(const OpGraph& graph, const std::vector<bool>& carried,
+                 const std::vector<std::string>& places);
+
+// For each tensor, whether it needs that mark.
+std::vector<bool> carried_tensors(const OpGraph& graph);
+
+}  // namespace tilesim::files

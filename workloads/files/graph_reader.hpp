@@ -1,0 +1,12 @@
+// One graph of a workload file: its tensors, operators and declared kernels.
+#pragma once
+
+#include "workloads/files/entry.hpp"
+#include "workloads/files/workload_file.hpp"
+
+namespace tilesim::files {
+
+// `dtype` is for tensors that give none. What the graph asks of a device is added to `file`.
+OpGraph read_graph(Entry& entry, DType dtype, WorkloadFile& file);
+
+}  // namespace tilesim::files

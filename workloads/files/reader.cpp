@@ -1,0 +1,205 @@
+// What a workload file says around its graphs: its defaults, passes, micro-batches and stages.
+#include <set>
+
+#include "hw_models/hardware_file.hpp"
+#include "hw_models/system.hpp"
+#include "support/files.hpp"
+#include "workloads/files/graph_reader.hpp"
+#include "workloads/files/keys.hpp"
+#include "workloads/graph/pattern.hpp"
+#include "workloads/jobs/job.hpp"
+
+namespace tilesim {
+namespace files {
+namespace {
+
+constexpr std::size_t kMostStages = 256;
+constexpr std::size_t kMostMicroBatches = 1024;
+constexpr std::size_t kMostPasses = 4096;
+
+// All that the choice of a pass's GEMM mappings depends on. Empty if it has standard attention, whose GEMMs
+// grow with the context.
+std::string gemms_of(const ShardedStep& step) {
+  Written all;
+  for (const MicroBatches& equal : step.micro_batches) {
+    for (const OpGraph& graph : equal.graphs) {
+      all.json["ops"].push_back(equal.graphs.size());
+      for (const Segment& segment : graph.segments) {
+        for (Operator op : segment.ops) {
+          Written one;
+          if (auto* gemm = std::get_if<Gemm>(&op.shape)) keys(one, *gemm, {});
+          if (auto* moe = std::get_if<Moe>(&op.shape)) keys(one, *moe, {});
+          const auto* attention = std::get_if<Attention>(&op.shape);
+          if (attention != nullptr && attention->algorithm == AttentionAlgorithm::standard) return "";
+          one.need("name", op.name);
+          one.need("selects", attention != nullptr && has_form(*attention, AttentionPattern::Form::top_k));
+          all.json["ops"].push_back(std::move(one.json));
+        }
+      }
+    }
+  }
+  return laid_out(all.json);
+}
+
+class FileReader {
+ public:
+  explicit FileReader(WorkloadFile& file) : file_(file) {}
+
+  void read(Entry top) {
+    if (const Node version = top.at("format_version"); version.count({}) != kFormatVersion)
+      version.refuse(fmt::format("is {}; this tilesim reads {}", version.text(), kFormatVersion));
+    top.may("name", file_.name, std::filesystem::path(file_.path).stem().string());
+    file_.stack = source(top, "stack", stack_catalog());
+    file_.system = source(top, "system", system_catalog());
+    top.may("dtype", dtype_, DType::bf16);
+    top.may("phase", file_.phase, Phase::prefill);
+    bool benchmark = false;
+    top.may("benchmark", benchmark, false);
+    file_.caller = benchmark ? Caller::benchmark : Caller::model;
+    read_conditions(top);
+    keys(top, layout_);
+    if (const auto stages = top.find("stages")) read_stages(*stages);
+    if (product(layout_.devices()) > kWidth.high) top.refuse(fmt::format("has over {} devices", kWidth.high));
+    file_.devices = layout_.devices();
+    each(top, "passes", kMostPasses, [&](Entry& pass) { read_pass(pass); });
+    read_pins(top);
+    top.finish();
+    for (std::size_t pass = 2; pass < file_.passes.size() && file_.decodes_alike; ++pass) {
+      const std::string gemms = gemms_of(file_.passes[pass].step);
+      file_.decodes_alike = !gemms.empty() && gemms == gemms_of(file_.passes[1].step);
+    }
+  }
+
+ private:
+  // Where there is only one of a thing, its keys may stand in place of the list.
+  static void each(Entry& entry, const char* key, std::size_t most, const std::function<void(Entry&)>& read) {
+    const auto list = entry.find(key);
+    if (!list) return read(entry);
+    for (const Node& node : list->items(1, most)) {
+      Entry item(node);
+      read(item);
+      item.finish();
+    }
+  }
+
+  // A preset, or a file beside this one.
+  std::string source(Entry& top, const char* key, const Catalog& presets) const {
+    const auto node = top.find(key);
+    if (!node) return "";
+    std::string name = node->text();
+    if (presets.has(lower(name))) return name;
+    std::error_code ignored;
+    const auto path = absolute(std::filesystem::path(file_.path).parent_path() / name, ignored);
+    if (!is_regular_file(path, ignored) && !path.has_extension())
+      node->refuse(unknown_name(key, name, presets.names()).what());
+    return path.string();
+  }
+
+  void read_conditions(Entry& top) {
+    Job job{.op = kFileOp};
+    const Fields fields = fields_of(job);
+    for (const Field& field : fields.all()) {
+      const auto node = top.find(field.key);
+      if (!node) continue;
+      const std::string& text = file_.conditions.emplace_back(field.key, node->text()).second;
+      at_place(field.key, [&] { field.parse(text); });
+    }
+  }
+
+  void read_pins(Entry& top) {
+    const auto node = top.find("map");
+    if (!node) return;
+    Entry ops(*node);
+    for (const auto& op : ops.json().items()) {
+      Entry pins(ops.at(op.key()));
+      if (!op_names_.contains(op.key()))
+        ops.refuse(unknown_name("operator", op.key(), {op_names_.begin(), op_names_.end()}).what());
+      for (const auto& pin : pins.json().items()) {
+        const std::string text = pins.at(pin.key()).text();
+        at_place(pins.place(), [&] { fields_of(file_.pins[op.key()]).set(pin.key(), text); });
+      }
+    }
+  }
+
+  void read_stages(const Node& list) {
+    stages_.clear();
+    for (Count first = 0; const Node& node : list.items(1, kMostStages)) {
+      Entry stage(node);
+      Count layers = 0;
+      stage.may("layers", layers, 0, {0, 1 << 20});
+      const Count graph = stage.at("graph").count({0, kMostStages - 1});
+      stage.finish();
+      stages_.push_back({{first, first + layers}, static_cast<std::size_t>(graph)});
+      first += layers;
+    }
+    layout_.pp = std::ssize(stages_);
+  }
+
+  void read_pass(Entry& entry) {
+    WorkloadFile::Pass& pass = file_.passes.emplace_back(WorkloadFile::Pass{{layout_, stages_, {}}});
+    entry.may("weight", pass.weight, 1, kExtent);
+    if (file_.passes.size() == 1 && pass.weight != 1)
+      entry.refuse("the first pass runs once, so it takes no weight");
+    Count total = 0;
+    each(entry, "micro_batches", kMostMicroBatches,
+         [&](Entry& item) { total += pass.step.micro_batches.emplace_back(read_micro_batches(item)).count; });
+    if (total > Count{kMostMicroBatches})
+      entry.refuse(fmt::format("has over {} micro-batches", kMostMicroBatches));
+    pass.step.layout.micro_batches = total;
+  }
+
+  MicroBatches read_micro_batches(Entry& entry) {
+    MicroBatches equal;
+    entry.may("count", equal.count, 1, {1, kMostMicroBatches});
+    each(entry, "graphs", kMostStages, [&](Entry& item) {
+      for (const Segment& segment : equal.graphs.emplace_back(read_graph(item, dtype_, file_)).segments) {
+        for (const Operator& op : segment.ops) op_names_.insert(op.name);
+      }
+    });
+    std::set<std::size_t> used;
+    for (const StageLayers& stage : stages_) used.insert(stage.kind);
+    if (used.size() != equal.graphs.size() || *used.rbegin() >= used.size())
+      entry.refuse(fmt::format("'stages' must use each of its {} graphs, and no other", equal.graphs.size()));
+    if (stages_.size() == 1) return equal;
+
+    Entry handover(entry.at("handover"));
+    equal.handover = read_graph(handover, dtype_, file_);
+    handover.finish();
+    const std::vector<Segment>& segments = equal.handover.segments;
+    if (segments.size() > 1 || segments[0].ops.size() > 1 || kind_of(segments[0].ops[0].shape) != "send")
+      handover.refuse("must be one send");
+    return equal;
+  }
+
+  WorkloadFile& file_;
+  DType dtype_ = DType::bf16;
+  Layout layout_;
+  std::vector<StageLayers> stages_{{}};
+  std::set<std::string> op_names_;
+};
+
+}  // namespace
+}  // namespace files
+
+WorkloadFile read_workload(const std::string& path) {
+  WorkloadFile file{.path = path, .text = read_text(path)};
+  at_place(path, [&] {
+    const files::Json json = files::parse_json(file.text);
+    files::FileReader(file).read(files::Entry({json, ""}));
+  });
+  return file;
+}
+
+void check_workload(const WorkloadFile& file, const Hardware& hardware) {
+  at_place(file.path, [&] {
+    for (const auto& needed : file.arithmetic)
+      at_place(needed.first, [&] { require_arithmetic(hardware, needed.second); });
+    for (const auto& placed : file.homes) at_place(placed.first, [&] { shares_of(placed.second, hardware); });
+    for (const auto& [kernel, footprint] : file.footprints) {
+      if (occupancy(hardware, footprint).blocks == 0)
+        throw InputError("{} does not fit a core: it {}", kernel, explain_misfit(hardware, footprint));
+    }
+  });
+}
+
+}  // namespace tilesim
