@@ -33,6 +33,7 @@ axes.set(xlabel="KV cache on the host, %", ylabel="Step time, over that with non
 axes.set_title("Llama 3 8B decode, 16 x 8192 tokens; dotted without prefetch")
 for axis in (axes.xaxis, axes.yaxis):
     axis.set_major_formatter("{x:g}")
+axes.set_yticks([1, 2, 5, 10, 20, 50])
 axes.legend(frameon=False)
 figure.savefig("kv_offload.png")
 

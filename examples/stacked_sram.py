@@ -39,5 +39,6 @@ print("GiB  cache  pinned")
 for size, plain, held in zip(SIZES, cached, pinned, strict=True):
     print(f"{size:3}  {plain:.2f}x  {held:.2f}x")
 _, size, plain, held = max((p - c, s, c, p) for s, c, p in zip(SIZES, cached, pinned, strict=True))
-print(f"\nA step reads its {weights / 2**30:.1f} GiB of weights in a cycle, which defeats a smaller cache.")
+least = next(s for s, speedup in zip(SIZES, cached, strict=True) if speedup > 1.1)
+print(f"\nThe weights are {weights / 2**30:.1f} GiB, and a plain cache gains under 10% below {least} GiB.")
 print(f"Pinning matters most at {size} GiB: {held:.2f}x against {plain:.2f}x. See stacked_sram.png.")

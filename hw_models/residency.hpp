@@ -29,10 +29,16 @@ struct Whereabouts {
   double staged = 0;  // of what its tiers hold, the share that is copied to main memory before it is read
 };
 
+// What is pinned in a cache takes its room from everything else, but reading it pushes nothing out.
+struct Pinned {
+  Bytes bytes;
+  double absorbed =
+      0;  // of a graph's reads of weights and KV cache, the share pinned here or nearer the cores
+};
+
 class Residency {
  public:
-  // What is `pinned` in a cache takes its room from everything else.
-  explicit Residency(const Device& device, const PerSharedLevel<Bytes>& pinned = {});
+  explicit Residency(const Device& device, const PerSharedLevel<Pinned>& pinned = {});
 
   // Of the tensors that the next kernels use. Any other is in main memory.
   void locate(std::vector<Whereabouts> placed) { placed_ = std::move(placed); }
@@ -49,12 +55,14 @@ class Residency {
 
   // A kernel has run: what was there ages by all that it touched, and its own tensors are the newest.
   void age(Bytes touched);
+  // `since` is the weights and KV cache that the rest of the graph has read after that pass.
   void record(const Touch& last_pass, Bytes since = {});
 
  private:
   struct Entry {
     Touch touch;
     Bytes age;
+    Bytes since;  // a part of its age
   };
 
   // Real caches hash addresses and only approximate LRU, so hits fade over a range of distances.
@@ -64,10 +72,13 @@ class Residency {
     double miss_share(Bytes nearest, Bytes furthest) const;
   };
 
+  Reach reach_past(Bytes since, Bytes nearest, Bytes furthest, double shared, double group_copies) const;
+
   std::size_t caches_;
   double copies_;
   bool grouped_;
   PerSharedLevel<Fade> fades_{};
+  PerSharedLevel<double> absorbed_{};
   std::vector<Entry> entries_;
   std::vector<Whereabouts> placed_;
 };

@@ -106,6 +106,14 @@ TEST_CASE("a pinned share always hits, and takes its room from the rest") {
   CHECK(reads("520MiB") >= 2.0 * 4096 * 16384);
 }
 
+TEST_CASE("reading what is pinned pushes nothing else out") {
+  // 15 GiB of weights leave 5 GiB, which is room for 2 GiB of KV cache.
+  const Simulated ran = sim_of(
+      "step model=llama-3-8b phase=decode batch=8 seq=2048 cache=warm place=weights=l3 {} l3.capacity=20GiB",
+      kWithL3);
+  CHECK(ran.op("attention").figures.reads[4].value < 0.01 * 0x1p31);
+}
+
 TEST_CASE("an L3 spares HBM the working sets between the L2's size and its own") {
   const auto share_left = [](Count mebibytes) {
     const Count size = mebibytes << 20;

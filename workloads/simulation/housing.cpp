@@ -21,7 +21,23 @@ Housing::Housing(const OpGraph& graph, const Placement& placement, const Hardwar
     }));
   }
   const Holdings held = holdings_of(memory_use(graph, nullptr), placement, hardware);
-  for (std::size_t cache = 0; cache < memory_; ++cache) pinned_[cache] = held[cache].total();
+  Bytes read;
+  PerSharedLevel<Bytes> read_pinned{};
+  for (const Segment& segment : graph.segments) {
+    for (const Operator& op : segment.ops) {
+      for (const Use& use : op.reads) {
+        if (graph.tensors[use.tensor].role == Role::activations) continue;
+        read += use.bytes * segment.repeats;
+        for (std::size_t cache = 0; cache < memory_; ++cache)
+          read_pinned[cache] += use.bytes * (segment.repeats * tensors_[use.tensor][cache]);
+      }
+    }
+  }
+  Bytes absorbed;
+  for (std::size_t cache = 0; cache < memory_; ++cache) {
+    absorbed += read_pinned[cache];
+    pinned_[cache] = {held[cache].total(), read ? absorbed / read : 0};
+  }
 }
 
 // The share of a read whose addresses and values are both known before the operators ahead of it have run.

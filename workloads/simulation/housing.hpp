@@ -11,7 +11,7 @@ class Housing {
   Housing(const OpGraph& graph, const Placement& placement, const Hardware& hardware);
 
   // In each cache.
-  const PerSharedLevel<Bytes>& pinned() const { return pinned_; }
+  const PerSharedLevel<Pinned>& pinned() const { return pinned_; }
   // Of the operator's tensors and temporaries. Empty where nothing is placed.
   std::vector<Whereabouts> whereabouts(const Operator& op, const Segment& segment) const;
 
@@ -23,7 +23,7 @@ class Housing {
   Bytes buffer_;
   EnumArray<Role, Shares> roles_;
   std::vector<Shares> tensors_;
-  PerSharedLevel<Bytes> pinned_{};
+  PerSharedLevel<Pinned> pinned_{};
 };
 
 }  // namespace tilesim
