@@ -81,6 +81,7 @@ Dtype parse_dtype(const Cells& cells, Op op, Dtype fallback) {
 }
 
 void parse_attention(const Cells& cells, int q_len, int kv_len, Shape& shape) {
+  if (!cell(cells, "pattern").empty()) throw Skip("the probe has no attention patterns");
   AttentionShape& attention = shape.attention;
   attention.batch = extent(cells, "batch", 1);
   attention.q_len = q_len;
