@@ -64,6 +64,10 @@ void complete(Answer& answer, Workload& workload, bool hold_mappings) {
   answer.capacity = workload.capacity(device.hardware, stack);
   answer.basis = basis_of(answer.outcome.result, device);
   note_declared_kernels(answer.basis, answer.outcome.result);
+  if (answer.job.step.pattern) {
+    if (answer.basis.footing == Footing::fitted) answer.basis.footing = Footing::inherited;
+    answer.basis.account += "; the attention pattern takes those of flash attention";
+  }
   answer.warnings.insert(answer.warnings.end(), workload.warnings().begin(), workload.warnings().end());
   if (!answer.capacity.fits) answer.warnings.push_back(misfit_of(answer) + "; it is timed as if it did");
 }

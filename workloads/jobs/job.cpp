@@ -74,6 +74,7 @@ void add_attention_keys(Fields& fields, Job& job) {
   fields.add("kv_len", keys.kv_len, kExtent, "its context, with the new tokens");
   fields.add("heads", keys.heads, {1, 1 << 16}, "query heads");
   fields.add("kv_dtype", job.step.kv_dtype, "format of the KV cache");
+  add_fields(fields, job.step.pattern);
   constexpr Bounds kWidth{1, 1 << 16};
   if (job.op == "mla") {
     fields.add("absorbed", keys.absorbed, "all heads share the cached latent");
@@ -89,7 +90,6 @@ void add_attention_keys(Fields& fields, Job& job) {
   job.step.window = std::max<Count>(job.step.window, 0);
   fields.add("window", job.step.window, {0, kExtent.high}, "keys that a token sees; 0 for all");
   fields.add("attention", job.step.attention, "flash or standard");
-  add_fields(fields, job.step.pattern);
 }
 
 void add_gemm_keys(Fields& fields, Job& job) {
