@@ -86,6 +86,7 @@ class Help(ProgramTest):
         docs = (ROOT / "docs/formats.md").read_text(encoding="utf-8")
         run = "run --model gpt2 --hw"
         lines = (run, f"{run} h100 --profile", f"{run} h100 --stack", f"{run} h100 --requests", "predict")
+        lines += (f"{run} h100 --seq 512 --pattern",)
         for line, (kind, text) in zip(lines, re.findall(r"```(\w+)\n(.*?)```", docs, re.DOTALL), strict=True):
             self.write(f"example.{kind}", text)
             self.assertNotEqual(self.call(f"{line} example.{kind}").stdout, "")
