@@ -157,7 +157,10 @@ void note_changes(Hardware& hardware, Hardware original) {
   for (const Field& field : after.all()) {
     if (field.key == "name" || field.key.ends_with("source") || is_area_key(field.key)) continue;
     const Field* old = before.find(field.key);
-    if (old == nullptr || old->print() != field.print()) hardware.changes.push_back(field.key);
+    // A level that was added is named once.
+    if (old == nullptr && field.key.ends_with(".kind"))
+      hardware.changes.push_back(field.key.substr(0, field.key.rfind('.')));
+    if (old != nullptr && old->print() != field.print()) hardware.changes.push_back(field.key);
   }
 }
 
