@@ -158,7 +158,7 @@ TEST_CASE("a file can add a memory level") {
   REQUIRE(hardware.shared_levels().size() == 3);
   CHECK(hardware.shared_levels()[1].name == "l3");
   CHECK(hardware.name == "mine");
-  CHECK(std::ranges::count(hardware.changes, "l3.capacity") == 1);
+  CHECK(std::ranges::count(hardware.changes, "l3") == 1);
 }
 
 TEST_CASE("bad hardware is refused with its key and cause") {

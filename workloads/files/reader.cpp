@@ -178,15 +178,17 @@ class FileReader {
   std::set<std::string> op_names_;
 };
 
+void read_into(WorkloadFile& file) {
+  const Json json = parse_json(file.text);
+  FileReader(file).read(Entry({json, ""}));
+}
+
 }  // namespace
 }  // namespace files
 
 WorkloadFile read_workload(const std::string& path) {
   WorkloadFile file{.path = path, .text = read_text(path)};
-  at_place(path, [&] {
-    const files::Json json = files::parse_json(file.text);
-    files::FileReader(file).read(files::Entry({json, ""}));
-  });
+  at_place(path, [&] { files::read_into(file); });
   return file;
 }
 
