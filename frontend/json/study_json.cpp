@@ -5,32 +5,6 @@
 namespace tilesim {
 namespace {
 
-std::string scalar_text(const Json& value, const std::string& key) {
-  if (value.is_string()) return value.get<std::string>();
-  if (value.is_number() || value.is_boolean()) return value.dump();
-  throw InputError("{}: expected a string, a number, a boolean or a list of them", key);
-}
-
-void read_study_key(const std::string& key, const Json& value, StudySpec& spec) {
-  if (value.is_null()) return;
-  if (value.is_object()) {
-    // A workload that changes nothing still counts.
-    if (key.starts_with("workloads.") && std::ranges::count(key, '.') == 1) spec.change(key + ".weight", "1");
-    for (const auto& item : value.items())
-      read_study_key(key.empty() ? item.key() : key + '.' + item.key(), item.value(), spec);
-  } else if (key == "format_version") {
-    if (value != kFormatVersion)
-      throw InputError("has format_version {}; this tilesim reads {}", dump(value, -1), kFormatVersion);
-  } else if (!value.is_array()) {
-    spec.change(key, scalar_text(value, key));
-  } else {
-    std::vector<std::string> items;
-    for (const Json& item : value) items.push_back(scalar_text(item, key));
-    if (key.starts_with("vary.")) return spec.vary(key.substr(key.find('.') + 1), std::move(items));
-    spec.change(key, join(items, ","));
-  }
-}
-
 Json change_json(const Sensitivity::Change& change) {
   Json json{{"factor", change.factor},
             {"time_us", in_microseconds(change.time)},
@@ -102,13 +76,6 @@ Json slice_json(const Slice& slice) {
 }
 
 }  // namespace
-
-StudySpec study_from_json(const Json& json) {
-  if (!json.is_object()) throw InputError("a study must be an object with the keys of a study file");
-  StudySpec spec;
-  read_study_key("", json, spec);
-  return spec;
-}
 
 Json columns_json(const Columns& columns) {
   Json json = Json::array();

@@ -1,4 +1,4 @@
-// Studies from JSON, and their results as JSON.
+// A study's results as JSON.
 #pragma once
 
 #include "frontend/json/json.hpp"
@@ -8,9 +8,6 @@
 #include "study/slices.hpp"
 
 namespace tilesim {
-
-// An object with the keys of a study file. `format_version` may be left out, and a null is passed over.
-StudySpec study_from_json(const Json& json);
 
 // A list of objects, each with a `name` and a `type`.
 Json columns_json(const Columns& columns);
