@@ -22,6 +22,8 @@ baseline, weights = decode("--hw", "h100")
 cached, pinned = [], []
 for size in SIZES:
     stacked = ["--hw", str(HERE / "hardware/h100-l3.toml"), "--set", f"l3.capacity={size}GiB"]
+    # More capacity is more dies in the stack, whose wires are no longer.
+    stacked += ["--set", "sram.scaling=off"]
     share = min(1, 0.95 * size * 2**30 / weights)
     # Warm: the step before has left in the caches whatever fits.
     cached.append(baseline / decode(*stacked, "--cache", "warm")[0])

@@ -24,6 +24,20 @@ constexpr std::array<Process, 8> kProcesses{{{3, 0.35, 0.68, 0.5},
                                              {12, 2.2, 2.4, 1.6},
                                              {16, 3, 2.7, 1.6}}};
 
+// Between two known processes, and beyond the last, area follows a power of the nanometres.
+Process process_of(double nanometres) {
+  const auto* above = std::ranges::lower_bound(kProcesses, nanometres, {}, &Process::nanometres);
+  if (above != kProcesses.end() && above->nanometres == nanometres) return *above;
+  above = std::clamp(above, kProcesses.begin() + 1, kProcesses.end() - 1);
+  const Process& below = above[-1];
+  const double share =
+      std::log(nanometres / below.nanometres) / std::log(above->nanometres / below.nanometres);
+  const auto at = [&](double Process::*kind) {
+    return below.*kind * std::pow(above->*kind / below.*kind, share);
+  };
+  return {nanometres, at(&Process::logic), at(&Process::sram), at(&Process::interface)};
+}
+
 template <Dimension D>
 void fill(Quantity<D>& density, Quantity<D> usual) {
   if (density.value < 0) density = usual;
@@ -42,14 +56,16 @@ void fill_level(MemoryLevel& level, const Process& process) {
   fill(area.width, Area{registers ? 0.15 : level.scope == Scope::core ? 2 : 8} * process.logic / kWidth);
 }
 
-void shrink_densities(Hardware& hardware, double factor) {
+void scale_densities(Hardware& hardware, const Process& factor) {
   AreaModel& area = hardware.area;
-  for (auto* density : {&area.matrix, &area.vector, &area.sfu}) *density *= factor;
-  area.link *= factor;
+  for (auto* density : {&area.matrix, &area.vector, &area.sfu}) *density *= factor.logic;
+  for (Area* part : {&area.core, &area.other}) *part *= factor.logic;
+  area.link *= factor.interface;
   for (MemoryLevel& level : hardware.levels) {
-    level.area.capacity *= factor;
-    level.area.width *= factor;
-    level.area.fixed_bandwidth *= factor;
+    const double ports = level.on_chip() ? factor.logic : factor.interface;
+    level.area.capacity *= factor.sram;
+    level.area.width *= ports;
+    level.area.fixed_bandwidth *= ports;
   }
 }
 
@@ -86,44 +102,37 @@ Area area_of(const Hardware& hardware) {
   return total;
 }
 
-void fill_in_densities(Hardware& hardware, double process) {
-  const Process& nearest = *std::ranges::min_element(
-      kProcesses, {}, [&](const Process& known) { return std::abs(known.nanometres - process); });
+void fill_in_densities(Hardware& hardware, double nanometres) {
+  const Process process = process_of(nanometres);
   AreaModel& area = hardware.area;
-  fill(area.matrix, Area{0.5} * nearest.logic / kRate);
-  fill(area.vector, Area{6} * nearest.logic / kRate);
-  fill(area.sfu, Area{8} * nearest.logic / kRate);
-  fill(area.link, Area{76} * nearest.interface / kBandwidth);
-  fill(area.core, Area{0.8} * nearest.logic);
-  fill(area.other, Area{80} * nearest.logic);
+  fill(area.matrix, Area{0.5} * process.logic / kRate);
+  fill(area.vector, Area{6} * process.logic / kRate);
+  fill(area.sfu, Area{8} * process.logic / kRate);
+  fill(area.link, Area{76} * process.interface / kBandwidth);
+  fill(area.core, Area{0.8} * process.logic);
+  fill(area.other, Area{80} * process.logic);
   for (MemoryLevel& level : hardware.levels) {
-    if (level.capacity) fill_level(level, nearest);
+    if (level.capacity) fill_level(level, process);
   }
 }
 
-void anchor_area(Hardware& hardware, Area die) {
+void change_process(Hardware& hardware, double from, double to) {
+  const Process old = process_of(from);
+  const Process next = process_of(to);
+  scale_densities(hardware,
+                  {to, next.logic / old.logic, next.sram / old.sram, next.interface / old.interface});
+}
+
+double anchor_area(Hardware& hardware, Area die) {
   constexpr double kFixedShare = 0.1;
   constexpr double kLeastCoreShare = 0.05;
   AreaModel& area = hardware.area;
   area.core = area.other = {};
   const double room = die * (1 - kFixedShare - kLeastCoreShare) / area_of(hardware);
-  if (room < 1) shrink_densities(hardware, room);
+  if (room < 1) scale_densities(hardware, {0, room, room, room});
   area.other = die * kFixedShare;
   area.core = (die - area_of(hardware)) / product(hardware.cores);
-}
-
-void scale_sram(Hardware& hardware, const Hardware& before) {
-  // Decoders, pipeline stages and the trip from the core do not grow with the array.
-  constexpr double kArrayShareOfLatency = 0.5;
-  for (MemoryLevel& level : hardware.levels) {
-    const auto old = std::ranges::find(before.levels, level.name, &MemoryLevel::name);
-    if (!level.on_chip() || old == before.levels.end()) continue;
-    // Wires are as long as the array's side.
-    const double side = std::sqrt(level.capacity / old->capacity);
-    if (level.latency_cycles == old->latency_cycles)
-      level.latency_cycles *= 1 + kArrayShareOfLatency * (side - 1);
-    if (level.energy == old->energy) level.energy *= side;
-  }
+  return std::min(room, 1.0);
 }
 
 }  // namespace tilesim

@@ -17,12 +17,13 @@ std::vector<AreaPart> area_parts(const Hardware& hardware);
 Area area_of(const Hardware& hardware);
 
 // Gives each density that is still unset the usual value for a process of this many nanometres.
-void fill_in_densities(Hardware& hardware, double process);
+void fill_in_densities(Hardware& hardware, double nanometres);
 
-// Sets `area.core` and `area.other` so that the parts add up to the die.
-void anchor_area(Hardware& hardware, Area die);
+// Takes every density from one process to another.
+void change_process(Hardware& hardware, double from, double to);
 
-// Where an on-chip level's capacity differs from `before` and its latency or energy does not, they follow it.
-void scale_sram(Hardware& hardware, const Hardware& before);
+// Sets `area.core` and `area.other` so that the parts add up to the die. Returns the factor, at most 1, by
+// which the densities had to shrink for that.
+double anchor_area(Hardware& hardware, Area die);
 
 }  // namespace tilesim

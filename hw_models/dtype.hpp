@@ -11,6 +11,9 @@ constexpr auto names_of(DType /*unused*/) {
   return names("fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8", "nvfp4", "fp8_block", "int4", "mxfp4");
 }
 
+// "bf16" for "bfloat16" or "torch.bfloat16". Throws InputError for a format that is not one of ours.
+std::string own_name(DType /*unused*/, std::string_view word);
+
 // The formats that products are computed in. The rest only store weights.
 inline constexpr std::array kArithmeticTypes = {DType::fp32, DType::tf32, DType::fp16, DType::bf16,
                                                 DType::fp8,  DType::int8, DType::nvfp4};

@@ -111,9 +111,12 @@ struct Hardware {
   Bandwidth link_bandwidth;
   Watts power_limit;
   AreaModel area;
-  bool sram_scaling = false;
+  bool sram_scaling = true;
   std::vector<std::string> changes;  // keys that differ from the preset that this started as
 
+  bool has_level(std::string_view level) const {
+    return std::ranges::count(levels, level, &MemoryLevel::name) > 0;
+  }
   const MemoryLevel& registers() const { return levels[0]; }
   const MemoryLevel& smem() const { return levels[1]; }
   std::span<const MemoryLevel> shared_levels() const { return std::span(levels).subspan(2); }

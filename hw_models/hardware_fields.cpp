@@ -32,7 +32,8 @@ void add_level(Fields& fields, MemoryLevel& level) {
   fields.add(table + "groups", level.groups, {1, limits::kCores},
              "of cores, each with its part of the whole");
   fields.add(table + "parent", level.parent, "the next level out");
-  fields.add(table + "capacity", level.capacity, {1, 1e18}, "nominal for a cache, else real bytes");
+  fields.add(table + "capacity", level.capacity, {1, 1e18},
+             "nominal for a cache; for DRAM, what the driver reports");
   fields.add(clocked_field(table + "bandwidth", level.width, level.fixed_bandwidth, "nominal"));
   fields.add(
       clocked_field(table + "latency", level.latency_cycles, level.fixed_latency, "unloaded, from the core"));

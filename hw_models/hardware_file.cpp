@@ -4,7 +4,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "hw_models/area.hpp"
+#include "hw_models/area_anchor.hpp"
+#include "hw_models/sram.hpp"
 
 namespace tilesim {
 namespace {
@@ -14,7 +15,7 @@ void declare_levels(Hardware& hardware, const Document& document) {
   for (const Entry& entry : document.entries) {
     if (!entry.key.ends_with(".kind")) continue;
     const std::string name = entry.key.substr(0, entry.key.rfind('.'));
-    if (std::ranges::count(hardware.levels, name, &MemoryLevel::name) > 0) continue;
+    if (hardware.has_level(name)) continue;
     // Such a level's keys would be taken for another part's, and its time for another's in `bound`.
     const auto taken = names("", "area", "core", "latency", "launch", "link", "map", "matrix", "model",
                              "pipeline", "power", "sfu", "sram", "vector");
@@ -35,7 +36,7 @@ void order_levels(Hardware& hardware) {
     if (level == unplaced.end()) {
       if (hardware.levels.empty())
         throw InputError("lacks 'architecture', or else a level named 'registers'");
-      const bool cycle = std::ranges::count(hardware.levels, name, &MemoryLevel::name) > 0;
+      const bool cycle = hardware.has_level(name);
       throw InputError("{}.parent: '{}' {}", hardware.levels.back().name, name,
                        cycle ? "closes a cycle" : "is not a memory level");
     }
@@ -129,34 +130,6 @@ void settle(Hardware& hardware, const std::vector<Document>& documents) {
 
 bool is_area_key(std::string_view key) { return key.starts_with("area."); }
 
-// `area.die` and `area.process` are no figures of the device: they say how to find its densities.
-class AreaAnchor {
- public:
-  // Returns whether the document gave a die.
-  bool read(Document& document) {
-    return at_place(document.origin, [&] {
-      if (const auto text = document.take("area.process"))
-        process_ = at_place("area.process", [&] { return parse_number(*text); });
-      if (process_ < 1 || process_ > 28) throw InputError("area.process: must be from 1 to 28 nanometres");
-      const auto text = document.take("area.die");
-      if (!text) return false;
-      die_.value = at_place("area.die", [&] { return parse_reading(*text, {Dimension{.area = 1}}).value; });
-      if (die_ < Area{1} || die_ > Area{1e6}) throw InputError("area.die: must be from 1 to 1000000 mm2");
-      return true;
-    });
-  }
-
-  void fill_in(Hardware& hardware) const { fill_in_densities(hardware, process_); }
-  void apply(Hardware& hardware) const {
-    fill_in(hardware);
-    if (die_ && hardware.cores > 0 && hardware.clock) anchor_area(hardware, die_);
-  }
-
- private:
-  double process_ = 5;
-  Area die_;
-};
-
 void note_changes(Hardware& hardware, Hardware original) {
   const Fields before = fields_of(original);
   const Fields after = fields_of(hardware);
@@ -170,18 +143,9 @@ void note_changes(Hardware& hardware, Hardware original) {
   }
 }
 
-std::string resolve_alias(std::string_view name) {
-  const std::pair<std::string_view, std::string_view> aliases[] = {
-      {"a100", "a100-sxm-80gb"}, {"h100", "h100-sxm"}, {"h200", "h200-sxm"}, {"v100", "v100-pcie"}};
-  for (const auto& [alias, preset] : aliases) {
-    if (lower(name) == alias) return std::string(preset);
-  }
-  return std::string(name);
-}
-
 // The architecture's files, then the device's: later ones override earlier ones.
 std::vector<Document> documents_of(std::string_view preset_or_path) {
-  std::vector<Document> device = device_catalog().open_with_bases(preset_or_path, resolve_alias);
+  std::vector<Document> device = device_catalog().open_with_bases(preset_or_path, device_preset);
   std::vector<Document> all;
   for (const Document& document : device) {
     const auto entry = std::ranges::find(document.entries, "architecture", &Entry::key);
@@ -193,30 +157,74 @@ std::vector<Document> documents_of(std::string_view preset_or_path) {
   return all;
 }
 
+// The last word on it holds for every file of the chain.
+bool scales_sram(const std::vector<Document>& documents) {
+  bool scales = Hardware{}.sram_scaling;
+  for (const Document& document : documents) {
+    for (const Entry& entry : document.entries) {
+      if (entry.key == "sram.scaling")
+        scales = at_place(document.place(entry) + ": sram.scaling", [&] { return parse_flag(entry.text); });
+    }
+  }
+  return scales;
+}
+
+// A file with a `base` changes that device. One without changes the preset whose name it has, or else the
+// device whose latencies its architecture lists.
+void set_and_scale(Hardware& hardware, const Fields& fields, const Document& document) {
+  Hardware before = hardware;
+  fields.set(document);
+  const bool has_base = before.cores > 0;
+  const bool restates = !has_base && device_catalog().has(hardware.name);
+  if (restates) {
+    before = load_hardware(hardware.name);
+  } else if (!has_base && device_catalog().has(before.profile)) {
+    before = load_hardware(before.profile);
+  }
+  const Fields earlier = fields_of(before);
+  scale_sram(hardware, before, [&](const std::string& key) {
+    // A whole file from `hw show` has every key, so only one that differs is the user's choice.
+    if (restates) return fields.find(key)->print() != earlier.find(key)->print();
+    return std::ranges::count(document.entries, key, &Entry::key) > 0;
+  });
+}
+
 }  // namespace
+
+std::string device_preset(std::string_view name) {
+  const std::pair<std::string_view, std::string_view> aliases[] = {
+      {"a100", "a100-sxm-80gb"}, {"h100", "h100-sxm"}, {"h200", "h200-sxm"}, {"v100", "v100-pcie"}};
+  for (const auto& [alias, preset] : aliases) {
+    if (lower(name) == alias) return std::string(preset);
+  }
+  return std::string(name);
+}
 
 Hardware load_hardware(std::string_view preset_or_path) {
   std::vector<Document> documents = documents_of(preset_or_path);
   Hardware hardware;
   for (const Document& document : documents) declare_levels(hardware, document);
   const Fields fields = fields_of(hardware);
+  const bool scales = scales_sram(documents);
   std::string started_as;
   AreaAnchor anchor;
   for (Document& document : documents) {
     hardware.name =
         document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
-    const bool has_die = anchor.read(document);
-    fields.set(document);
-    // A preset is its die. What a user's file changes adds to that, unless it names a die of its own.
-    if (has_die || (document.preset && device_catalog().has(document.origin))) anchor.apply(hardware);
+    anchor.open(document, hardware);
+    if (document.preset || !scales) {
+      fields.set(document);
+    } else {
+      set_and_scale(hardware, fields, document);
+    }
+    anchor.close(document, hardware);
     if (device_catalog().has(hardware.name)) started_as = hardware.name;
   }
   settle(hardware, documents);
-  anchor.fill_in(hardware);
+  anchor.finish(hardware);
   if (documents.back().preset || started_as.empty()) return hardware;
   Hardware original = load_hardware(started_as);
   if (hardware.system.empty()) hardware.system = original.system;
-  if (hardware.sram_scaling) scale_sram(hardware, original);
   note_changes(hardware, std::move(original));
   return hardware;
 }
@@ -229,7 +237,7 @@ void change_hardware(Hardware& hardware, const Settings& settings) {
     for (const auto& [key, text] : settings) {
       if (key == "architecture" || key == "area.die" || key == "area.process")
         throw InputError("{}: can only be chosen in a hardware file", key);
-      if (key.starts_with("l2.") && std::ranges::count(hardware.levels, "l2", &MemoryLevel::name) == 0)
+      if (key.starts_with("l2.") && !hardware.has_level("l2"))
         throw InputError("{}: {} has no L2; a hardware file can add one", key, hardware.name);
       fields.set(key, text);
       if (!is_area_key(key) && std::ranges::count(hardware.changes, key) == 0)
@@ -237,7 +245,9 @@ void change_hardware(Hardware& hardware, const Settings& settings) {
     }
     settle(hardware);
   });
-  if (hardware.sram_scaling) scale_sram(hardware, before);
+  if (!hardware.sram_scaling) return;
+  scale_sram(hardware, before,
+             [&](const std::string& key) { return std::ranges::count(settings, key, &Setting::first) > 0; });
 }
 
 std::string hardware_toml(Hardware hardware) {

@@ -9,6 +9,9 @@ namespace tilesim {
 Catalog device_catalog();
 Catalog architecture_catalog();
 
+// "h100-sxm" for "h100"; any other name as it is.
+std::string device_preset(std::string_view name);
+
 Hardware load_hardware(std::string_view preset_or_path);
 
 // Applies --set.

@@ -26,13 +26,13 @@ double PowerModel::voltage_factor(Hertz clock) const {
   return std::pow(std::max(voltage, profile_.voltage_floor), 2);
 }
 
-Hertz PowerModel::governed_clock(Switching energy, double repeats,
+Hertz PowerModel::governed_clock(Switching energy, double repeats, Seconds sustained,
                                  const std::function<Seconds(Hertz)>& time_at) const {
   const Hertz top = hardware_.clock;
   const Seconds fastest = time_at(top);
   // The governor acts on a running mean of power, so a short run ends before it has caught up.
-  const double settling = fastest * repeats / profile_.burst_time;
-  const double unsettled = std::isinf(repeats) ? 0 : -std::expm1(-settling) / settling;
+  const double settling = (sustained ? max(sustained, fastest) : fastest * repeats) / profile_.burst_time;
+  const double unsettled = std::isinf(settling) ? 0 : -std::expm1(-settling) / settling;
   const Watts allowed = hardware_.power_limit * (1 + profile_.burst * unsettled) - idle();
   const auto time_to_spend = [&](double slowdown) {
     return (energy.on_chip * voltage_factor(top / slowdown) + energy.off_chip) / allowed;

@@ -27,8 +27,9 @@ class PowerModel {
   double voltage_factor(Hertz clock) const;
 
   // The highest clock at which work that takes `time_at(clock)` stays within the limit, when it is run
-  // `repeats` times in a row. Infinitely many repeats give the sustained clock.
-  Hertz governed_clock(Switching energy, double repeats, const std::function<Seconds(Hertz)>& time_at) const;
+  // `repeats` times in a row, or for `sustained` if that is longer. Endless work gives the sustained clock.
+  Hertz governed_clock(Switching energy, double repeats, Seconds sustained,
+                       const std::function<Seconds(Hertz)>& time_at) const;
 
  private:
   const Hardware& hardware_;

@@ -120,4 +120,13 @@ Profile load_profile(std::string_view preset_or_path) {
   return profile;
 }
 
+// Its `base` is what ties it to the costs that stacks have fitted on that device.
+std::string profile_toml(Profile profile) {
+  std::string base;
+  for (const std::string& name : profile.lineage) {
+    if (profile_catalog().has(name)) base = fmt::format("base = {}\n", toml_string(name));
+  }
+  return fmt::format("format_version = {}\n{}{}", kFormatVersion, base, fields_of(profile).toml());
+}
+
 }  // namespace tilesim

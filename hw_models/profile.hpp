@@ -101,6 +101,9 @@ struct Profile {
 Catalog profile_catalog();
 Profile load_profile(std::string_view preset_or_path);
 
+// A whole file, which `load_profile` reads back to the same parameters.
+std::string profile_toml(Profile profile);
+
 // The physical parameters alone; and those with the account of where they came from.
 Fields parameters_of(Profile& profile);
 Fields fields_of(Profile& profile);

@@ -101,6 +101,19 @@ System load_system(std::string_view preset_or_path, const Hardware& hardware) {
   return system;
 }
 
+void change_system(System& system, const Settings& settings) {
+  if (settings.empty()) return;
+  if (system.platform)
+    throw InputError("{}: {} is a SimGrid platform, so change that file", settings.front().first,
+                     system.name);
+  const Fields fields = fields_of(system);
+  for (const auto& [key, text] : settings) fields.set(key, text);
+  const Count asked = system.node.devices;
+  settle(system);
+  if (asked != system.node.devices && std::ranges::count(settings, "node.devices", &Setting::first) > 0)
+    throw InputError("node.devices: is {}, and node.axes make {}", asked, system.node.devices);
+}
+
 void require_devices(const System& system, Count devices) {
   if (devices <= 1) return;
   if (system.platform) {

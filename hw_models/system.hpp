@@ -50,6 +50,9 @@ Catalog system_catalog();
 // usual system.
 System load_system(std::string_view preset_or_path, const Hardware& hardware);
 
+// Applies --set.
+void change_system(System& system, const Settings& settings);
+
 Fields fields_of(System& system);
 
 // Throws InputError, with the numbers that would work, if the system cannot hold this many devices.

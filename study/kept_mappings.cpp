@@ -30,10 +30,10 @@ Job with_attention_pinned(Job job, const Result& result, bool splits) {
 // several splits or tiles, as in a generation, the library's rule goes on choosing them.
 Workload tiled_for(const Answer& baseline, Result& result) {
   const auto& [device, stack] = baseline.setup;
-  Workload unpinned(baseline.job, device.hardware, stack);
+  Workload unpinned(baseline.job, baseline.setup);
   result = unpinned.run(device, stack).result;
   for (const bool splits : {true, false}) {
-    Workload pinned(with_attention_pinned(baseline.job, result, splits), device.hardware, stack);
+    Workload pinned(with_attention_pinned(baseline.job, result, splits), baseline.setup);
     try {
       if (std::abs(pinned.run(device, stack).result.total.time / result.total.time - 1) < 1e-9) return pinned;
     } catch (const InputError&) {

@@ -24,7 +24,8 @@ std::pair<std::string, std::string> workload_and_key(const std::string& key, con
 }
 
 void require_own_key(const std::string& key) {
-  if (key == "hw" || key == "profile" || kind_of_key(key) == KeyKind::hardware_figure)
+  const bool of_chip = subject_of(key) == Subject::hardware || subject_of(key) == Subject::profile;
+  if (key == "hw" || key == "profile" || (kind_of_key(key) == KeyKind::hardware_figure && of_chip))
     throw InputError("{}: the workloads share one chip, so give or vary it for all", key);
 }
 
@@ -73,7 +74,6 @@ void Study::check_members() {
         require_own_key(setting.first);
       }
       identity += fmt::format("{} {} {}\n", workload.name, workload.weight, check.digest());
-      files_.insert(files_.end(), check.files().begin(), check.files().end());
 
       const auto says_generate = [](const std::string& text) { return lower(trim(text)) == "generate"; };
       const auto phases = std::ranges::find(varied, "phase", &StudySpec::Varied::key);
@@ -102,7 +102,8 @@ void Study::check_members() {
         for (const std::string& value : values->landmarks()) checks[index].check(name, value);
       });
     }
-    axes_.push_back({key, owner, *values, kind_of_key(key) == KeyKind::hardware_figure});
+    axes_.push_back({key, owner, *values,
+                     kind_of_key(key) == KeyKind::hardware_figure && subject_of(key) != Subject::stack});
   }
   if (!spec_.hold_area.empty()) {
     at_place("hold_area", [&] {
@@ -147,6 +148,7 @@ void Study::name_columns() {
                                    {"note", CellType::text},
                                    {"point", CellType::integer},
                                    {"study", CellType::text}});
+  objectives_ = at_place("objectives", [&] { return objectives_of(columns_, spec_.objectives); });
 }
 
 // Some faults, such as a GEMM without its `k`, show only in a whole job. One that stops points from all over
@@ -161,13 +163,11 @@ void Study::try_some_points() {
       const Point point = point_at(size_ <= kTries || attempt == 0 ? attempt : anywhere);
       try {
         const Answer answer = prepare(question_at(member, point, false), *sources_);
-        const Workload workload(answer.job, answer.setup.device.hardware, answer.setup.stack);
+        const Workload workload(answer.job, answer.setup);
         if (spec_.keep_mappings) {
           KeptMappings kept(prepare(question_at(member, point, true), *sources_));
           if (one_baseline) member.kept = std::move(kept);
         }
-        for (const auto& some : {answer.warnings, workload.warnings()})
-          warnings_.insert(warnings_.end(), some.begin(), some.end());
         fault.clear();
         break;
       } catch (const InputError& error) {
@@ -235,19 +235,18 @@ Answer Study::answer_at(const Member& member, const Point& point, const std::str
   return answer;
 }
 
-void Study::add_results(const Point& point, Row& row, std::vector<std::string>& notes) const {
+bool Study::add_results(const Point& point, Row& row, std::vector<std::string>& notes) const {
   std::string solved;
   if (!spec_.hold_area.empty()) {
     solved = solved_figure(point);
     row.push_back(parse_cell(solved, columns_[row.size()].type));
   }
   std::vector<Answer> answers;
-  std::vector<std::string> misfits;
   for (const Member& member : members_) {
     const Answer& answer =
         answers.emplace_back(in_workload(member.name, [&] { return answer_at(member, point, solved); }));
-    if (!answer.capacity.fits)
-      misfits.push_back((member.name.empty() ? "" : member.name + ": ") + misfit_of(answer));
+    for (const std::string& warning : answer.warnings)
+      notes.push_back((member.name.empty() ? "" : member.name + ": ") + warning);
   }
   auto shown = shown_.begin();
   const auto add = [&](Row cells) {
@@ -265,10 +264,19 @@ void Study::add_results(const Point& point, Row& row, std::vector<std::string>& 
     row.resize(keys().size());
     throw InputError("its figures are too extreme to simulate");
   }
-  notes = std::move(misfits);
+  const std::size_t warnings = notes.size();
   for (const Constraint& constraint : constraints_) {
     if (!constraint.met_by(row)) notes.push_back("breaks " + constraint.text());
   }
+  return notes.size() == warnings && std::ranges::all_of(answers, &Answer::feasible);
+}
+
+bool Study::has_keys_of(Count point, const Row& row) const {
+  for (std::size_t axis = 0; const std::string& value : point_at(point)) {
+    if (row[axis] != parse_cell(value, columns_[axis].type)) return false;
+    ++axis;
+  }
+  return true;
 }
 
 Row Study::row(Count point) const {
@@ -278,9 +286,10 @@ Row Study::row(Count point) const {
   row.reserve(columns_.size());
   for (const std::string& value : values) row.push_back(parse_cell(value, columns_[row.size()].type));
   std::vector<std::string> notes;
+  bool feasible = false;
   // Other failures, such as a lack of memory, might not recur, so they must not become a row.
   try {
-    add_results(values, row, notes);
+    feasible = add_results(values, row, notes);
   } catch (const InputError& error) {
     notes = {error.what()};
   } catch (const std::logic_error& error) {
@@ -289,7 +298,7 @@ Row Study::row(Count point) const {
     throw std::runtime_error(fmt::format("point {} ({}): {}", point, join(values, ", "), error.what()));
   }
   row.resize(columns_.size() - kClosingColumns);
-  row.insert(row.end(), {notes.empty(), parse_cell(join(notes, "; "), CellType::text), point, fingerprint_});
+  row.insert(row.end(), {feasible, parse_cell(join(notes, "; "), CellType::text), point, fingerprint_});
   return row;
 }
 

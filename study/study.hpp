@@ -8,6 +8,7 @@
 #include "study/spec/constraint.hpp"
 #include "study/spec/study_spec.hpp"
 #include "study/spec/values.hpp"
+#include "study/summary/objectives.hpp"
 
 namespace tilesim {
 
@@ -22,15 +23,16 @@ class Study {
   const Columns& columns() const { return columns_; }
   // The names of the first columns, which say what the point is.
   std::vector<std::string> keys() const;
-  // Depends on nothing but the study and the index. A point that cannot run has its reason in `note`.
+  // Depends on nothing but the study and the index. `note` has its warnings, or why it cannot run.
   Row row(Count point) const;
+
+  // Whether a row begins with this point's values.
+  bool has_keys_of(Count point, const Row& row) const;
 
   const StudySpec& spec() const { return spec_; }
   // Differs between studies, and changes with the contents of the files that they name.
   const std::string& fingerprint() const { return fingerprint_; }
-  // Paths that it may have read.
-  const std::vector<std::string>& files() const { return files_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const Objectives& objectives() const { return objectives_; }
 
  private:
   struct Axis {
@@ -56,7 +58,8 @@ class Study {
   Question question_at(const Member& member, const Point& point, bool baseline) const;
   std::string solved_figure(const Point& point) const;
   Answer answer_at(const Member& member, const Point& point, const std::string& solved) const;
-  void add_results(const Point& point, Row& row, std::vector<std::string>& notes) const;
+  // Returns whether the point is feasible.
+  bool add_results(const Point& point, Row& row, std::vector<std::string>& notes) const;
 
   StudySpec spec_;
   std::shared_ptr<const Sources> sources_;
@@ -67,8 +70,7 @@ class Study {
   std::vector<bool> shown_;  // of the results; one that repeats a varied key's name is not
   std::vector<Constraint> constraints_;
   std::string fingerprint_;
-  std::vector<std::string> files_;
-  std::vector<std::string> warnings_;
+  Objectives objectives_;
 };
 
 }  // namespace tilesim

@@ -3,17 +3,19 @@
 #include <csv.h>
 
 #include <algorithm>
-#include <utility>
-
 #include <functional>
 #include <memory>
 #include <set>
+#include <utility>
+
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/number_format.hpp"
 
 namespace tilesim {
 namespace {
+
+bool is_blank(const std::string& cell) { return trim(cell).empty(); }
 
 // Hands each row that holds something to `use`, until that returns false. Returns whether every quotation
 // ended. A row keeps one cell more than the limit on columns.
@@ -23,25 +25,33 @@ bool for_each_row(std::string_view text, char delimiter, const std::function<boo
     std::vector<CsvRow> ready;
     CsvRow row{.line = 1, .cells = {}};
     std::size_t next_line = 2;
+    int terminator = 0;
   } state;
   const auto on_cell = [](void* data, std::size_t size, void* context) {
-    auto& [ready, row, next_line] = *static_cast<State*>(context);
+    State& at = *static_cast<State*>(context);
     const std::string_view cell(static_cast<const char*>(data), size);
-    next_line += static_cast<std::size_t>(std::ranges::count(cell, '\n'));
-    if (row.cells.size() <= limits::kCsvColumns) row.cells.emplace_back(trim(cell));
+    at.next_line += static_cast<std::size_t>(std::ranges::count(cell, '\n'));
+    if (at.row.cells.size() <= limits::kCsvColumns) at.row.cells.emplace_back(cell);
   };
-  const auto on_row = [](int /*terminator*/, void* context) {
-    auto& [ready, row, next_line] = *static_cast<State*>(context);
-    if (!std::ranges::all_of(row.cells, &std::string::empty)) ready.push_back(row);
-    row.line = next_line++;
-    row.cells.clear();
+  const auto on_row = [](int terminator, void* context) {
+    State& at = *static_cast<State*>(context);
+    // The library reports both halves of a CRLF.
+    if (std::exchange(at.terminator, terminator) == '\r' && terminator == '\n' && at.row.cells.empty())
+      return;
+    if (!std::ranges::all_of(at.row.cells, is_blank)) at.ready.push_back(at.row);
+    at.row.line = at.next_line++;
+    at.row.cells.clear();
   };
   csv_parser parser{};
   csv_init(&parser, CSV_REPALL_NL);
   const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
   csv_set_blk_size(&parser, std::max(kChunk, text.size() / 16));
   csv_set_delim(&parser, static_cast<unsigned char>(delimiter));
-  csv_set_space_func(&parser, [](unsigned char letter) { return letter == ' ' ? 1 : 0; });
+  // Spaces belong to their cell, unless they pad quoted ones, whose quotes would then be taken for text.
+  const bool padded = text.find(std::string{delimiter, ' ', '"'}) != std::string_view::npos;
+  csv_set_space_func(
+      &parser, padded ? +[](unsigned char letter) { return letter == ' ' ? 1 : 0; }
+                      : [](unsigned char /*letter*/) { return 0; });
   // Rows are used between the library's calls, since `use` may throw.
   const auto use_ready = [&] {
     const bool wanted = std::ranges::all_of(state.ready, use);
@@ -59,14 +69,14 @@ bool for_each_row(std::string_view text, char delimiter, const std::function<boo
 }
 
 std::string column_name(std::string_view heading) {
-  std::string name = lower(heading);
+  std::string name = lower(trim(heading));
   std::ranges::replace_if(
       name, [](char letter) { return letter == ' ' || letter == '-'; }, '_');
   return name;
 }
 
 void set_header(CsvTable& table, std::vector<std::string> header) {
-  while (header.back().empty()) header.pop_back();
+  while (is_blank(header.back())) header.pop_back();
   if (header.size() > limits::kCsvColumns)
     throw InputError("{}: has over {} columns", table.path, limits::kCsvColumns);
   std::set<std::string> seen;
@@ -82,7 +92,7 @@ void add_row(CsvTable& table, CsvRow row, char delimiter) {
   const std::size_t width = table.columns.size();
   if ((table.rows.size() + 1) * std::max<std::size_t>(width, 8) > limits::kCsvCells)
     throw InputError("{}: has over {} rows, the limit at {} columns", table.path, table.rows.size(), width);
-  while (row.cells.size() > width && row.cells.back().empty()) row.cells.pop_back();
+  while (row.cells.size() > width && is_blank(row.cells.back())) row.cells.pop_back();
   if (row.cells.size() > width) {
     throw InputError("{}: has {} cells under {} columns{}", table.place(row), row.cells.size(), width,
                      delimiter == ',' ? "; a comma within a number divides it in two" : "");
@@ -98,66 +108,63 @@ char mark_of(std::string_view cell) {
   return number && at != std::string_view::npos && at == cell.find_last_of(".,") ? cell[at] : '\0';
 }
 
-// Where commas do not divide cells, either mark may be decimal or group thousands. Only a number such as
-// 4,096 leaves that open, and the other numbers of the file usually settle it.
-void read_decimal_marks(CsvTable& table, char delimiter) {
+// Only a number such as 4,096 leaves open whether its mark is decimal, and the rest of its column may settle
+// that.
+char decimal_mark(const CsvTable& table, std::size_t column, char delimiter) {
   std::set<char> used;
-  std::set<char> decimal;
-  std::set<std::pair<std::size_t, char>> decimal_in_column;
+  std::set<char> plain;
   bool ungrouped = false;
+  bool whole = false;
   for (const CsvRow& row : table.rows) {
-    for (std::size_t column = 0; const std::string_view cell : row.cells) {
-      const char mark = mark_of(cell);
-      ungrouped = ungrouped || (cell.size() >= 4 && is_digits(cell.substr(0, 4)));
-      if (mark != 0) used.insert(mark);
-      if (mark != 0 && !may_group_thousands(cell, mark)) {
-        decimal.insert(mark);
-        decimal_in_column.emplace(column, mark);
-      }
-      ++column;
-    }
+    const std::string_view cell = trim(row.cells[column]);
+    const char mark = mark_of(cell);
+    whole = whole || is_digits(cell);
+    ungrouped = ungrouped || (cell.size() >= 4 && is_digits(cell.substr(0, 4)));
+    if (mark != 0) used.insert(mark);
+    if (mark != 0 && !may_group_thousands(cell, mark)) plain.insert(mark);
   }
-  // Spreadsheets take to semicolons where the comma is decimal.
-  const char usual = delimiter == ';' ? ',' : '.';
-  for (CsvRow& row : table.rows) {
-    for (std::size_t column = 0; column < row.cells.size(); ++column) {
-      std::string& cell = row.cells[column];
-      const char mark = mark_of(cell);
-      if (mark == 0) continue;
-      const bool settled = !may_group_thousands(cell, mark) || decimal_in_column.contains({column, mark}) ||
-                           (used.size() == 1 && (mark == usual || ungrouped || decimal.contains(mark)));
-      if (!settled) {
-        throw InputError(
-            "{0}: {1}: '{2}' is ambiguous; write {3}{4} for a whole number, or {2}0 for decimals",
-            table.place(row), table.columns[column], cell, cell.substr(0, cell.size() - 4),
-            cell.substr(cell.size() - 3));
-      }
-      std::ranges::replace(cell, ',', '.');
-    }
-  }
+  if (plain.size() == 1) return *plain.begin();
+  if (used.size() != 1) return 0;
+  // A program that writes three decimals writes them in every cell, with the mark that suits its delimiter.
+  const char mark = *used.begin();
+  return ungrouped || (!whole && mark == (delimiter == ';' ? ',' : '.')) ? mark : '\0';
+}
+
+bool starts_formula(std::string_view text) {
+  text = trim(text);
+  return !text.empty() && std::string_view("=+-@").find(text.front()) != std::string_view::npos;
 }
 
 }  // namespace
 
-std::string_view CsvTable::cell(const CsvRow& row, std::string_view column) const {
+std::optional<std::size_t> CsvTable::find(std::string_view column) const {
   const auto found = std::ranges::find(columns, column);
-  if (found == columns.end()) return {};
-  return row.cells[static_cast<std::size_t>(found - columns.begin())];
+  if (found == columns.end()) return std::nullopt;
+  return static_cast<std::size_t>(found - columns.begin());
 }
 
-Settings CsvTable::settings(const CsvRow& row) const {
-  Settings filled;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (!row.cells[i].empty()) filled.emplace_back(columns[i], row.cells[i]);
+std::string_view CsvTable::cell(const CsvRow& row, std::string_view column) const {
+  const std::optional<std::size_t> index = find(column);
+  return index ? trim(row.cells[*index]) : std::string_view();
+}
+
+std::string CsvTable::number(const CsvRow& row, std::string_view column) const {
+  std::string text(cell(row, column));
+  const char mark = mark_of(text);
+  if (mark == 0) return text;
+  if (may_group_thousands(text, mark) && mark != decimal_marks[find(column).value()]) {
+    throw InputError("'{0}' is ambiguous; write {1}{2} for a whole number, or {0}0 for decimals", text,
+                     text.substr(0, text.size() - 4), text.substr(text.size() - 3));
   }
-  return filled;
+  std::ranges::replace(text, ',', '.');
+  return text;
 }
 
 std::string CsvTable::place(const CsvRow& row) const { return fmt::format("{}:{}", path, row.line); }
 
 CsvTable parse_csv(std::string_view text, std::string origin, std::string_view landmark) {
   const auto is_landmark = [&](const std::string& heading) {
-    return heading.size() == landmark.size() && column_name(heading) == landmark;
+    return trim(heading).size() == landmark.size() && column_name(heading) == landmark;
   };
   CsvTable table{std::move(origin)};
   bool closed = true;
@@ -175,7 +182,11 @@ CsvTable parse_csv(std::string_view text, std::string origin, std::string_view l
     });
     if (table.columns.empty()) continue;
     if (!closed) break;
-    if (delimiter != ',') read_decimal_marks(table, delimiter);
+    // Where commas divide the cells, a point is never anything but decimal.
+    for (std::size_t column = 0; column < table.columns.size(); ++column) {
+      const char mark = decimal_mark(table, column, delimiter);
+      table.decimal_marks.push_back(mark == 0 && delimiter == ',' ? '.' : mark);
+    }
     return table;
   }
   if (!closed) throw InputError("{}: a quoted cell never ends", table.path);
@@ -183,7 +194,9 @@ CsvTable parse_csv(std::string_view text, std::string origin, std::string_view l
 }
 
 CsvTable read_csv(const std::filesystem::path& path, std::string_view landmark) {
-  return parse_csv(read_text(path), path.string(), landmark);
+  std::string text = read_bytes(path);
+  text = at_place(path.string(), [&] { return decode_text(std::move(text)); });
+  return parse_csv(text, path.string(), landmark);
 }
 
 std::vector<std::string> csv_cells(std::string_view line) {
@@ -198,12 +211,24 @@ std::vector<std::string> csv_cells(std::string_view line) {
 std::string csv_line(const std::vector<std::string>& cells) {
   std::vector<std::string> written = cells;
   for (std::string& cell : written) {
-    if (cell.find_first_of(",\"\n") == std::string::npos) continue;
+    if (cell.find_first_of(",\"\r\n") == std::string::npos && trim(cell) == cell) continue;
     std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
     csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
     cell = quoted;
   }
   return join(written, ",") + '\n';
+}
+
+std::string text_cell(std::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(
+      line, [](char letter) { return letter == '\n' || letter == '\r' || letter == '\t'; }, ' ');
+  const std::string cell = printable(line);
+  return starts_formula(cell) ? '\'' + cell : cell;
+}
+
+std::string_view cell_text(std::string_view cell) {
+  return cell.starts_with('\'') && starts_formula(cell.substr(1)) ? cell.substr(1) : cell;
 }
 
 }  // namespace tilesim

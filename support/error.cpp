@@ -8,7 +8,7 @@
 namespace tilesim {
 
 InputError unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& known) {
-  constexpr std::size_t kLongestList = 20;
+  constexpr std::size_t kLongestList = 24;
   const std::string typed = lower(name.substr(0, 80));
   const auto distance = [&](const std::string& candidate) {
     const bool abbreviated = typed.size() > 2 && candidate.find(typed) != std::string::npos;

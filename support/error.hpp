@@ -8,13 +8,15 @@
 #include <string_view>
 #include <vector>
 
+#include "support/text.hpp"
+
 namespace tilesim {
 
 class InputError : public std::runtime_error {
  public:
   template <class... Args>
   explicit InputError(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+      : std::runtime_error(printable(fmt::format(format, std::forward<Args>(args)...))) {}
 };
 
 // "unknown preset 'h10'; did you mean 'h100'?", or the choices where none is near.

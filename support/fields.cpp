@@ -32,6 +32,16 @@ std::string_view table_of(std::string_view key) {
   return key.substr(0, dot == std::string_view::npos ? 0 : dot);
 }
 
+// A level's name is the user's, and may need quotes.
+std::string toml_key(std::string_view dotted) {
+  std::vector<std::string> parts = split(dotted, '.');
+  for (std::string& part : parts) {
+    if (part.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos)
+      part = toml_string(part);
+  }
+  return join(parts, ".");
+}
+
 }  // namespace
 
 std::optional<double> parse_scale(std::string_view text) {
@@ -121,7 +131,7 @@ std::string Fields::toml(const std::function<bool(const Field&)>& chosen) const 
     if (text.empty() || (chosen && !chosen(field))) continue;
     const std::string_view name = table_of(field.key);
     auto table = std::ranges::find_if(tables, [&](const auto& other) { return other.first == name; });
-    if (table == tables.end()) table = tables.emplace(table, name, fmt::format("\n[{}]\n", name));
+    if (table == tables.end()) table = tables.emplace(table, name, fmt::format("\n[{}]\n", toml_key(name)));
     const std::string line = fmt::format("{} = {}", field.key.substr(name.empty() ? 0 : name.size() + 1),
                                          field.quoted ? toml_string(text) : text);
     table->second += field.meaning.empty() ? line + '\n' : fmt::format("{:<34} # {}\n", line, field.meaning);

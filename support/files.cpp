@@ -1,25 +1,57 @@
 #include "support/files.hpp"
 
-#include <iconv.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstring>
-#include <fstream>
-
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/replace.hpp>
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <memory>
+#include <mutex>
+#include <set>
+
 #include "support/error.hpp"
 
 namespace tilesim {
 namespace {
 
-std::string read_bytes(const std::filesystem::path& path, std::size_t most) {
+// Every file that this process has read.
+class Inputs {
+ public:
+  void add(const std::filesystem::path& path) {
+    const std::lock_guard lock(mutex_);
+    paths_.insert(absolute(path));
+    if (paths_.size() < prune_at_) return;
+    // A long Python program reads a temporary copy at each call.
+    std::error_code ignored;
+    std::erase_if(paths_, [&](const auto& old) { return !exists(old, ignored); });
+    prune_at_ = std::max(prune_at_, 2 * paths_.size());
+  }
+
+  bool has(const std::filesystem::path& path) {
+    const std::lock_guard lock(mutex_);
+    std::error_code ignored;
+    return std::ranges::any_of(paths_, [&](const auto& input) { return equivalent(input, path, ignored); });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::filesystem::path> paths_;
+  std::size_t prune_at_ = 1024;
+};
+
+Inputs& inputs() {
+  static Inputs all;
+  return all;
+}
+
+std::string contents_of(const std::filesystem::path& path, std::size_t most) {
   constexpr int kWriterWaitMs = 500;
   const auto too_large = [&] {
     return InputError("is larger than {} MiB, the limit for this kind of file", most >> 20U);
@@ -53,76 +85,34 @@ std::string read_bytes(const std::filesystem::path& path, std::size_t most) {
 
 }  // namespace
 
-std::string decode_text(std::string bytes) {
-  const bool wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  std::string text(bytes.size() + (wide ? bytes.size() / 2 : 0), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", wide ? "UTF-16" : "UTF-8");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  text.resize(text.size() - room);
-  if (text.find('\0') != std::string::npos)
-    throw InputError("is not a text file, or is UTF-16 without a byte-order mark; save it as UTF-8");
-  if (unread > 0) {
-    throw InputError("line {} is not {} text; save the file as UTF-8", std::ranges::count(text, '\n') + 1,
-                     wide ? "UTF-16" : "UTF-8");
-  }
+std::string read_bytes(const std::filesystem::path& path, std::size_t most_bytes) {
+  std::string bytes = at_place(path.string(), [&] { return contents_of(path, most_bytes); });
+  inputs().add(path);
+  return bytes;
+}
 
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  // Lines end in LF, CRLF or CR.
-  std::size_t kept = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at] == '\r' ? '\n' : text[at];
+bool was_read(const std::filesystem::path& path) { return inputs().has(path); }
+
+std::string decode_text(std::string bytes) {
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  std::int32_t mark = 0;
+  UErrorCode status = U_ZERO_ERROR;
+  if (const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status)) {
+    const icu::UnicodeString text(bytes.data() + mark, size - mark, encoding);
+    bytes.clear();
+    text.toUTF8String(bytes);
   }
-  text.resize(kept);
-  return text;
+  if (bytes.find('\0') != std::string::npos)
+    throw InputError("is not a text file, or is UTF-16 without a byte-order mark; save it as UTF-8");
+  return bytes;
 }
 
 std::string read_text(const std::filesystem::path& path, std::size_t most_bytes) {
-  return at_place(path.string(), [&] { return decode_text(read_bytes(path, most_bytes)); });
-}
-
-void write_text(const std::filesystem::path& path, std::string_view text) {
-  // Moving a draft over a link, pipe or device would replace it rather than write to it.
-  std::error_code ignored;
-  const std::filesystem::file_status status = symlink_status(path, ignored);
-  const bool drafted = !exists(status) || is_regular_file(status);
-  const std::filesystem::path written = drafted ? path.string() + ".part" : path.string();
-  std::ofstream file(written, std::ios::binary);
-  file << text;
-  file.close();
-  std::error_code failure(file ? 0 : errno, std::generic_category());
-  if (file && drafted) rename(written, path, failure);
-  if (file && !failure) return;
-  if (drafted) remove(written, ignored);
-  throw InputError("{}: cannot be written: {}", path.string(), failure.message());
-}
-
-void require_writable(const std::vector<std::string>& outputs, std::vector<std::string> inputs) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  std::erase_if(inputs, [&](const std::string& input) { return !fs::is_regular_file(input, ignored); });
-  const auto resolved = [&](const std::string& path) {
-    return weakly_canonical(fs::absolute(path, ignored), ignored);
-  };
-  for (const std::string& output : outputs) {
-    if (output.empty()) continue;
-    if (fs::is_directory(output, ignored)) throw InputError("{}: cannot be written: it is a folder", output);
-    const bool there = fs::exists(output, ignored);
-    const bool drafted = !there || is_regular_file(fs::symlink_status(output, ignored));
-    const std::string draft = output + ".part";
-    if ((there && access(output.c_str(), W_OK) != 0) || (drafted && !std::ofstream(draft)))
-      throw InputError("{}: cannot be written: {}", output, std::strerror(errno));
-    if (drafted) fs::remove(draft, ignored);
-    if (there && !fs::is_regular_file(output, ignored)) continue;
-    if (std::ranges::any_of(inputs,
-                            [&](const std::string& other) { return resolved(other) == resolved(output); }))
-      throw InputError("{}: this command reads or writes it already; choose another name", output);
-    inputs.push_back(output);
-  }
+  std::string text = read_bytes(path, most_bytes);
+  text = at_place(path.string(), [&] { return decode_text(std::move(text)); });
+  boost::replace_all(text, "\r\n", "\n");
+  std::ranges::replace(text, '\r', '\n');
+  return text;
 }
 
 }  // namespace tilesim

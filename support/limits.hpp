@@ -42,7 +42,7 @@ inline constexpr std::int64_t kStages = 256;
 inline constexpr std::int64_t kMicroBatches = 1024;
 inline constexpr std::int64_t kStackTiles = 1 << 15;  // combinations on offer for one kind of kernel
 
-// Tasks of one kernel, which take about 200 bytes each at `blocks` and 100 at `steps`.
+// Tasks of one kernel.
 inline constexpr double kBlockTasks = 5e6;
 inline constexpr double kStepTasks = 5e7;
 inline constexpr double kLargestKernels = 10;  // a run may have as many tasks as this many

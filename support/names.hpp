@@ -35,9 +35,11 @@ constexpr auto all_values() {
   return values;
 }
 
+// `own_name(E, word)`, declared beside E, turns other programs' names for a value into ours.
 template <class Enum>
 Enum parse_name(std::string_view text, std::string_view what = "value") {
-  const std::string word = lower(trim(text));
+  std::string word = lower(trim(text));
+  if constexpr (requires { own_name(Enum{}, word); }) word = own_name(Enum{}, word);
   for (const Enum value : all_values<Enum>()) {
     if (name_of(value) == word) return value;
   }

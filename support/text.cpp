@@ -1,5 +1,8 @@
 #include "support/text.hpp"
 
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -47,6 +50,25 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     result += part;
   }
   return result;
+}
+
+std::string printable(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+  std::string shown;
+  shown.reserve(text.size());
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t start = at;
+    UChar32 letter = 0;
+    U8_NEXT(bytes, at, text.size(), letter);
+    if (letter < 0) {
+      shown += "\uFFFD";
+    } else if (u_isISOControl(letter) != 0 && letter != '\n' && letter != '\t') {
+      shown += fmt::format("\\u{:04x}", letter);
+    } else {
+      shown += text.substr(start, at - start);
+    }
+  }
+  return shown;
 }
 
 Setting parse_setting(std::string_view text) {

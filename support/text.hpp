@@ -15,6 +15,10 @@ std::string_view trim(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// Valid UTF-8 that no terminal takes for a command: control characters but tab and LF become \u001b and the
+// like, which JSON and TOML read back.
+std::string printable(std::string_view text);
+
 // The two sides of KEY=VALUE, with the key in lower case.
 using Setting = std::pair<std::string, std::string>;
 using Settings = std::vector<Setting>;

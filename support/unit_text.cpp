@@ -22,7 +22,7 @@ constexpr Unit unit(std::string_view symbol, Quantity<D> size, bool printed = tr
   return {symbol, size.value, D, printed};
 }
 
-// Ascending within each dimension.
+// Those that are printed ascend within each dimension.
 constexpr Unit kUnits[] = {
     unit("B", Bytes{1}),
     unit("kB", Bytes{1e3}),
@@ -41,6 +41,13 @@ constexpr Unit kUnits[] = {
     unit("GiB/s", Bandwidth{0x1p30}, false),
     unit("TB/s", Bandwidth{1e12}),
     unit("TiB/s", Bandwidth{0x1p40}, false),
+    unit("Mb/s", Bandwidth{1e6 / 8}, false),
+    unit("Gb/s", Bandwidth{1e9 / 8}, false),
+    unit("Gbit/s", Bandwidth{1e9 / 8}, false),
+    unit("Gbps", Bandwidth{1e9 / 8}, false),
+    unit("Tb/s", Bandwidth{1e12 / 8}, false),
+    unit("Tbit/s", Bandwidth{1e12 / 8}, false),
+    unit("Tbps", Bandwidth{1e12 / 8}, false),
     unit("B/clk", BytesPerCycle{1}),
     unit("ns", Seconds{1e-9}),
     unit("us", Seconds{1e-6}),
@@ -69,6 +76,8 @@ constexpr Unit kUnits[] = {
     unit("pJ/B", JoulesPerByte{1e-12}),
     unit("pJ/FLOP", JoulesPerFlop{1e-12}),
     unit("mm2", Area{1}),
+    unit("mm²", Area{1}, false),
+    unit("mm^2", Area{1}, false),
     unit("mm2/MiB", Area{1} / Bytes{0x1p20}),
     unit("mm2/(TB/s)", Area{1} / Bandwidth{1e12}),
     unit("mm2/(kB/clk)", Area{1} / BytesPerCycle{1e3}),

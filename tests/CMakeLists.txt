@@ -125,7 +125,7 @@ endif()
 include(install/Tests.cmake)
 
 tilesim_python_test(accuracy.shared accuracy/check.py ${shared}/measurements)
-if(NOT EXISTS ${shared}/measurements/targets.csv)
+if(NOT EXISTS ${shared}/measurements)
   set_tests_properties(accuracy.shared PROPERTIES DISABLED TRUE)
 endif()
 

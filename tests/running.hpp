@@ -70,7 +70,7 @@ inline Simulated simulate_words(std::string_view line) {
   }
   if (job.model) change_model(*job.model, model_settings(choice.settings));
   Setup setup = load_setup(choice);
-  const auto workload = std::make_shared<Workload>(job, setup.device.hardware, setup.stack);
+  const auto workload = std::make_shared<Workload>(job, setup);
   Outcome outcome = workload->run(setup.device, setup.stack);
   return {std::move(setup), workload->job(), std::move(outcome), workload->warnings(), workload};
 }

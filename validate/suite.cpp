@@ -3,36 +3,17 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include <algorithm>
-#include <map>
+#include <mutex>
 
 #include "support/limits.hpp"
-#include "support/spelling.hpp"
+#include "validate/row_reader.hpp"
+#include "workloads/jobs/answer.hpp"
 #include "workloads/model/model_file.hpp"
 
 namespace tilesim {
 namespace {
 
-// On a row that runs a model, these spell out or change its shape.
-constexpr auto kGeometry =
-    names("layers", "hidden", "heads", "kv_heads", "head_dim", "intermediate", "vocab");
-constexpr auto kRowColumns =
-    names("hardware", "stack", "op", "operator", "model", "latency_us", "predicted_us", "note");
-// What the probe records beside each time.
-constexpr auto kProbeColumns =
-    names("spread_pct", "samples", "measured_clock_mhz", "device", "driver", "libraries");
-
-bool among(std::string_view word, std::span<const std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
-
-std::string hint_for(const std::string& column) {
-  std::vector<std::string_view> known(job_keys().begin(), job_keys().end());
-  known.insert(known.end(), kGeometry.begin(), kGeometry.end());
-  known.insert(known.end(), kRowColumns.begin(), kRowColumns.end());
-  const auto meant =
-      std::ranges::find_if(known, [&](std::string_view key) { return is_misspelling(column, key); });
-  return meant == known.end() ? "" : fmt::format(" (did you mean '{}'?)", *meant);
-}
+constexpr const char* kCountersEnding = ".ncu.csv";
 
 void check_size(const CsvTable& table) {
   const auto check = [&](std::size_t count, std::size_t most, const char* what) {
@@ -46,90 +27,60 @@ void check_size(const CsvTable& table) {
   check(std::ranges::count_if(table.rows, generates), limits::kGenerations, "rows that generate");
 }
 
-class RowReader {
- public:
-  RowReader(const CsvTable& table, const SetupChoice& overrides) : table_(table), overrides_(overrides) {}
-
-  Case read(const CsvRow& row) {
-    Case result;
-    try {
-      result.setup = setup(row);
-      result.workload.emplace(job(row), result.setup->device.hardware, result.setup->stack);
-    } catch (const InputError& error) {
-      result.problem = error.what();
-    }
-    return result;
+Prediction prediction_of(Case& one) {
+  Answer answer{.choice = one.choice, .setup = *one.setup, .warnings = one.warnings};
+  complete(answer, *one.workload);
+  const Figures& total = answer.outcome.result.total;
+  const Hardware& hardware = one.setup->device.hardware;
+  Prediction prediction{.note = join(answer.warnings, "; "),
+                        .expected_error_pct = answer.basis.expected_error_pct};
+  prediction.values[Measured::latency_us] = in_microseconds(total.time);
+  prediction.values[Measured::energy_j] = total.energy.value;
+  prediction.values[Measured::hbm_bytes] = total.traffic(hardware.main_level()).value;
+  for (std::size_t level = 0; level < hardware.levels.size(); ++level) {
+    if (hardware.levels[level].name == "l2")
+      prediction.values[Measured::l2_bytes] = total.traffic(level).value;
   }
-
- private:
-  std::shared_ptr<const Setup> setup(const CsvRow& row) {
-    SetupChoice choice = overrides_;
-    if (choice.hardware.empty()) choice.hardware = table_.cell(row, "hardware");
-    if (choice.stack.empty()) choice.stack = table_.cell(row, "stack");
-    if (choice.hardware.empty()) throw InputError("names no hardware; fill in that column, or give --hw");
-    auto& known = setups_[{choice.hardware, choice.stack}];
-    if (!known) known = std::make_shared<const Setup>(load_setup(choice));
-    return known;
-  }
-
-  Model model(const CsvRow& row) {
-    Settings geometry;
-    for (const Setting& cell : table_.settings(row)) {
-      if (among(cell.first, kGeometry)) geometry.push_back(cell);
-    }
-    const std::string name(table_.cell(row, "model"));
-    if (name.empty()) {
-      for (const std::string_view key : {"hidden", "heads", "kv_heads", "head_dim", "intermediate"}) {
-        if (table_.cell(row, key).empty() || lower(table_.cell(row, "op")) != "layer")
-          throw InputError("needs 'model'");
-      }
-    }
-    if (!name.empty() && !models_.contains(name)) models_.emplace(name, load_model(name));
-    Model result = name.empty() ? spelled_out_model(geometry) : models_.at(name);
-    if (!name.empty()) change_model(result, geometry);
-    change_model(result, model_settings(overrides_.settings));
-    return result;
-  }
-
-  Job job(const CsvRow& row) {
-    Job result{.op = lower(table_.cell(row, "op"))};
-    const Fields fields = fields_of(result);
-    for (const auto& [column, text] : table_.settings(row)) {
-      if (fields.find(column) == nullptr) continue;
-      if (parse_scale(text)) throw InputError("{}: '{}' is not a number", column, text);
-      fields.set(column, text);
-    }
-    if (runs_model(result.op)) result.model = model(row);
-    return result;
-  }
-
-  const CsvTable& table_;
-  const SetupChoice& overrides_;
-  std::map<std::pair<std::string, std::string>, std::shared_ptr<const Setup>> setups_;
-  std::map<std::string, Model> models_;
-};
+  // As an allocator counts it, so without the runtime's reserve.
+  prediction.values[Measured::memory_bytes] = answer.capacity.use.total().value;
+  prediction.result = std::move(answer.outcome.result);
+  return prediction;
+}
 
 }  // namespace
 
-Seconds Suite::measured(std::size_t row) const {
-  return at_place(table.place(table.rows[row]) + ": latency_us", [&] {
-    const std::string_view text = table.cell(table.rows[row], "latency_us");
-    if (text.empty()) throw InputError("is missing");
-    const Seconds time = microseconds(parse_number(text));
-    if (time <= Seconds{}) throw InputError("must be above 0");
-    if (time < Seconds{1e-12} || time > Seconds{1e9})
-      throw InputError("must be from 1e-6 to 1e15, not {}", text);
-    return time;
-  });
+bool Suite::measures(Measured quantity) const {
+  return std::ranges::count(meanings, name_of(quantity), &ColumnMeaning::key) > 0;
+}
+
+std::optional<double> Suite::measured(std::size_t row, Measured quantity) const {
+  std::string_view column = name_of(quantity);
+  const auto named = std::ranges::find(meanings, column, &ColumnMeaning::key);
+  if (named == meanings.end()) return std::nullopt;
+  if (!table.find(column)) column = table.columns[static_cast<std::size_t>(named - meanings.begin())];
+  if (is_missing(table.cell(table.rows[row], column))) return std::nullopt;
+  return at_place(
+      fmt::format("{}: {}", table.place(table.rows[row]), column), [&]() -> std::optional<double> {
+        const std::string text = table.number(table.rows[row], column);
+        const double value = parse_number(text);
+        // No error can be taken in percent of no traffic.
+        if (value == 0 && name_of(quantity).ends_with("_bytes")) return std::nullopt;
+        if (value <= 0) throw InputError("must be above 0");
+        const bool time = quantity == Measured::latency_us;
+        const Bounds sensible = time ? Bounds{1e-6, 1e15} : Bounds{1e-15, 1e24};
+        if (value < sensible.low || value > sensible.high)
+          throw InputError("must be from {}, not {}", time ? "1e-6 to 1e15" : "1e-15 to 1e24", text);
+        return value;
+      });
 }
 
 std::string Suite::describe(std::size_t row) const {
   std::vector<std::string> words{std::string(table.cell(table.rows[row], "op"))};
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
-    const std::string& column = table.columns[i];
+    const std::string& column = meanings[i].key;
     const std::string& cell = table.rows[row].cells[i];
-    const bool telling = is_job_key(column) || column == "operator" || column == "model" ||
-                         column == "stack" || column == "hardware";
+    const bool telling = is_job_key(column) || is_setup_name(column) || column == "operator" ||
+                         column == "model" || column.find('.') != std::string::npos;
     const auto differs = [&](const CsvRow& other) {
       return !other.cells[i].empty() && other.cells[i] != cell;
     };
@@ -150,15 +101,19 @@ Suite read_suite(const std::filesystem::path& path, const SetupChoice& overrides
   Suite suite{(absolute(path).parent_path().lexically_normal().filename() / path.stem()).string(),
               read_csv(path, "op")};
   check_size(suite.table);
-  for (const std::string& column : suite.table.columns) {
-    if (!column.empty() && !is_job_key(column) && !among(column, kGeometry) && !among(column, kRowColumns) &&
-        !among(column, kProbeColumns)) {
-      suite.unknown_columns.push_back(column + hint_for(column));
-    }
-  }
-  RowReader reader(suite.table, overrides);
+  suite.meanings = meanings_of(suite.table);
+  RowReader reader(suite, overrides);
   suite.cases.reserve(suite.table.rows.size());
   for (const CsvRow& row : suite.table.rows) suite.cases.push_back(reader.read(row));
+  for (std::size_t index = 0; const auto& [key, near_miss] : suite.meanings) {
+    const std::string& column = suite.table.columns[index++];
+    const auto filled = [&](const CsvRow& row) { return !trim(row.cells[index - 1]).empty(); };
+    const bool strange = key.find('.') != std::string::npos && !reader.knew(column) &&
+                         std::ranges::any_of(suite.table.rows, filled);
+    if (column.empty() || !(key.empty() || strange)) continue;
+    suite.unknown_columns.push_back(
+        near_miss.empty() ? column : fmt::format("{} (did you mean '{}'?)", column, near_miss));
+  }
   return suite;
 }
 
@@ -172,8 +127,9 @@ std::vector<std::filesystem::path> find_suites(const std::vector<std::string>& p
     }
     std::vector<std::filesystem::path> found;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(path)) {
-      // A folder of measurements may hold a table of targets too.
-      if (lower(entry.path().extension().string()) == ".csv" && entry.path().filename() != "targets.csv")
+      const std::string name = lower(entry.path().filename().string());
+      const bool targets = name == "targets.csv" || name.starts_with("targets-");
+      if (name.ends_with(".csv") && !name.ends_with(kCountersEnding) && !targets)
         found.push_back(entry.path());
     }
     if (found.empty()) throw InputError("{}: holds no CSV file", path);
@@ -183,18 +139,24 @@ std::vector<std::filesystem::path> find_suites(const std::vector<std::string>& p
   return files;
 }
 
-std::vector<Prediction> predict(Suite& suite) {
+std::filesystem::path counters_beside(std::filesystem::path suite) {
+  return suite.replace_extension(kCountersEnding);
+}
+
+std::vector<Prediction> predict(Suite& suite, Progress progress) {
   std::vector<Prediction> predictions(suite.cases.size());
+  std::mutex mutex;
+  std::size_t done = 0;
   tbb::parallel_for(std::size_t{0}, predictions.size(), [&](std::size_t row) {
     Case& one = suite.cases[row];
     predictions[row].note = one.problem;
-    if (!one.workload) return;
     try {
-      predictions[row] = {one.workload->run(one.setup->device, one.setup->stack).result,
-                          join(one.workload->warnings(), "; ")};
+      if (one.workload) predictions[row] = prediction_of(one);
     } catch (const InputError& error) {
       predictions[row].note = error.what();
     }
+    const std::lock_guard lock(mutex);
+    progress.report(++done, predictions.size());
   });
   return predictions;
 }

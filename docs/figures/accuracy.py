@@ -18,6 +18,7 @@ from scatter import draw_scatter
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs" / "accuracy.md"
 PROFILES = ROOT / "hw_models" / "profiles"
+LIST = ROOT / "validate" / "calibration" / "suites.csv"
 KERNELS = ("gemm-bf16", "attention-decode", "attention-prefill")
 # Each GPU, the hand-set profile of its architecture, and the measured GPU that is most like it.
 GPUS = {
@@ -54,6 +55,11 @@ SWITCHES = (
 )
 
 
+def read_rows(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     def line(cells: Sequence[object]) -> str:
         return (
@@ -68,8 +74,13 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 class Figures:
     def __init__(self, build: Path, measurements: Path, scratch: Path) -> None:
         self.build, self.measurements, self.scratch = build, measurements, scratch
-        with (measurements / "targets.csv").open(newline="", encoding="utf-8") as file:
-            self.targets = {f"{r['hardware']}/{r['suite']}": r["target_pct"] for r in csv.DictReader(file)}
+        self.rounds = {row["suite"]: row["fitted_in"] for row in read_rows(LIST)}
+        self.goals = {
+            (f"{row['hardware']}/{row['suite']}", row.get("quantity") or "latency_us"): row["target_pct"]
+            for path in measurements.glob("targets*.csv")
+            for row in read_rows(path)
+        }
+        self.fitted = [suite for suite, rounds in self.rounds.items() if rounds]
 
     def tilesim(self, *arguments: object) -> str:
         command = [str(self.build / "tilesim"), *map(str, arguments)]
@@ -100,7 +111,8 @@ class Figures:
                 fresh.setdefault(suite["suite"], (suite["fitted"]["rows"], held_out, roofline))
         fits |= fresh
         rows: list[Sequence[object]] = []
-        for name, goal in self.targets.items():
+        for name in self.fitted:
+            goal = self.goals[name, "latency_us"]
             fitted = self.error(name)
             if name not in fits:
                 count = len(self.path(name).read_text(encoding="utf-8").splitlines()) - 1
@@ -111,9 +123,18 @@ class Figures:
             rows.append((name, count, fitted, held_out, roofline, f"**{goal}, missed**" if missed else goal))
         return table(("Suite", "Rows", "Fitted", "Cross-validated", "Fitted roofline", "Goal"), rows)
 
+    def unfitted(self) -> str:
+        files = [self.path(suite) for suite, rounds in self.rounds.items() if not rounds]
+        rows = []
+        for suite in json.loads(self.tilesim("validate", *files, "--format", "json"))["suites"]:
+            for quantity, score in {"latency_us": suite, **suite["quantities"]}.items():
+                figures = (score[key] for key in ("rows", "mean_pct", "bias_pct"))
+                rows.append((suite["suite"], f"`{quantity}`", *figures, self.goals[suite["suite"], quantity]))
+        return table(("Suite", "Quantity", "Rows", "Error", "Bias", "Goal"), rows)
+
     def same_architecture(self) -> str:
         def suites_of(device: str) -> list[str]:
-            return [name for name in self.targets if name.startswith(f"{device}/")]
+            return [name for name in self.fitted if name.startswith(f"{device}/")]
 
         # The PCIe card's shipped profile starts from the SXM module's, so the way back needs its own fit.
         card = map(self.path, suites_of("a100-pcie-40gb"))
@@ -151,7 +172,8 @@ class Figures:
         for mechanism, suite, place, change in SWITCHES:
             base = "sglang" if place == "stack" else suite.split("/")[0]
             value = change if place == "set" else self.derived_file(base, change)
-            rows.append((mechanism, suite, self.error(suite), self.error(suite, f"--{place}", value)))
+            options = ("--set", "sram.scaling=off", f"--{place}", value)
+            rows.append((mechanism, suite, self.error(suite), self.error(suite, *options)))
         return table(("Mechanism", "Suite", "On", "Off"), rows)
 
     def plot(self) -> None:
@@ -190,6 +212,7 @@ def main() -> None:
         kinds = {r"^rows\.\w+\.": "rows.KIND.", r"^(\w*gemm|experts|\w*prefill|\w*decode)\.": "LIBRARY."}
         tables = {
             "suites": figures.suites(),
+            "unfitted": figures.unfitted(),
             "same-architecture": figures.same_architecture(),
             "left-out": figures.left_out(),
             "mechanisms": figures.mechanisms(),

@@ -62,7 +62,13 @@ class Completer {
   std::string_view rest() const { return std::string_view(word_).substr(settled_); }
 
   void offer(std::string_view candidate, std::string_view meaning = "") {
-    if (candidate.starts_with(rest()) && offered_.emplace(candidate).second)
+    // A level's name comes from a file, and bash puts a candidate on the line as it is.
+    const auto is_plain = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 ||
+             std::string_view("_-.=@+/").find(static_cast<char>(letter)) != std::string_view::npos;
+    };
+    if (candidate.starts_with(rest()) && std::ranges::all_of(candidate, is_plain) &&
+        offered_.emplace(candidate).second)
       lines_ += fmt::format("{}{}\t{}\n", word_.substr(0, settled_), candidate, meaning);
   }
 
@@ -157,6 +163,11 @@ class Completer {
     if (find_option(options_, "--hw") != nullptr ? command_->name != "measure" : command_->group == "hw") {
       Hardware hardware = loaded(load_hardware, device_, "h100");
       offer_keys(fields_of(hardware), "", suffix);
+    }
+    // These are hundreds, so they wait until their prefix is typed.
+    if (subject_of(rest()) != Subject::hardware && subject_of(rest()) != Subject::model) {
+      Setup setup = loaded([](const std::string& name) { return load_setup({name}); }, device_, "h100");
+      offer_keys(fields_of(setup), "", suffix);
     }
     if (!suffix.empty() && (find_option(options_, "--model") != nullptr || command_->group == "model")) {
       Model model = loaded(load_model, model_, "llama-3-8b");

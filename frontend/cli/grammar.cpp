@@ -5,6 +5,7 @@
 #include "frontend/cli/completion.hpp"
 #include "frontend/cli/options.hpp"
 #include "frontend/commands/listings.hpp"
+#include "validate/columns.hpp"
 #include "validate/layer_shapes.hpp"
 
 namespace tilesim::cli {
@@ -19,12 +20,13 @@ Options run_options() {
 }
 
 Options kernel_options() {
-  return listed(required(text_option("op", "OP", join(single_ops(), ", "), &Arguments::op, Names::op)),
-                list_option("keys", "KEY=VALUE", "its shape, formats and mapping, such as m=512",
-                            &Arguments::keys, Names::op, Takes::list),
-                job_options({"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail",
-                             "launch", "cache", "clock_mhz", "place", "prefetch", "pattern"}),
-                required(hw_option()), setup_options(), map_option(), output_options());
+  return listed(
+      required(text_option("op", "OP", join(single_ops(), ", "), &Arguments::op, Names::op)),
+      list_option("keys", "KEY=VALUE", "its shape, formats and mapping, such as m=512", &Arguments::keys,
+                  Names::op, Takes::list),
+      job_options({"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail", "launch",
+                   "cache", "clock_mhz", "sustained_s", "place", "prefetch", "memory_reserve", "pattern"}),
+      required(hw_option()), setup_options(), map_option(), output_options());
 }
 
 Options compare_options() {
@@ -34,7 +36,7 @@ Options compare_options() {
                            &Arguments::devices, Names::device, Takes::list)),
       list_option("--variant", "KEY=VALUE,...", "each device again, with options or --set keys changed",
                   &Arguments::variants, Names::setting),
-      setup_options(), map_option(), format_option(), report_option());
+      setup_options(), map_option(), format_option(), report_option(), overwrite_option());
 }
 
 // A key of a study file.
@@ -66,7 +68,12 @@ Options sweep_options() {
                   &Arguments::keys, Names::op_or_file, Takes::list),
       std::move(study), text_option("--out", "FILE", "the CSV file to write", &Arguments::out, Names::file),
       switch_option("--resume", "keep the rows that the file has, and simulate the rest", &Arguments::resume),
-      switch_option("--overwrite", "replace the file and the report", &Arguments::overwrite),
+      overwrite_option(),
+      text_option(
+          "--objectives", "COLUMN,...",
+          "of the Pareto front, with max: or min: where in doubt (default: time, energy and area, and "
+          "the rate where the work varies)",
+          &Arguments::objectives),
       text_option("--shard", "I/N", "only part I of N, counted from 1", &Arguments::shard),
       count_option("--jobs", "threads (default: one on each core)", &Arguments::jobs, 1, 4096),
       workload_options(), hw_option(), setup_options(), map_option(), std::move(format), report_option());
@@ -81,7 +88,8 @@ Options sensitivity_options() {
 Options layouts_options() {
   Options options =
       listed(required(count_option("--devices", "to spread the model over", &Arguments::device_count)),
-             text_option("--max-time", "TIME", "the most that time_us may be, with a unit: 50ms",
+             text_option("--max-time", "TIME",
+                         "the most that a step may take, or in decode a token, with a unit: 50ms",
                          &Arguments::max_time),
              model_options(), required(hw_option()), setup_options(), map_option(), format_option());
   option_in(options, "--model").required = true;
@@ -120,11 +128,19 @@ Options hw_show_options() {
 }
 
 Options stack_show_options() {
-  return listed(preset_argument("stack", "S", &Arguments::stack, Names::stack), required(hw_option()));
+  return listed(preset_argument("stack", "S", &Arguments::stack, Names::stack), required(hw_option()),
+                stack_version_option(), set_option());
 }
 
 Options system_show_options() {
-  return listed(preset_argument("system", "S", &Arguments::system, Names::system));
+  return listed(preset_argument("system", "S", &Arguments::system, Names::system), set_option());
+}
+
+Options profile_show_options() {
+  Option format = file_format_option("--profile");
+  format.help = "toml (the default) for a file that --profile reads, table, json or csv";
+  return listed(preset_argument("profile", "P", &Arguments::profile, Names::profile), set_option(),
+                std::move(format));
 }
 
 Option paths_argument(const char* help) {
@@ -134,6 +150,10 @@ Option paths_argument(const char* help) {
 Options predict_options() {
   return listed(required(list_option("file", "FILE", "a CSV file in the measurement format",
                                      &Arguments::paths, Names::file, Takes::one)),
+                one_of(choices_of<Measured>(),
+                       list_option("--quantity", "Q",
+                                   "also add predicted_Q: energy_j, hbm_bytes, l2_bytes or memory_bytes",
+                                   &Arguments::quantities, Names::nothing)),
                 hw_option(), setup_options());
 }
 
@@ -144,7 +164,7 @@ Options validate_options() {
                    &Arguments::worst, 0, 1'000'000'000),
       text_option("--ncu", "FILE", "Nsight Compute's CSV export for the same rows: compares traffic",
                   &Arguments::ncu, Names::file),
-      hw_option(), setup_options(), format_option(), report_option());
+      hw_option(), setup_options(), format_option(), report_option(), overwrite_option());
 }
 
 Options calibrate_options() {
@@ -256,6 +276,10 @@ The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep hol
   tilesim hw show h100
   tilesim hw show h100 --set l2.capacity=x2 --format toml)",
      hw_show_options, hw_show},
+    {"", "profile", "List the devices' fitted parameters, or show one set"},
+    {"profile", "list", "List the presets", "\n  tilesim profile list", list_options, profile_list},
+    {"profile", "show", "Print a profile as a file that --profile reads", "\n  tilesim profile show h100-sxm",
+     profile_show_options, profile_show},
     {"", "stack", "List the software stacks, or show one"},
     {"stack", "list", "List the presets", "\n  tilesim stack list", list_options, stack_list},
     {"stack", "show", "Print a stack as it is on a device, as a file that --stack reads",
@@ -265,9 +289,9 @@ The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep hol
     {"system", "show", "Print an interconnect as a file that --system reads",
      "\n  tilesim system show dgx-h100", system_show_options, system_show},
 
-    {"", "predict", "Add predicted_us and note to each row of a CSV file",
-     "\n  tilesim predict shapes.csv --hw h200-sxm", predict_options, predict},
-    {"", "validate", "Compare simulated with measured times", R"(
+    {"", "predict", "Add predicted_us, note and expected_error_pct to each row of a CSV file",
+     "\n  tilesim predict shapes.csv --hw h200-sxm --quantity energy_j", predict_options, predict},
+    {"", "validate", "Compare simulated with measured time, energy, traffic and memory", R"(
   tilesim validate mine.csv
   tilesim validate mine.csv --ncu counters.csv)",
      validate_options, validate},

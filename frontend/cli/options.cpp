@@ -7,7 +7,7 @@ namespace {
 
 std::string_view placeholder_of(const Field& field) {
   if (field.key == "place") return "ROLE=LEVEL[:SHARE]";
-  if (field.key == "prefetch") return "SIZE";
+  if (field.key == "prefetch" || field.key == "memory_reserve") return "SIZE";
   if (field.key == "pattern") return "PATTERN";
   return field.quoted ? "NAME" : "N";
 }
@@ -16,8 +16,8 @@ std::string_view placeholder_of(const Field& field) {
 std::string default_of(const Field& field) {
   if (field.key == "dtype") return "the config's, else bf16";
   if (field.key == "weight_dtype") return "the config's, else --dtype";
-  if (field.key == "kv_dtype") return "16 bits";
-  if (field.key == "launch") return "the stack's";
+  if (field.key == "kv_dtype") return "the config's, else 16 bits";
+  if (field.key == "launch" || field.key == "memory_reserve") return "the stack's";
   return field.print();
 }
 
@@ -119,10 +119,11 @@ Option hw_option() {
 }
 
 Option set_option() {
-  return list_option("--set", "KEY=VALUE",
-                     "change a figure that hw show or model show lists: l2.capacity=100MiB, "
-                     "hbm.bandwidth=x1.5, model.kv_heads=8",
-                     &Arguments::set, Names::figure);
+  return list_option(
+      "--set", "KEY=VALUE",
+      "change a figure that a show command lists: l2.capacity=100MiB, hbm.bandwidth=x1.5, "
+      "model.kv_heads=8, stack.launch.host=5us, profile.memory.sustained=0.9, node.latency=1us",
+      &Arguments::set, Names::figure);
 }
 
 Option map_option() {
@@ -142,15 +143,28 @@ Option report_option() {
                      Names::file);
 }
 
+Option overwrite_option() {
+  return switch_option("--overwrite", "let an output replace any file but an input", &Arguments::overwrite);
+}
+
+Option stack_version_option() {
+  return text_option("--stack-version", "V",
+                     "the stack's release, where releases differ (default: the latest)",
+                     &Arguments::stack_version);
+}
+
 Options setup_options() {
-  return listed(text_option("--stack", "S", "the software: a preset (see stack list) or a TOML file",
-                            &Arguments::stack, Names::stack),
-                text_option("--system", "S",
-                            "the interconnect: a preset (see system list), a TOML file or a SimGrid platform",
-                            &Arguments::system, Names::system),
-                text_option("--profile", "FILE", "the device's fitted parameters, from calibrate",
-                            &Arguments::profile, Names::profile),
-                set_option());
+  return listed(
+      text_option("--stack", "S", "the software: a preset (see stack list) or a TOML file", &Arguments::stack,
+                  Names::stack),
+      stack_version_option(),
+      text_option("--system", "S",
+                  "the interconnect: a preset (see system list), a TOML file or a SimGrid platform",
+                  &Arguments::system, Names::system),
+      text_option("--profile", "P",
+                  "the device's fitted parameters: a preset (see profile list) or a file from calibrate",
+                  &Arguments::profile, Names::profile),
+      set_option());
 }
 
 Options model_options() {
@@ -192,7 +206,8 @@ Options output_options() {
       text_option("--save-workload", "FILE", "write the operators, for --workload", &Arguments::save_workload,
                   Names::file),
       text_option("--save-kernels", "FILE", "the same, each as its kernels' declarations",
-                  &Arguments::save_kernels, Names::file));
+                  &Arguments::save_kernels, Names::file),
+      overwrite_option());
   for (Option& option : options) option.heading = "Output";
   return options;
 }

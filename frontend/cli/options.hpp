@@ -46,6 +46,8 @@ Option set_option();
 Option map_option();
 Option format_option();
 Option report_option();
+Option overwrite_option();
+Option stack_version_option();
 // The stack, system and profile, and --set.
 Options setup_options();
 // --model, and what shapes its step.

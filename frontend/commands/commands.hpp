@@ -16,7 +16,7 @@ constexpr auto names_of(Format /*unused*/) { return names("table", "json", "csv"
 
 // Every command's arguments, as typed.
 struct Arguments : Question {
-  std::string format = "table";
+  std::string format;             // empty for the command's usual one
   std::vector<std::string> keys;  // of a single operator
 
   bool explain = false;
@@ -31,6 +31,7 @@ struct Arguments : Question {
   std::vector<std::string> paths;
   std::string out;
   bool overwrite = false;
+  std::vector<std::string> quantities;
   Count worst = -1;
   std::string ncu;
   Count folds = 3;
@@ -45,6 +46,7 @@ struct Arguments : Question {
 
   std::vector<std::string> vary;
   Settings study;  // other keys of a study file
+  std::string objectives;
   std::string shard;
   Count jobs = 0;
   Count device_count = 0;
@@ -64,6 +66,8 @@ int model_list(const Arguments& arguments);
 int model_show(const Arguments& arguments);
 int hw_list(const Arguments& arguments);
 int hw_show(const Arguments& arguments);
+int profile_list(const Arguments& arguments);
+int profile_show(const Arguments& arguments);
 int stack_list(const Arguments& arguments);
 int stack_show(const Arguments& arguments);
 int system_list(const Arguments& arguments);

@@ -7,7 +7,7 @@
 namespace tilesim::cli {
 
 inline Format format_of(const Arguments& arguments) {
-  return parse_name<Format>(arguments.format, "--format");
+  return arguments.format.empty() ? Format::table : parse_name<Format>(arguments.format, "--format");
 }
 
 // With the single operator that its words name, if any: "gemm", "m=512".

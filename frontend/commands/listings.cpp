@@ -1,4 +1,4 @@
-// `model`, `hw`, `stack` and `system`.
+// `model`, `hw`, `profile`, `stack` and `system`.
 #include "frontend/commands/listings.hpp"
 
 #include "frontend/commands/inputs.hpp"
@@ -11,10 +11,21 @@
 namespace tilesim::cli {
 namespace {
 
+ShowFormat show_format(const Arguments& arguments, ShowFormat usual) {
+  return arguments.format.empty() ? usual : parse_name<ShowFormat>(arguments.format, "--format");
+}
+
+// The settings of one subject, which are all that its `show` takes.
+Settings own_settings(const Arguments& arguments, Subject subject, std::string_view rule) {
+  const Settings own = settings_of(subject, setup_choice(arguments).settings);
+  if (own.size() < arguments.set.size()) throw InputError("--set: {}", rule);
+  return own;
+}
+
 template <class Value>
 std::string shown(const Arguments& arguments, const Value& value, std::string (*table)(Value),
                   Json (*json)(Value), std::string (*toml)(Value)) {
-  const auto format = parse_name<ShowFormat>(arguments.format, "--format");
+  const ShowFormat format = show_format(arguments, ShowFormat::table);
   if (format == ShowFormat::json) return json_text(json(value));
   if (format == ShowFormat::csv) return csv_text(Json::array({json(value)}));
   return format == ShowFormat::toml ? toml(value) : table(value);
@@ -47,8 +58,7 @@ int print_shown(const Shown& found) {
 }  // namespace
 
 Shown shown_model(const Arguments& arguments) {
-  if (model_settings(setup_choice(arguments).settings).size() < arguments.set.size())
-    throw InputError("--set: a model's keys begin with 'model.'");
+  own_settings(arguments, Subject::model, "a model's keys begin with 'model.'");
   const Model model = model_of(arguments);
   return {shown(arguments, model, model_text, model_json, model_toml), model.notes};
 }
@@ -73,19 +83,63 @@ int hw_list(const Arguments& arguments) {
 
 int hw_show(const Arguments& arguments) { return print_shown(shown_hardware(arguments)); }
 
+int profile_list(const Arguments& arguments) {
+  std::map<std::string, std::vector<std::string>> users;
+  for (const std::string& name : device_catalog().names()) users[load_hardware(name).profile].push_back(name);
+  Json rows = Json::array();
+  TextTable table({"profile", "starts from", "fitted", "used by"});
+  for (const std::string& name : profile_catalog().names()) {
+    const Profile profile = load_profile(name);
+    const std::string base = profile.lineage.size() > 1 ? profile.lineage[profile.lineage.size() - 2] : "";
+    const bool fitted = std::ranges::count(profile.evidence, name, &Evidence::device) > 0;
+    rows.push_back({{"name", name}, {"base", base}, {"fitted", fitted}, {"devices", users[name]}});
+    table.add({name, base, fitted ? "yes" : "no", join(users[name], ", ")});
+  }
+  return print_list(arguments, "profiles", rows, table.text());
+}
+
+int profile_show(const Arguments& arguments) {
+  const Settings changes =
+      own_settings(arguments, Subject::profile, "a profile's keys begin with 'profile.'");
+  const std::string& name = arguments.profile;
+  const bool of_device = !profile_catalog().has(name) && device_catalog().has(device_preset(name));
+  Profile profile = load_profile(of_device ? load_hardware(name).profile : name);
+  const Fields fields = fields_of(profile);
+  for (const auto& [key, text] : changes)
+    at_place("--set: profile", [&, &own = key, &value = text] { fields.set(own, value); });
+  Json json = versioned();
+  json.update({{"name", profile.lineage.back()}, {"figures", json_of(fields)}});
+  const ShowFormat format = show_format(arguments, ShowFormat::toml);
+  if (format == ShowFormat::toml) print(profile_toml(profile));
+  if (format == ShowFormat::json) print(json_text(json));
+  if (format == ShowFormat::csv) print(csv_text(Json::array({json})));
+  if (format == ShowFormat::table)
+    print("Change any of these with --set profile.KEY=VALUE:\n\n" + fields_text(fields));
+  return kSuccess;
+}
+
 int stack_list(const Arguments& arguments) {
   Json rows = Json::array();
-  std::string lines;
+  TextTable table({"stack", "release", "what it is"});
   for (const std::string& name : stack_catalog().names()) {
-    rows.push_back({{"name", name}, {"default", name == kDefaultStack}});
-    lines += name + (name == kDefaultStack ? " (default)\n" : "\n");
+    const Stack stack = load_stack(name, {});
+    const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+    rows.push_back({{"name", name},
+                    {"default", name == kDefaultStack},
+                    {"description", stack.description},
+                    {"release", or_null(stack.release)},
+                    {"oldest_release", or_null(stack.oldest_release)}});
+    const std::string from = stack.oldest_release.empty() ? "" : stack.oldest_release + " to ";
+    table.add({name + (name == kDefaultStack ? " (default)" : ""),
+               stack.release.empty() ? "any" : from + stack.release, stack.description});
   }
-  return print_list(arguments, "stacks", rows, lines);
+  return print_list(arguments, "stacks", rows, table.text());
 }
 
 int stack_show(const Arguments& arguments) {
+  own_settings(arguments, Subject::stack, "a stack's keys begin with 'stack.'");
   Setup setup = load_setup(setup_choice(arguments));
-  fmt::print("format_version = {}\n{}", kFormatVersion, fields_of(setup.stack).toml());
+  print(fmt::format("format_version = {}\n{}", kFormatVersion, fields_of(setup.stack).toml()));
   return kSuccess;
 }
 
@@ -109,7 +163,10 @@ int system_show(const Arguments& arguments) {
   System system = load_system(arguments.system, {});
   if (system.platform)
     throw InputError("{}: is a SimGrid platform, which has no TOML form", arguments.system);
-  fmt::print("format_version = {}\n{}", kFormatVersion, fields_of(system).toml());
+  const Settings changes =
+      own_settings(arguments, Subject::system, "a system's keys begin with 'node.' or 'network.'");
+  at_place("--set", [&] { change_system(system, changes); });
+  print(fmt::format("format_version = {}\n{}", kFormatVersion, fields_of(system).toml()));
   return kSuccess;
 }
 

@@ -4,7 +4,8 @@
 #include "frontend/commands/inputs.hpp"
 #include "frontend/report/report.hpp"
 #include "frontend/text/validation_text.hpp"
-#include "support/files.hpp"
+#include "support/outputs.hpp"
+#include "validate/predicted_table.hpp"
 
 namespace tilesim::cli {
 namespace {
@@ -30,10 +31,39 @@ bool report_gaps(const Suite& suite, const std::vector<Prediction>& predictions)
   const auto lacks_result = [](const Prediction& prediction) { return !prediction.result; };
   const auto first = std::ranges::find_if(predictions, lacks_result);
   if (first == predictions.end()) return true;
-  fmt::print(stderr, "tilesim: error: {}: {} ({} of {} rows could not be simulated)\n",
-             suite.table.place(suite.table.rows[static_cast<std::size_t>(first - predictions.begin())]),
-             first->note, std::ranges::count_if(predictions, lacks_result), predictions.size());
+  fmt::print(
+      stderr, "tilesim: error: {}: {} ({} of {} rows could not be simulated)\n",
+      printable(suite.table.place(suite.table.rows[static_cast<std::size_t>(first - predictions.begin())])),
+      first->note, std::ranges::count_if(predictions, lacks_result), predictions.size());
   return false;
+}
+
+void report_warnings(const Suite& suite, const std::vector<Prediction>& predictions) {
+  const auto warns = [](const Prediction& prediction) {
+    return prediction.result && !prediction.note.empty();
+  };
+  const auto first = std::ranges::find_if(predictions, warns);
+  if (first == predictions.end()) return;
+  warn(fmt::format("{}: {} ({} of {} rows have a warning)",
+                   suite.table.place(suite.table.rows[static_cast<std::size_t>(first - predictions.begin())]),
+                   first->note, std::ranges::count_if(predictions, warns), predictions.size()));
+}
+
+// Given with --ncu, or else lying beside the file. Empty if there are none.
+std::string counters_of(const Arguments& arguments, const Suite& suite) {
+  std::error_code ignored;
+  const std::filesystem::path beside = counters_beside(suite.table.path);
+  return arguments.ncu.empty() && exists(beside, ignored) ? beside.string() : arguments.ncu;
+}
+
+void require_measurements(const Suite& suite) {
+  if (suite.cases.empty()) throw InputError("{}: has no rows", suite.table.path);
+  bool any = false;
+  for (std::size_t row = 0; row < suite.cases.size(); ++row) {
+    for (const Measured quantity : all_values<Measured>()) any = suite.measured(row, quantity) || any;
+  }
+  if (!any)
+    throw InputError("{}: no row has a latency_us, or anything else that was measured", suite.table.path);
 }
 
 Json validation_inputs(const Arguments& arguments) {
@@ -42,6 +72,7 @@ Json validation_inputs(const Arguments& arguments) {
           {"hw", arguments.hardware},
           {"profile", arguments.profile},
           {"stack", arguments.stack},
+          {"stack_version", arguments.stack_version},
           {"system", arguments.system},
           {"set", arguments.set},
           {"ncu", arguments.ncu}};
@@ -50,65 +81,59 @@ Json validation_inputs(const Arguments& arguments) {
 }  // namespace
 
 int predict(const Arguments& arguments) {
-  Suite suite = std::move(read_suites(arguments, {arguments.paths.front()}).front());
-  const std::vector<Prediction> predictions = tilesim::predict(suite);
-  std::vector<std::string> header = suite.table.header;
-  const auto column = [&](const char* name) {
-    const auto found = std::ranges::find(suite.table.columns, name);
-    if (found != suite.table.columns.end())
-      return static_cast<std::size_t>(found - suite.table.columns.begin());
-    header.emplace_back(name);
-    return header.size() - 1;
-  };
-  const std::size_t time_column = column("predicted_us");
-  const std::size_t note_column = column("note");
-  print(csv_line(header));
-  for (std::size_t row = 0; row < predictions.size(); ++row) {
-    std::vector<std::string> cells = suite.table.rows[row].cells;
-    cells.resize(header.size());
-    cells[time_column] = predictions[row].result
-                             ? fmt::format("{:.10g}", in_microseconds(predictions[row].result->total.time))
-                             : "";
-    cells[note_column] = predictions[row].note;
-    print(csv_line(cells));
+  std::vector<Measured> quantities;
+  for (const std::string& list : arguments.quantities) {
+    for (const std::string& name : split(list, ','))
+      quantities.push_back(parse_name<Measured>(name, "--quantity"));
   }
+  Suite suite = std::move(read_suites(arguments, {arguments.paths.front()}).front());
+  const std::vector<Prediction> predictions =
+      tilesim::predict(suite, ProgressBar("predicting", ProgressBar::kQuick).progress());
+  print_verbatim(predicted_table(suite, predictions, quantities));
+  report_warnings(suite, predictions);
   return report_gaps(suite, predictions) ? kSuccess : kBadInput;
 }
 
 int validate(const Arguments& arguments) {
   constexpr std::size_t kShortFile = 200;
   const Format format = format_of(arguments);
-  const std::vector<std::filesystem::path> paths = find_suites(arguments.paths);
-  std::vector<std::string> inputs{arguments.hardware, arguments.profile, arguments.stack, arguments.system,
-                                  arguments.ncu};
-  inputs.insert(inputs.end(), paths.begin(), paths.end());
-  require_writable({arguments.report}, inputs);
-  std::vector<Suite> suites = read_suites(arguments, paths);
+  std::vector<Suite> suites = read_suites(arguments, find_suites(arguments.paths));
+  Outputs outputs(arguments.overwrite);
+  outputs.claim(arguments.report, OutputKind::report);
   if (!arguments.ncu.empty() && suites.size() > 1)
     throw InputError("--ncu goes with the one file whose rows were profiled");
+  std::ranges::for_each(suites, require_measurements);
   Json json = versioned();
   Json plotted{{"inputs", validation_inputs(arguments)}};
   bool complete = true;
-  for (Suite& suite : suites) {
-    if (suite.cases.empty()) throw InputError("{}: has no rows", suite.table.path);
-    const std::vector<Prediction> predictions = tilesim::predict(suite);
+  ProgressBar bar("validating", ProgressBar::kQuick);
+  for (std::size_t index = 0; Suite & suite : suites) {
+    const std::vector<Prediction> predictions =
+        tilesim::predict(suite, bar.progress().part(index++, suites.size()));
+    bar.abandon();
     const std::size_t usual = suites.size() == 1 && predictions.size() <= kShortFile ? kShortFile : 3;
     json["suites"].push_back(validation_json(
         suite, predictions, arguments.worst < 0 ? usual : static_cast<std::size_t>(arguments.worst)));
     if (!arguments.report.empty()) plotted["suites"].push_back(plotted_json(suite, predictions));
-    if (!arguments.ncu.empty())
-      plotted["traffic"] = json["traffic"] = traffic_json(suite, predictions, arguments.ncu);
+    if (const std::string counters = counters_of(arguments, suite); !counters.empty()) {
+      for (Json& row : traffic_json(suite, predictions, counters)) json["traffic"].push_back(std::move(row));
+    }
+    report_warnings(suite, predictions);
     complete = report_gaps(suite, predictions) && complete;
   }
-  if (!arguments.report.empty()) write_text(arguments.report, validation_report(plotted));
+  if (json.contains("traffic")) plotted["traffic"] = json["traffic"];
+  if (!arguments.report.empty()) outputs.write(arguments.report, validation_report(plotted));
   if (format == Format::json) {
     print(json_text(json));
   } else if (format == Format::csv) {
-    for (Json& suite : json["suites"]) suite.erase("worst");
+    for (Json& suite : json["suites"]) {
+      suite.erase("worst");
+      for (Json& quantity : suite["quantities"]) quantity.erase("worst");
+    }
     print(csv_text(json[arguments.ncu.empty() ? "suites" : "traffic"]));
   } else {
     print(validation_text(json["suites"]));
-    if (!arguments.ncu.empty()) print(traffic_text(json["traffic"]));
+    if (json.contains("traffic")) print(traffic_text(json["traffic"]));
   }
   return complete ? kSuccess : kBadInput;
 }
@@ -117,21 +142,19 @@ int calibrate(const Arguments& arguments) {
   const Format format = format_of(arguments);
   std::vector<Suite> suites = read_suites(arguments, find_suites(arguments.paths));
   const std::filesystem::path folder = arguments.out;
-  Progress progress("calibrating");
+  Outputs outputs(arguments.overwrite);
+  ProgressBar progress("calibrating");
   CalibrationOptions options{arguments.folds, arguments.sample, arguments.fresh, arguments.fit,
                              [&](double share) { progress.show(share); }};
   options.before_fitting = [&](const std::vector<std::string>& files) {
     std::error_code failure;
     create_directories(folder, failure);
     if (failure) throw InputError("{}: cannot be made: {}", arguments.out, failure.message());
-    for (const std::string& name : files) {
-      if (exists(folder / name) && !arguments.overwrite)
-        throw InputError("{}: exists; --overwrite replaces it", (folder / name).string());
-    }
+    for (const std::string& name : files) outputs.claim(folder / name, OutputKind::data);
   };
-  const Calibration calibration = tilesim::calibrate(suites, setup_choice(arguments), options);
+  const Calibration calibration = tilesim::calibrate(suites, options);
 
-  for (const CalibrationFile& file : calibration.files) write_text(folder / file.name, file.text);
+  for (const CalibrationFile& file : calibration.files) outputs.write(folder / file.name, file.text);
   const Json json = calibration_json(calibration, folder);
   warn(calibration.warnings);
   if (format == Format::json) print(json_text(json));

@@ -21,7 +21,7 @@ int sensitivity(const Arguments& arguments) {
 int layouts(const Arguments& arguments) {
   const Format format = format_of(arguments);
   const Seconds limit = at_place("--max-time", [&] { return parse_time_limit(arguments.max_time); });
-  Progress progress("layouts");
+  ProgressBar progress("layouts");
   const LayoutRanking ranking =
       rank_layouts(arguments, arguments.device_count, limit, [&](double share) { progress.show(share); });
   warn(ranking.warnings);

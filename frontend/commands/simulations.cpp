@@ -4,25 +4,23 @@
 #include "frontend/report/report.hpp"
 #include "frontend/text/answer_text.hpp"
 #include "frontend/trace/trace.hpp"
-#include "support/files.hpp"
+#include "support/outputs.hpp"
 #include "workloads/jobs/saving.hpp"
+#include "workloads/jobs/sources.hpp"
 
 namespace tilesim::cli {
 namespace {
 
-void check_outputs(const Arguments& arguments) {
-  std::vector<std::string> inputs = arguments.devices;
-  inputs.insert(inputs.end(), {arguments.hardware, arguments.profile, arguments.stack, arguments.system,
-                               arguments.model, arguments.requests, arguments.workload});
-  require_writable(
-      {arguments.report, arguments.trace, arguments.graph, arguments.save_workload, arguments.save_kernels},
-      inputs);
+// A row may be read far from standard error, so each has its run's warnings.
+Json op_row(const OpResult& op, const Answer& answer) {
+  Json row = op_json(op, answer.setup.device.hardware);
+  row["note"] = join(answer.warnings, "; ");
+  return row;
 }
 
 Json op_rows(const Answer& answer) {
   Json rows = Json::array();
-  for (const OpResult& op : answer.outcome.result.ops)
-    rows.push_back(op_json(op, answer.setup.device.hardware));
+  for (const OpResult& op : answer.outcome.result.ops) rows.push_back(op_row(op, answer));
   return rows;
 }
 
@@ -30,16 +28,25 @@ int answer(const Arguments& arguments) {
   const Format format = format_of(arguments);
   if (arguments.explain && format == Format::csv)
     throw InputError("--explain: goes with --format table or json");
-  check_outputs(arguments);
+  // The inputs are read first, so that an output that is one of them is refused before the work.
+  Answer found = prepare(arguments, Sources());
+  Outputs outputs(arguments.overwrite);
+  outputs.claim(arguments.report, OutputKind::report);
+  outputs.claim(arguments.trace, OutputKind::trace);
+  outputs.claim(arguments.graph, OutputKind::graph);
+  outputs.claim(arguments.save_workload, OutputKind::data);
+  outputs.claim(arguments.save_kernels, OutputKind::data);
   if (!arguments.trace.empty()) require_traceable(arguments);
-  const bool drawn = !(arguments.report + arguments.trace + arguments.graph).empty();
-  const Answer found = ask(arguments, arguments.explain || drawn);
+  found.job.conditions.inspect =
+      arguments.explain || !(arguments.report + arguments.trace + arguments.graph).empty();
+  Workload workload(found.job, found.setup);
+  complete(found, workload, false, ProgressBar("simulating", ProgressBar::kQuick).progress());
   warn(found.warnings);
-  if (!arguments.save_workload.empty()) write_text(arguments.save_workload, saved_workload(arguments));
-  if (!arguments.save_kernels.empty()) write_text(arguments.save_kernels, saved_kernels(arguments));
-  if (!arguments.trace.empty()) write_text(arguments.trace, perfetto_trace(found));
-  if (!arguments.graph.empty()) write_text(arguments.graph, dot_graph(found));
-  if (!arguments.report.empty()) write_text(arguments.report, run_report(answer_json(found, true)));
+  if (!arguments.save_workload.empty()) outputs.write(arguments.save_workload, saved_workload(arguments));
+  if (!arguments.save_kernels.empty()) outputs.write(arguments.save_kernels, saved_kernels(arguments));
+  if (!arguments.trace.empty()) outputs.write(arguments.trace, perfetto_trace(found));
+  if (!arguments.graph.empty()) outputs.write(arguments.graph, dot_graph(found));
+  if (!arguments.report.empty()) outputs.write(arguments.report, run_report(answer_json(found, true)));
   if (format == Format::json) print(json_text(answer_json(found, arguments.explain)));
   if (format == Format::csv) print(csv_text(op_rows(found)));
   if (format == Format::table) print(answer_text(found));
@@ -56,7 +63,7 @@ Json comparison_rows(const Comparison& comparison) {
       const bool both = before != nullptr && before->figures.time && op.figures.time;
       rows.push_back(
           {{"run", label}, {"speedup", both ? Json(before->figures.time / op.figures.time) : Json()}});
-      rows.back().update(op_json(op, found.setup.device.hardware));
+      rows.back().update(op_row(op, found));
     }
   }
   return rows;
@@ -76,14 +83,16 @@ int kernel(const Arguments& arguments) {
 
 int compare(const Arguments& arguments) {
   const Format format = format_of(arguments);
-  check_outputs(arguments);
+  Outputs outputs(arguments.overwrite);
+  outputs.claim(arguments.report, OutputKind::report);
   const Comparison comparison =
-      tilesim::compare(arguments, arguments.devices, arguments.variants, !arguments.report.empty());
+      tilesim::compare(arguments, arguments.devices, arguments.variants, !arguments.report.empty(),
+                       ProgressBar("simulating", ProgressBar::kQuick).progress());
   for (const auto& [label, found] : comparison.runs) {
     for (const std::string& warning : found.warnings) warn(fmt::format("{}: {}", label, warning));
   }
   if (!arguments.report.empty())
-    write_text(arguments.report, comparison_report(comparison_json(comparison, true)));
+    outputs.write(arguments.report, comparison_report(comparison_json(comparison, true)));
   if (format == Format::json) print(json_text(comparison_json(comparison)));
   if (format == Format::csv) print(csv_text(comparison_rows(comparison)));
   if (format == Format::table) print(comparison_text(comparison));

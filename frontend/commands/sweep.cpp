@@ -6,7 +6,6 @@
 #include "frontend/report/report.hpp"
 #include "frontend/text/study_text.hpp"
 #include "study/rows/results_file.hpp"
-#include "support/files.hpp"
 
 namespace tilesim::cli {
 namespace {
@@ -37,14 +36,16 @@ std::string study_file_of(const Arguments& arguments) {
 
 StudySpec spec_of(const Arguments& arguments) {
   if (const std::string file = study_file_of(arguments); !file.empty()) {
-    const std::string names = arguments.hardware + arguments.profile + arguments.stack + arguments.system +
-                              arguments.model + arguments.requests + arguments.workload;
+    const std::string names = arguments.hardware + arguments.profile + arguments.stack +
+                              arguments.stack_version + arguments.system + arguments.model +
+                              arguments.requests + arguments.workload;
     if (arguments.keys.size() > 1 || !names.empty() || arguments.layer ||
         arguments.set.size() + arguments.job.size() + arguments.map.size() + arguments.vary.size() +
                 arguments.study.size() >
             0) {
       throw InputError(
-          "{} is the whole study, so only --out, --resume, --overwrite, --shard, --jobs, --format and "
+          "{} is the whole study, so only --out, --resume, --overwrite, --shard, --jobs, --objectives, "
+          "--format and "
           "--report go with it",
           file);
     }
@@ -64,20 +65,12 @@ std::string output_of(const Arguments& arguments, const Study& study) {
   if (arguments.out.empty() && spec.out.empty()) throw InputError("needs --out FILE.csv, for its rows");
   if (arguments.out.empty() && !arguments.shard.empty())
     throw InputError("--shard: needs --out, so that each shard has a file of its own");
-  std::string out = arguments.out.empty() ? (spec.folder / spec.out).string() : arguments.out;
-  std::vector<std::string> inputs = study.files();
-  inputs.push_back(study_file_of(arguments));
-  require_writable({out, arguments.report}, inputs);
-  std::error_code ignored;
-  if (!arguments.resume && !arguments.overwrite &&
-      std::filesystem::is_regular_file(arguments.report, ignored))
-    throw InputError("{}: exists; --resume or --overwrite replaces it", arguments.report);
-  return out;
+  return arguments.out.empty() ? (spec.folder / spec.out).string() : arguments.out;
 }
 
 void fill(ResultsFile& file, const Study& study, Count jobs, const std::string& out) {
   const PointRange missing = file.missing();
-  Progress progress(fmt::format("{} points", missing.size()));
+  ProgressBar progress(fmt::format("{} points", missing.size()));
   catch_stop_signals(true);
   try {
     run_points(study, missing, jobs, [&](const Row& row) {
@@ -106,26 +99,24 @@ int sweep(const Arguments& arguments) {
   const Format format = format_of(arguments);
   if (arguments.resume && arguments.overwrite)
     throw InputError("--resume and --overwrite exclude each other");
-  const StudySpec spec = spec_of(arguments);
+  StudySpec spec = spec_of(arguments);
+  if (!arguments.objectives.empty()) spec.change("objectives", arguments.objectives);
   const std::string origin = study_file_of(arguments);
   const Study study = origin.empty() ? Study(spec) : at_place(origin, [&] { return Study(spec); });
   const PointRange range = at_place(
       "--shard", [&] { return shard_of(study.size(), arguments.shard.empty() ? "1/1" : arguments.shard); });
   const std::string out = output_of(arguments, study);
-  ResultsFile file(out, study, range,
-                   arguments.resume      ? IfExists::resume
-                   : arguments.overwrite ? IfExists::overwrite
-                                         : IfExists::refuse);
-  warn(study.warnings());
+  Outputs outputs(arguments.overwrite);
+  outputs.claim(arguments.report, OutputKind::report);
+  ResultsFile file(out, study, range, arguments.resume, outputs);
+  warn(file.warnings());
   fill(file, study, arguments.jobs, out);
 
   const RowSource rows = [&](const auto& use) { file.for_each_row(use); };
-  const Overview overview =
-      overview_of(study.columns(), rows, format == Format::table ? kMostInTable : SIZE_MAX);
-  if (overview.failed > 0)
-    warn(fmt::format("{} of {} points could not run; their rows say why, under note", overview.failed,
-                     overview.points));
-  if (!arguments.report.empty()) write_text(arguments.report, sweep_report(sweep_page_json(study, rows)));
+  const Overview overview = overview_of(study.columns(), study.objectives(), rows,
+                                        format == Format::table ? kMostInTable : SIZE_MAX);
+  warn(warnings_of(overview));
+  if (!arguments.report.empty()) outputs.write(arguments.report, sweep_report(sweep_page_json(study, rows)));
   if (format == Format::json) print(json_text(sweep_json(study, overview)));
   if (format == Format::csv) print(csv_text(study.columns(), overview.front));
   if (format == Format::table) print(sweep_text(study, overview, out));

@@ -103,6 +103,7 @@ Json inputs_json(const Answer& answer) {
   json["hw"] = answer.choice.hardware;
   json["profile"] = answer.setup.device.profile.lineage.back();
   json["stack"] = answer.choice.stack.empty() ? answer.setup.stack.name : answer.choice.stack;
+  json["stack_version"] = answer.choice.stack_version.empty() ? Json() : Json(answer.choice.stack_version);
   json["system"] = answer.choice.system.empty() ? Json() : Json(answer.choice.system);
   // A list, because a key may be scaled twice.
   json["set"] = Json::array();
@@ -132,9 +133,10 @@ void add_memory(Json& json, const Answer& answer) {
   const MemoryUse& use = answer.capacity.use;
   json["memory_bytes"] = {{"weights", exact_number(use.weights.value)},
                           {"kv_cache", exact_number(use.kv_cache.value)},
-                          {"activations", exact_number(std::round(use.activations.value))}};
+                          {"activations", exact_number(std::round(use.activations.value))},
+                          {"reserve", exact_number(answer.capacity.reserve.value)}};
   for (const Component component : all_values<Component>()) {
-    if (component == Component::network) continue;
+    if (component == Component::network || component == Component::bubble) continue;
     json["weight_bytes"][std::string(name_of(component))] =
         exact_number(use.weights_by_component[component].value);
   }
@@ -145,6 +147,7 @@ void add_memory(Json& json, const Answer& answer) {
     for (const Role role : all_values<Role>())
       entry[std::string(name_of(role))] = exact_number(std::round(held.roles[role].value));
     entry["prefetch"] = exact_number(std::round(held.prefetch.value));
+    entry["reserve"] = exact_number(held.reserve.value);
   }
 }
 

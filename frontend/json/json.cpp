@@ -10,7 +10,7 @@ namespace {
 
 void flatten(const Json& json, const std::string& key, Json& cells) {
   if (!json.is_object()) {
-    cells[key] = json.is_string() ? json.get<std::string>() : json.is_null() ? "" : dump(json, -1);
+    cells[key] = json.is_string() ? text_cell(json.get<std::string>()) : json.is_null() ? "" : dump(json, -1);
     return;
   }
   for (const auto& item : json.items())
@@ -65,7 +65,11 @@ std::string csv_text(const Json& rows) {
       if (std::ranges::count(columns, item.key()) == 0) columns.push_back(item.key());
     }
   }
-  std::string out = csv_line(columns);
+  // tilesim's remarks come last, after any column that only some rows have.
+  std::ranges::stable_partition(columns, [](const std::string& column) { return column != "note"; });
+  std::vector<std::string> header;
+  std::ranges::transform(columns, std::back_inserter(header), text_cell);
+  std::string out = csv_line(header);
   for (const Json& row : flat) {
     std::vector<std::string> cells;
     cells.reserve(columns.size());

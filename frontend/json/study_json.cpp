@@ -35,6 +35,7 @@ Json study_inputs(const StudySpec& spec) {
                                           {"hw", base.hardware},
                                           {"profile", base.profile},
                                           {"stack", base.stack},
+                                          {"stack_version", base.stack_version},
                                           {"system", base.system},
                                           {"requests", base.requests},
                                           {"layer", base.layer ? "true" : ""}})
@@ -114,24 +115,30 @@ Json sweep_json(const Study& study, const Overview& overview) {
                {"failed_points", overview.failed},
                {"front_points", overview.front_size},
                {"keys", study.keys()},
-               {"front", rows_json(study.columns(), overview.front)}});
+               {"objectives", Json::array()},
+               {"front", rows_json(study.columns(), overview.front)},
+               {"warnings", warnings_of(overview)}});
+  for (const Objective& objective : study.objectives())
+    json["objectives"].push_back({{"name", objective.name}, {"goal", objective.maximised ? "max" : "min"}});
   return json;
 }
 
 Json sweep_page_json(const Study& study, const RowSource& rows) {
   constexpr std::size_t kMostOfFront = 200;
-  const Overview overview = overview_of(study.columns(), rows, kMostOfFront);
+  const Overview overview = overview_of(study.columns(), study.objectives(), rows, kMostOfFront);
   Json json = sweep_json(study, overview);
   json["inputs"] = study_inputs(study.spec());
   json["samples"] = study.spec().samples;
-  json["warnings"] = study.warnings();
   for (const auto& [note, points] : overview.notes)
     json["notes"].push_back({{"note", note}, {"points", points}});
-  for (const Overview::Costs& costs : overview.cloud) {
-    json["cloud"].push_back({{"time_us", costs.time_us},
-                             {"energy_j", costs.energy_j},
-                             {"area_mm2", costs.area_mm2},
-                             {"feasible", costs.feasible}});
+  const auto number = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  for (const Overview::Point& point : overview.cloud) {
+    Json& entry = json["cloud"].emplace_back(Json{{"feasible", point.feasible}});
+    for (const std::optional<double>& value : point.objectives) entry["objectives"].push_back(number(value));
+  }
+  for (std::size_t place = 0; place < overview.front.size(); ++place) {
+    for (const Objective& objective : study.objectives())
+      json["front"][place]["objectives"].push_back(number(objective.value_in(overview.front[place])));
   }
   const Slices slices = slices_of(study, rows);
   for (const Slice& curve : slices.curves) json["curves"].push_back(slice_json(curve));

@@ -13,48 +13,80 @@ Json score_json(const Score& score) {
           {"bias_pct", score.bias}};
 }
 
-}  // namespace
+struct Compared {
+  std::size_t row;
+  double measured;
+  double predicted;
 
-Json validation_json(const Suite& suite, const std::vector<Prediction>& predictions, std::size_t shown) {
-  std::vector<double> errors;
-  std::vector<std::pair<std::size_t, double>> rows;
+  double error() const { return error_pct(predicted, measured); }
+};
+
+std::vector<Compared> compared_rows(const Suite& suite, const std::vector<Prediction>& predictions,
+                                    Measured quantity) {
+  std::vector<Compared> rows;
   for (std::size_t row = 0; row < predictions.size(); ++row) {
-    const Seconds measured = suite.measured(row);
-    if (!predictions[row].result) continue;
-    errors.push_back(error_pct(predictions[row].result->total.time.value, measured.value));
-    rows.emplace_back(row, errors.back());
+    const std::optional<double> measured = suite.measured(row, quantity);
+    if (measured && predictions[row].values[quantity])
+      rows.push_back({row, *measured, *predictions[row].values[quantity]});
+  }
+  return rows;
+}
+
+// The score of one quantity and its worst rows; if `plotted`, every row's two figures too. The keys of a time
+// have its unit in them, and those of another quantity stand under its name.
+Json quantity_json(const Suite& suite, const std::vector<Prediction>& predictions, Measured quantity,
+                   std::size_t shown, bool plotted) {
+  const bool time = quantity == Measured::latency_us;
+  std::vector<Compared> rows = compared_rows(suite, predictions, quantity);
+  std::vector<double> errors;
+  std::ranges::transform(rows, std::back_inserter(errors), &Compared::error);
+  Json json = errors.empty() ? Json{{"rows", 0}} : score_json(score(errors));
+  const auto simulated = static_cast<std::size_t>(std::ranges::count_if(
+      predictions, [](const Prediction& prediction) { return prediction.result.has_value(); }));
+  if (time) json["unpredicted_rows"] = predictions.size() - simulated;
+  json["skipped_rows"] = simulated - rows.size();
+  for (const Compared& row : plotted ? std::span(rows) : std::span<Compared>()) {
+    json["measured"].push_back(row.measured);
+    json["predicted"].push_back(row.predicted);
   }
   if (shown < rows.size()) {
-    std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return std::abs(row.second); });
+    std::ranges::stable_sort(rows, std::greater{}, [](const Compared& row) { return std::abs(row.error()); });
     rows.resize(shown);
   }
-  Json json{{"suite", suite.name}};
-  json.update(errors.empty() ? Json{{"rows", 0}} : score_json(score(errors)));
-  json["unpredicted_rows"] = predictions.size() - errors.size();
   json["worst"] = Json::array();
-  for (const auto& [row, error] : rows) {
-    json["worst"].push_back({{"line", suite.table.rows[row].line},
-                             {"row", suite.describe(row)},
-                             {"latency_us", in_microseconds(suite.measured(row))},
-                             {"predicted_us", in_microseconds(predictions[row].result->total.time)},
-                             {"error_pct", error}});
+  for (const Compared& row : rows) {
+    json["worst"].push_back({{"line", suite.table.rows[row.row].line},
+                             {"row", suite.describe(row.row)},
+                             {time ? "latency_us" : "measured", row.measured},
+                             {time ? "predicted_us" : "predicted", row.predicted},
+                             {"error_pct", row.error()},
+                             {"note", predictions[row.row].note}});
   }
   return json;
 }
 
+Json suite_json(const Suite& suite, const std::vector<Prediction>& predictions, std::size_t shown,
+                bool plotted) {
+  Json json{{"suite", suite.name}};
+  json.update(quantity_json(suite, predictions, Measured::latency_us, shown, plotted));
+  json["quantities"] = Json::object();
+  for (const Measured quantity : all_values<Measured>()) {
+    if (quantity == Measured::latency_us || !suite.measures(quantity)) continue;
+    Json own = quantity_json(suite, predictions, quantity, shown, plotted);
+    if (own["rows"] != 0) json["quantities"][std::string(name_of(quantity))] = std::move(own);
+  }
+  return json;
+}
+
+}  // namespace
+
+Json validation_json(const Suite& suite, const std::vector<Prediction>& predictions, std::size_t shown) {
+  return suite_json(suite, predictions, shown, false);
+}
+
 Json plotted_json(const Suite& suite, const std::vector<Prediction>& predictions) {
   constexpr std::size_t kWorstListed = 8;
-  Json measured = Json::array();
-  Json predicted = Json::array();
-  for (std::size_t row = 0; row < predictions.size(); ++row) {
-    if (!predictions[row].result) continue;
-    measured.push_back(in_microseconds(suite.measured(row)));
-    predicted.push_back(in_microseconds(predictions[row].result->total.time));
-  }
-  Json json = validation_json(suite, predictions, kWorstListed);
-  json["measured_us"] = std::move(measured);
-  json["predicted_us"] = std::move(predicted);
-  return json;
+  return suite_json(suite, predictions, kWorstListed, true);
 }
 
 Json traffic_json(const Suite& suite, const std::vector<Prediction>& predictions,
@@ -68,7 +100,8 @@ Json traffic_json(const Suite& suite, const std::vector<Prediction>& predictions
          {"measured_bytes", compared.measured.value},
          {"simulated_bytes", compared.simulated.value},
          {"error_pct",
-          compared.measured ? Json(error_pct(compared.simulated.value, compared.measured.value)) : Json()}});
+          compared.measured ? Json(error_pct(compared.simulated.value, compared.measured.value)) : Json()},
+         {"suite", suite.name}});
   }
   return rows;
 }

@@ -6,7 +6,8 @@
 
 namespace tilesim {
 
-// A suite's score, with its `shown` worst rows; all of them stay in the file's order.
+// A suite's score in time and in each other quantity that it has, with the `shown` worst rows of each; all of
+// them stay in the file's order.
 Json validation_json(const Suite& suite, const std::vector<Prediction>& predictions, std::size_t shown);
 // The same for the report, which draws every row.
 Json plotted_json(const Suite& suite, const std::vector<Prediction>& predictions);

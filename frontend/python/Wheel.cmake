@@ -1,6 +1,8 @@
 # What a wheel holds beside the package's sources.
 set_target_properties(tilesim_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+# An RPATH, unlike a RUNPATH, also finds the libraries that the bundled ones load.
+set_property(TARGET tilesim_python ${programs} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 install(TARGETS tilesim_python LIBRARY DESTINATION tilesim COMPONENT python)
 install(TARGETS ${programs} RUNTIME DESTINATION tilesim/bin COMPONENT python)
 install(FILES _tilesim_command.py DESTINATION . COMPONENT python)

@@ -1,5 +1,6 @@
 // tilesim._native: strings in, and strings and JSON out. The typed API is in tilesim/*.py.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -20,6 +21,7 @@
 #include "study/rows/results_file.hpp"
 #include "study/summary/pareto.hpp"
 #include "support/files.hpp"
+#include "support/outputs.hpp"
 #include "workloads/files/workload_file.hpp"
 #include "workloads/jobs/saving.hpp"
 #include "workloads/jobs/sources.hpp"
@@ -31,6 +33,8 @@ namespace {
 
 namespace nb = nanobind;
 using Strings = std::vector<std::string>;
+
+Outputs outputs_of(bool overwrite) { return Outputs(overwrite, "{}=True"); }
 
 // Question::change takes any unknown key for one of --set; here those begin with "set.".
 Question question_of(const Settings& options) {
@@ -45,7 +49,7 @@ Question question_of(const Settings& options) {
     question.change(key, value);
     if (question.set.size() == changes) continue;
     Job job{.op = question.op.empty() ? "step" : lower(question.op)};
-    Strings known{"hw", "profile", "stack", "system", "set", "map"};
+    Strings known{"hw", "profile", "stack", "stack_version", "system", "set", "map"};
     if (question.op.empty()) known.insert(known.end(), {"model", "layer", "requests", "workload"});
     const Fields fields = fields_of(job);
     for (const Field& field : fields.all()) known.push_back(field.key);
@@ -104,14 +108,14 @@ Strings simulate(const Settings& options, const std::string& output) {
   if (output == "graph") return {dot_graph(answer)};
   const bool explained = output == "explanation";
   return {dump(answer_json(answer, explained), -1),
-          explained ? explanation_text(answer) : answer_text(answer)};
+          printable(explained ? explanation_text(answer) : answer_text(answer))};
 }
 
 Strings compare_runs(const Settings& options, const Strings& devices, const Strings& variants,
                      const Strings& labels, bool explained) {
   Comparison comparison = compare(question_of(options), devices, variants, explained);
   for (std::size_t run = 0; run < labels.size(); ++run) comparison.runs.at(run).label = labels[run];
-  return {dump(comparison_json(comparison, explained), -1), comparison_text(comparison)};
+  return {dump(comparison_json(comparison, explained), -1), printable(comparison_text(comparison))};
 }
 
 std::string rank_resources(const Settings& options) {
@@ -169,9 +173,7 @@ std::string check_study(const std::string& file, const Entries& entries) {
   const Study study = study_of(file, entries);
   return dump({{"size", study.size()},
                {"columns", columns_json(study.columns())},
-               {"fingerprint", study.fingerprint()},
-               {"files", study.files()},
-               {"warnings", study.warnings()}},
+               {"fingerprint", study.fingerprint()}},
               -1);
 }
 
@@ -181,22 +183,17 @@ void sweep_points(const Study& study, PointRange range, Count jobs, bool shows_p
   // Another Python thread may keep the GIL for milliseconds, so it is not asked for at every row.
   constexpr std::chrono::milliseconds kBetweenChecks{50};
   auto checked = std::chrono::steady_clock::now();
-  cli::Progress progress(fmt::format("{} points", range.size()));
+  cli::ProgressBar progress(fmt::format("{} points", range.size()));
   Count done = 0;
-  try {
-    run_points(study, range, jobs, [&](const Row& row) {
-      take(row);
-      if (shows_progress) progress.show(product(++done) / product(range.size()));
-      if (std::chrono::steady_clock::now() - checked < kBetweenChecks) return true;
-      const nb::gil_scoped_acquire lock;
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      checked = std::chrono::steady_clock::now();
-      return true;
-    });
-  } catch (const std::exception&) {
-    progress.abandon();
-    throw;
-  }
+  run_points(study, range, jobs, [&](const Row& row) {
+    take(row);
+    if (shows_progress) progress.show(product(++done) / product(range.size()));
+    if (std::chrono::steady_clock::now() - checked < kBetweenChecks) return true;
+    const nb::gil_scoped_acquire lock;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    checked = std::chrono::steady_clock::now();
+    return true;
+  });
 }
 
 std::string study_rows(const std::string& file, const Entries& entries, Count first, Count end, Count jobs,
@@ -207,15 +204,17 @@ std::string study_rows(const std::string& file, const Entries& entries, Count fi
   return '[' + join(rows, ",") + ']';
 }
 
-// All the rows, by way of the file of `tilesim sweep --out`.
-std::string study_file(const std::string& file, const Entries& entries, const std::string& out, bool resume,
-                       Count jobs, bool progress) {
+// All the rows, by way of the file of `tilesim sweep --out`, and that file's warnings.
+std::string study_file(const std::string& file, const Entries& entries, const std::string& out,
+                       const std::string& report, bool resume, bool overwrite, Count jobs, bool progress) {
   const Study study = study_of(file, entries);
-  ResultsFile results(out, study, {0, study.size()}, resume ? IfExists::resume : IfExists::overwrite);
+  Outputs outputs = outputs_of(overwrite);
+  outputs.claim(report, OutputKind::report);
+  ResultsFile results(out, study, {0, study.size()}, resume, outputs);
   sweep_points(study, results.missing(), jobs, progress, [&](const Row& row) { results.append(row); });
   Strings rows;
   results.for_each_row([&](const Row& row) { rows.push_back(dump(cells_json(row), -1)); });
-  return '[' + join(rows, ",") + ']';
+  return fmt::format(R"({{"rows":[{}],"warnings":{}}})", join(rows, ","), dump(results.warnings(), -1));
 }
 
 std::string study_page(const std::string& file, const Entries& entries, const std::string& rows) {
@@ -227,12 +226,29 @@ std::string study_page(const std::string& file, const Entries& entries, const st
   return dump(sweep_page_json(study, source), -1);
 }
 
-std::vector<Count> front_of(const Strings& names, const std::vector<std::vector<double>>& rows) {
+std::vector<Count> front_of(const Strings& names, const Strings& objectives,
+                            const std::vector<std::vector<double>>& rows) {
   Columns columns;
   for (const std::string& name : names) columns.push_back({name});
-  ParetoFront front(columns);
-  for (const std::vector<double>& numbers : rows) front.add(Row(numbers.begin(), numbers.end()));
+  ParetoFront front(columns, at_place("objectives", [&] { return objectives_of(columns, objectives); }));
+  for (const std::vector<double>& numbers : rows) {
+    Row row;
+    for (const double number : numbers) row.push_back(std::isnan(number) ? Cell() : Cell(number));
+    front.add(row);
+  }
   return front.members();
+}
+
+// With no text it only checks, so that a slip shows before the work.
+void save(const std::string& path, const std::string& kind, bool overwrite,
+          const std::optional<std::string>& text) {
+  Outputs outputs = outputs_of(overwrite);
+  if (kind == "same") {
+    outputs.claim_to_continue(path);
+  } else {
+    outputs.claim(path, parse_name<OutputKind>(kind));
+  }
+  if (text) outputs.write(path, *text);
 }
 
 // A forked child would wait for oneTBB's threads, which it does not have. They start again on demand.
@@ -255,7 +271,7 @@ Strings show(const std::string& kind, const std::string& source, const Strings& 
   arguments.set = set;
   arguments.format = format;
   cli::Shown shown = (kind == "hw" ? cli::shown_hardware : cli::shown_model)(arguments);
-  shown.warnings.insert(shown.warnings.begin(), std::move(shown.text));
+  shown.warnings.insert(shown.warnings.begin(), printable(shown.text));
   return std::move(shown.warnings);
 }
 
@@ -288,7 +304,7 @@ void define(nb::module_& module) {
       .def("warnings", [](const HeldAnswer& held) { return held.answer.warnings; })
       .def("headline", headline_of, arg("key"))
       .def("json", [](const HeldAnswer& held) { return dump(answer_json(held.answer), -1); })
-      .def("text", [](const HeldAnswer& held) { return answer_text(held.answer); });
+      .def("text", [](const HeldAnswer& held) { return printable(answer_text(held.answer)); });
   // A result may outlive the interpreter's last collection, which is no leak.
   nb::set_leak_warnings(false);
 
@@ -301,10 +317,10 @@ void define(nb::module_& module) {
   module.def("check_study", check_study, arg("file"), arg("entries"), unlocked);
   module.def("study_rows", study_rows, arg("file"), arg("entries"), arg("first"), arg("end"), arg("jobs"),
              arg("progress"), unlocked);
-  module.def("study_file", study_file, arg("file"), arg("entries"), arg("out"), arg("resume"), arg("jobs"),
-             arg("progress"), unlocked);
+  module.def("study_file", study_file, arg("file"), arg("entries"), arg("out"), arg("report"), arg("resume"),
+             arg("overwrite"), arg("jobs"), arg("progress"), unlocked);
   module.def("study_page", study_page, arg("file"), arg("entries"), arg("rows"), unlocked);
-  module.def("front", front_of, arg("names"), arg("rows"), unlocked);
+  module.def("front", front_of, arg("names"), arg("objectives"), arg("rows"), unlocked);
   module.def("end_idle_threads", end_idle_threads);
   module.def(
       "locate",
@@ -316,10 +332,7 @@ void define(nb::module_& module) {
   module.def("read_document", read_document, arg("path"));
   module.def(
       "read_workload", [](const std::string& path) { return read_workload(path).text; }, arg("path"));
-  module.def("require_writable", require_writable, arg("outputs"), arg("inputs"));
-  module.def(
-      "write_text", [](const std::string& path, const std::string& text) { write_text(path, text); },
-      arg("path"), arg("text"), unlocked);
+  module.def("save", save, arg("path"), arg("kind"), arg("overwrite"), arg("text").none(), unlocked);
   module.def("hub_cache", [] { return hub_cache().string(); });
   module.def(
       "is_cached", [](const std::string& id) { return cached_config(id).has_value(); }, arg("id"));

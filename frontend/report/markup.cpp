@@ -4,17 +4,17 @@
 
 #include <cmath>
 
+#include "support/text.hpp"
+
 namespace tilesim::report {
 
 Attribute::Attribute(Literal key, double pixels)
     : name(key), value(fmt::format("{}", std::round(10 * pixels) / 10)) {}
 
 Markup::Markup(std::string_view text) {
-  for (const char letter : text) {
+  for (const char letter : printable(text)) {
     if (letter == '<' || letter == '>' || letter == '&' || letter == '"') {
       source_ += fmt::format("&#{};", static_cast<int>(letter));
-    } else if (static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t') {
-      source_ += "&#65533;";
     } else {
       source_ += letter;
     }

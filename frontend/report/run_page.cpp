@@ -128,6 +128,10 @@ Markup level_use(const Node& level, const Node& use) {
     bar.parts.push_back({"prefetch buffer", use["prefetch"].number(), kVermilion});
     words += ", prefetch buffer " + shown(use["prefetch"], as_bytes);
   }
+  if (use["reserve"].number() > 0) {
+    bar.parts.push_back({"reserve", use["reserve"].number(), kGrey});
+    words += ", the runtime's reserve " + shown(use["reserve"], as_bytes);
+  }
   words += ". ";
   if (needed > capacity.number())
     words += element("b", fmt::format("It does not fit, by {}. ", as_bytes(needed - capacity.number())));

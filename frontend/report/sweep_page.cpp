@@ -30,52 +30,65 @@ std::string sweep_title(const Node& sweep) {
 }
 
 std::string sweep_verdict(const Node& sweep) {
-  const Node fastest = sweep["front"].at(0);
-  if (!fastest) return "No point is feasible.";
-  return fmt::format("The fastest feasible point takes {}, and is bound by {}: {}.",
-                     as_time(fastest["time_us"].number()), fastest["bound"].text(),
-                     point_in_words(sweep, fastest));
+  const Node best = sweep["front"].at(0);
+  if (!best) return "No point is feasible.";
+  const std::string first = sweep["objectives"].at(0)["name"].text();
+  return fmt::format("The {} takes {}, and is bound by {}: {}.",
+                     first == "time_us" ? "fastest feasible point" : "feasible point with the best " + first,
+                     as_time(best["time_us"].number()), best["bound"].text(), point_in_words(sweep, best));
 }
 
 // From the least to the most, since a front is about differences.
 Scale snug_scale(const std::vector<double>& values) {
   const auto [low, high] = std::ranges::minmax(values);
-  if (high > 12 * low) return Scale::log(values, 1.2);
-  const double margin = std::max(0.06 * (high - low), 0.01 * high);
+  if (low > 0 && high > 12 * low) return Scale::log(values, 1.2);
+  const double margin = high > 0 ? std::max(0.06 * (high - low), 0.01 * high) : 1;
   return {std::max(0.0, low - margin), high + margin};
 }
 
-Markup front_panel(const Node& sweep, const char* cost, const char* title, const char* symbol) {
+// An objective's title and unit, for values up to `largest`.
+std::pair<std::string, double> axis_of(const std::string& name, double largest) {
+  if (name.ends_with("flops_per_us")) return {"TFLOP/s", 1e6};
+  if (name == "energy_per_flop_j") return {"Energy a FLOP, pJ", 1e-12};
+  if (name == "tokens_per_s") return {"Tokens a second", 1};
+  if (name == "area_mm2") return {"Area, mm2", 1};
+  const bool small = largest < 0.1;
+  if (name == "energy_j" || name == "energy_per_token_j")
+    return {fmt::format("Energy{}, {}J", name == "energy_j" ? "" : " a token", small ? "m" : ""),
+            small ? 1e-3 : 1};
+  if (!name.ends_with("_us")) return {name, 1};
+  const AxisUnit unit = time_unit(largest);
+  return {fmt::format("{}, {}", name == "time_us" ? "Time" : name.substr(0, name.size() - 3), unit.symbol),
+          unit.size};
+}
+
+// The first objective up, against another.
+Markup front_panel(const Node& sweep, std::size_t across) {
   std::vector<Point> feasible;
   std::vector<Point> others;
   std::vector<Point> front;
+  const auto point_of = [&](const Node& entry) {
+    return Point{entry["objectives"].at(across).number(), entry["objectives"].at(0).number()};
+  };
   for (const Node& point : sweep["cloud"].items())
-    (point["feasible"].number() > 0 ? feasible : others)
-        .push_back({point[cost].number(), point["time_us"].number()});
+    (point["feasible"].number() > 0 ? feasible : others).push_back(point_of(point));
   const std::vector<Node> rows = sweep["front"].items();
-  front.reserve(rows.size());
-  for (const Node& row : rows)
-    front.push_back({row[cost].number() * row["devices"].number(), row["time_us"].number()});
-  double longest = 0;
-  double dearest = 0;
+  std::ranges::transform(rows, std::back_inserter(front), point_of);
+  Point largest{0, 0};
   for (const auto* points : {&feasible, &others, &front}) {
-    for (const Point& point : *points) {
-      longest = std::max(longest, point.y);
-      dearest = std::max(dearest, point.x);
-    }
+    for (const Point& point : *points) largest = {std::max(largest.x, point.x), std::max(largest.y, point.y)};
   }
-  const AxisUnit unit = time_unit(longest);
-  const bool small = dearest < 0.1;
+  const auto [title, x_unit] = axis_of(sweep["objectives"].at(across)["name"].text(), largest.x);
+  const auto [y_title, y_unit] = axis_of(sweep["objectives"].at(0)["name"].text(), largest.y);
   std::vector<double> xs;
   std::vector<double> ys;
   for (auto* points : {&feasible, &others, &front}) {
     for (Point& point : *points) {
-      xs.push_back(point.x *= small ? 1000 : 1);
-      ys.push_back(point.y /= unit.size);
+      xs.push_back(point.x /= x_unit);
+      ys.push_back(point.y /= y_unit);
     }
   }
-  Plot plot(400, 320, {snug_scale(xs), fmt::format("{}, {}{}", title, small ? "m" : "", symbol)},
-            {snug_scale(ys), "Time, " + unit.symbol});
+  Plot plot(400, 320, {snug_scale(xs), title}, {snug_scale(ys), y_title});
   plot.cloud(others, "#9aa2ab");
   plot.cloud(feasible, kBlue);
   for (std::size_t index = 0; index < rows.size(); ++index)
@@ -108,22 +121,25 @@ Markup front_table(const Node& sweep) {
 
 Markup front_section(const Node& sweep) {
   if (sweep["front"].size() == 0) return {};
+  Markup panels;
+  for (std::size_t across = 1; across < sweep["objectives"].size(); ++across)
+    panels += front_panel(sweep, across);
   return styled("div", "legend",
                 legend_entry(kVermilion, "on the front") + legend_entry(kBlue, "feasible") +
                     legend_entry("#9aa2ab", "not feasible")) +
-         styled(
-             "div", "panels",
-             front_panel(sweep, "area_mm2", "Area", "mm2") + front_panel(sweep, "energy_j", "Energy", "J")) +
-         front_table(sweep);
+         styled("div", "panels", panels) + front_table(sweep);
 }
 
 std::string sweep_page(const Node& sweep) {
+  std::string objectives;
+  for (const Node& objective : sweep["objectives"].items())
+    objectives += (objectives.empty() ? "" : ", ") + objective["name"].text();
   Markup body = styled(
       "div", "cards",
       card("Points", shown(sweep["points"], as_count),
            sweep["samples"].number() > 0 ? "drawn at random" : "on a grid") +
           card("Feasible", shown(sweep["feasible_points"], as_count), "fit, and meet all constraints") +
-          card("On the front", shown(sweep["front_points"], as_count), "of time, energy and area") +
+          card("On the front", shown(sweep["front_points"], as_count), "that no other beats") +
           card("Could not run", shown(sweep["failed_points"], as_count)));
   for (const Node& text : sweep["warnings"].items()) body += warning(text.text());
   Markup curves;
@@ -140,16 +156,16 @@ std::string sweep_page(const Node& sweep) {
       "Over the two keys with the most values; paler is better. A figure in brackets is not feasible, and a "
       "dash has no point that ran.",
       maps);
-  body += section("Pareto front",
-                  "No feasible point beats these in time, energy and area at once, counting all its devices. "
-                  "Areas are rough. Of a "
-                  "large study, a sample is drawn.",
-                  front_section(sweep));
-  Table notes({">points", "why"});
+  body +=
+      section("Pareto front",
+              "No feasible point beats these in " + objectives +
+                  " at once, counting all its devices. Areas are rough. Of a large study, a sample is drawn.",
+              front_section(sweep));
+  Table notes({">points", "note"});
   for (const Node& entry : sweep["notes"].items())
     notes.add({as_count(entry["points"].number()), shortened(entry["note"].text(), 3000)});
-  body += section("Points that are not feasible",
-                  "The first few reasons. Each row of the CSV file has its own, under note.", notes.markup());
+  body += section("Warnings, and points that are not feasible",
+                  "The first few. Each row of the CSV file has its own, under note.", notes.markup());
   Markup inputs;
   for (const Node& input : sweep["inputs"].items())
     inputs += element("span", input["key"].text() + " " + element("b", input["value"].text()));

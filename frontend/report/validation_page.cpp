@@ -16,16 +16,36 @@ namespace {
 constexpr double kBand = 1.25;
 constexpr const char* kBandPaint = "#e3e6ea";
 
+// How one measured quantity is named and shown.
+struct Kind {
+  const char* key;  // under "quantities"; empty for time
+  const char* name;
+  const char* unit;
+  double size;  // of that unit, in the column's
+  NumberFormat format;
+
+  bool is_time() const { return *key == '\0'; }
+  Node of(const Node& suite) const { return is_time() ? suite : suite["quantities"][key]; }
+};
+
+constexpr Kind kKinds[] = {{"", "time", "us", 1, as_time},
+                           {"energy_j", "energy", "mJ", 1e-3, as_energy},
+                           {"hbm_bytes", "HBM traffic", "MB", 1e6, as_bytes},
+                           {"l2_bytes", "L2 traffic", "MB", 1e6, as_bytes},
+                           {"memory_bytes", "memory", "GB", 1e9, as_bytes}};
+
 // Measured across, and predicted up.
-std::vector<Point> timings_of(const Node& suite) {
-  const std::vector<double> measured = suite["measured_us"].numbers();
-  const std::vector<double> predicted = suite["predicted_us"].numbers();
+std::vector<Point> points_of(const Node& suite, const Kind& kind) {
+  const std::vector<double> measured = kind.of(suite)["measured"].numbers();
+  const std::vector<double> predicted = kind.of(suite)["predicted"].numbers();
   std::vector<Point> points(measured.size());
-  for (std::size_t row = 0; row < points.size(); ++row) points[row] = {measured[row], predicted.at(row)};
+  for (std::size_t row = 0; row < points.size(); ++row)
+    points[row] = {measured[row] / kind.size, predicted.at(row) / kind.size};
   return points;
 }
 
-Markup agreement_panels(const std::vector<Point>& points) {
+Markup agreement_panels(std::vector<Point> points, const Kind& kind) {
+  if (points.empty()) return {};
   constexpr double kWidth = 400;
   constexpr double kHeight = 320;
   // One wild row must not flatten the rest.
@@ -33,17 +53,19 @@ Markup agreement_panels(const std::vector<Point>& points) {
   std::vector<double> times;
   std::vector<double> errors{-30, 30};
   std::vector<Point> residuals;
-  for (const Point& point : points) {
-    times.insert(times.end(), {point.x, point.y});
+  for (Point& point : points) {
     residuals.push_back({point.x, 100 * (point.y / point.x - 1)});
+    // A prediction of no traffic at all has no place on a logarithmic scale.
+    if (point.y <= 0) point.y = point.x / 100;
+    times.insert(times.end(), {point.x, point.y});
     errors.push_back(std::min(kWorstDrawn, 1.05 * residuals.back().y));
   }
   const Scale time = Scale::log(times);
   const double low = time.low;
   const double high = time.high;
-  const Axis measured{time, "Measured time, us"};
+  const Axis measured{time, fmt::format("Measured {}, {}", kind.name, kind.unit)};
 
-  Plot times_plot(kWidth, kHeight, measured, {time, "Predicted time, us"});
+  Plot times_plot(kWidth, kHeight, measured, {time, fmt::format("Predicted {}, {}", kind.name, kind.unit)});
   times_plot.area({{low, low},
                    {low, low * kBand},
                    {high / kBand, high},
@@ -64,28 +86,35 @@ Markup agreement_panels(const std::vector<Point>& points) {
   const auto beyond =
       std::ranges::count_if(residuals, [](const Point& point) { return point.y > kWorstDrawn; });
   return styled("div", "panels",
-                element("div", times_plot.markup("Predicted against measured time")) +
+                element("div", times_plot.markup(fmt::format("Predicted against measured {}", kind.name))) +
                     element("div", errors_plot.markup("Residuals"))) +
          (beyond > 0 ? note(fmt::format("Rows beyond +{}%, drawn at the top edge: {}.", kWorstDrawn, beyond))
                      : Markup());
 }
 
 Markup score_table(const std::vector<Node>& suites) {
-  Table table({"file", ">rows", ">mean", ">median", ">90th percentile", ">bias"});
+  Table table({"file", "quantity", ">rows", ">mean", ">median", ">90th percentile", ">bias"});
   for (const Node& suite : suites) {
-    table.add({suite["suite"].text(), shown(suite["rows"], as_count), shown(suite["mean_pct"], as_percent),
-               shown(suite["median_pct"], as_percent), shown(suite["p90_pct"], as_percent),
-               shown(suite["bias_pct"], as_signed_percent)});
+    for (const Kind& kind : kKinds) {
+      const Node score = kind.of(suite);
+      if (score["rows"].number() == 0) continue;
+      table.add({suite["suite"].text(), kind.name, shown(score["rows"], as_count),
+                 shown(score["mean_pct"], as_percent), shown(score["median_pct"], as_percent),
+                 shown(score["p90_pct"], as_percent), shown(score["bias_pct"], as_signed_percent)});
+    }
   }
   return table.markup();
 }
 
 Markup worst_rows(const Node& suite) {
-  Table table({">line", ">measured", ">predicted", ">error", "row"});
-  for (const Node& row : suite["worst"].items()) {
-    table.add({shown(row["line"], as_count), shown(row["latency_us"], as_time),
-               shown(row["predicted_us"], as_time), shown(row["error_pct"], as_signed_percent),
-               row["row"].text()});
+  Table table({">line", "quantity", ">measured", ">predicted", ">error", "row"});
+  for (const Kind& kind : kKinds) {
+    for (const Node& row : kind.of(suite)["worst"].items()) {
+      table.add({shown(row["line"], as_count), kind.name,
+                 shown(row[kind.is_time() ? "latency_us" : "measured"], kind.format),
+                 shown(row[kind.is_time() ? "predicted_us" : "predicted"], kind.format),
+                 shown(row["error_pct"], as_signed_percent), row["row"].text()});
+    }
   }
   return table.markup();
 }
@@ -95,7 +124,7 @@ Markup each_file(const std::vector<Node>& suites) {
   constexpr std::size_t kMostBytes = 1'200'000;
   std::vector<std::pair<double, std::size_t>> order;
   for (std::size_t index = 0; index < suites.size(); ++index) {
-    if (suites[index]["rows"].number() > 0) order.emplace_back(-suites[index]["mean_pct"].number(), index);
+    if (!worst_rows(suites[index]).empty()) order.emplace_back(-suites[index]["mean_pct"].number(), index);
   }
   std::ranges::sort(order);
   Markup drawn;
@@ -104,8 +133,10 @@ Markup each_file(const std::vector<Node>& suites) {
       return drawn +
              note(fmt::format("The {} files with less error are not drawn singly.", order.size() - done));
     const Node& suite = suites[order[done].second];
+    Markup panels;
+    for (const Kind& kind : kKinds) panels += agreement_panels(points_of(suite, kind), kind);
     drawn += folded(element("b", suite["suite"].text()) + ": " + shown(suite["mean_pct"], as_percent),
-                    agreement_panels(timings_of(suite)) + worst_rows(suite));
+                    panels + worst_rows(suite));
   }
   return drawn;
 }
@@ -122,25 +153,38 @@ Markup counter_table(const Node& rows) {
 
 std::string validation_page(const Node& validation) {
   const std::vector<Node> suites = validation["suites"].items();
-  std::vector<Point> points;
-  double error_sum = 0;
   Markup body;
   for (const Node& suite : suites) {
-    const std::vector<Point> own = timings_of(suite);
-    points.insert(points.end(), own.begin(), own.end());
-    error_sum += suite["mean_pct"].number() * suite["rows"].number();
     if (suite["unpredicted_rows"].number() > 0)
       body += warning(suite["suite"].text() + ": " + shown(suite["unpredicted_rows"], as_count) +
                       " of its rows could not be simulated, and are left out.");
+    if (suite["skipped_rows"].number() > 0 && suite["rows"].number() > 0)
+      body += note(suite["suite"].text() + ": " + shown(suite["skipped_rows"], as_count) +
+                   " of its rows have no measured time, and are skipped.");
   }
   body += note(
       "Nothing here is cross-validated: where the parameters were fitted on these rows, these are fitted "
       "errors.");
-  if (!points.empty())
-    body += section("Predicted against measured, and the residuals",
-                    "The grey band is a factor of 1.25 either way. Above the line, tilesim is too slow.",
-                    agreement_panels(points));
-  body += section("Errors", "Absolute, in percent of the measured time; the bias keeps its sign.",
+  std::string lead;
+  for (const Kind& kind : kKinds) {
+    std::vector<Point> points;
+    double error_sum = 0;
+    for (const Node& suite : suites) {
+      const std::vector<Point> own = points_of(suite, kind);
+      points.insert(points.end(), own.begin(), own.end());
+      error_sum += kind.of(suite)["mean_pct"].number() * kind.of(suite)["rows"].number();
+    }
+    if (points.empty()) continue;
+    lead += fmt::format("{}The mean error{} is {} over {} row{}.", lead.empty() ? "" : " ",
+                        kind.is_time() ? "" : fmt::format(" in {}", kind.name),
+                        as_percent(error_sum / points.size()), points.size(), points.size() == 1 ? "" : "s");
+    body += section(
+        fmt::format("Predicted against measured {}, and the residuals", kind.name),
+        fmt::format("The grey band is a factor of 1.25 either way. Above the line, tilesim is too {}.",
+                    kind.is_time() ? "slow" : "high"),
+        agreement_panels(points, kind));
+  }
+  body += section("Errors", "Absolute, in percent of the measurement; the bias keeps its sign.",
                   score_table(suites));
   body += suites.size() == 1
               ? section("The worst rows", "", worst_rows(suites.front()))
@@ -150,11 +194,7 @@ std::string validation_page(const Node& validation) {
   body += section("Inputs", "", inputs_of(validation));
   const std::string what =
       suites.size() == 1 ? suites.front()["suite"].text() : fmt::format("{} files", suites.size());
-  return page("Simulated against measured: " + what,
-              points.empty()
-                  ? "No row could be simulated."
-                  : fmt::format("The mean error is {} over {} row{}.", as_percent(error_sum / points.size()),
-                                points.size(), points.size() == 1 ? "" : "s"),
+  return page("Simulated against measured: " + what, lead.empty() ? "No row could be simulated." : lead,
               body);
 }
 

@@ -67,10 +67,11 @@ void add_time(TextTable& table, const Answer& answer) {
   if (const Layout& layout = answer.job.layout; layout.pp > 1) {
     const auto [least, most] = std::ranges::minmax(answer.outcome.stages, {}, &StageResult::busy);
     table.add(
-        {"Pipeline",
-         fmt::format("{} micro-batches keep a stage busy for {} to {}; kept full, it does {} tokens a second",
-                     layout.micro_batches, rounded_text(least.busy), rounded_text(most.busy),
-                     rounded_text(answer.tokens() / answer.outcome.period.value))});
+        {"Pipeline", fmt::format("{} {} a stage busy for {} to {}; kept full, it does {} tokens a second",
+                                 layout.micro_batches,
+                                 layout.micro_batches == 1 ? "micro-batch keeps" : "micro-batches keep",
+                                 rounded_text(least.busy), rounded_text(most.busy),
+                                 rounded_text(answer.tokens() / answer.outcome.period.value))});
   }
   EnumArray<Component, Seconds> times{};
   for (const OpResult& op : answer.outcome.result.ops) times[op.component] += op.figures.time;
@@ -107,6 +108,7 @@ void add_memory_rows(TextTable& table, const Answer& answer) {
                     rounded_text(level.capacity), rounded_text(held.roles[Role::weights]),
                     rounded_text(held.roles[Role::kv_cache]), rounded_text(held.roles[Role::activations]));
     if (held.prefetch) text += ", prefetch buffer " + rounded_text(held.prefetch);
+    if (held.reserve) text += ", reserve " + rounded_text(held.reserve);
     table.add({index == hardware.caches() ? "Memory" : "In " + level.name, text});
   }
   std::string verdict = capacity.fits ? "yes" : "NO";

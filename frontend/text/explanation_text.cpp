@@ -1,5 +1,6 @@
 // --explain: what each kernel waited for, and what shaped it.
 #include <cmath>
+#include <map>
 
 #include "frontend/text/answer_text.hpp"
 #include "frontend/text/text_table.hpp"
@@ -9,19 +10,22 @@ namespace tilesim {
 namespace {
 
 // An operator's only kernel goes by the operator's name. Others are numbered where a name recurs.
-std::string kernel_label(const OpResult& op, const KernelResult& kernel) {
-  if (op.kernels.size() == 1) return op.name;
-  std::string label = kernel.name == op.name ? op.name : fmt::format("{}/{}", op.name, kernel.name);
-  if (std::ranges::count(op.kernels, kernel.name, &KernelResult::name) == 1) return label;
-  return fmt::format("{} {}", label,
-                     1 + std::ranges::count(op.kernels.data(), &kernel, kernel.name, &KernelResult::name));
+template <class Action>
+void for_each_kernel(const OpResult& op, const Action& action) {
+  std::map<std::string_view, int> named;
+  std::map<std::string_view, int> seen;
+  for (const KernelResult& kernel : op.kernels) ++named[kernel.name];
+  for (const KernelResult& kernel : op.kernels) {
+    const bool alone = op.kernels.size() == 1 || kernel.name == op.name;
+    std::string label = alone ? op.name : fmt::format("{}/{}", op.name, kernel.name);
+    if (named[kernel.name] > 1) label += fmt::format(" {}", ++seen[kernel.name]);
+    action(label, kernel);
+  }
 }
 
 template <class Action>
 void for_each_kernel(const Result& result, const Action& action) {
-  for (const OpResult& op : result.ops) {
-    for (const KernelResult& kernel : op.kernels) action(kernel_label(op, kernel), kernel);
-  }
+  for (const OpResult& op : result.ops) for_each_kernel(op, action);
 }
 
 std::string waits_text(const Result& result, const Hardware& hardware) {
@@ -46,7 +50,9 @@ std::string waits_text(const Result& result, const Hardware& hardware) {
   };
   for (const OpResult& op : result.ops) {
     if (op.kernels.empty()) add(op.name, op.count, op.figures);
-    for (const KernelResult& kernel : op.kernels) add(kernel_label(op, kernel), kernel.count, kernel.figures);
+    for_each_kernel(op, [&](const std::string& label, const KernelResult& kernel) {
+      add(label, kernel.count, kernel.figures);
+    });
   }
   table.add_rule();
   add("total", 0, result.total);

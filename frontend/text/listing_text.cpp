@@ -14,6 +14,8 @@ std::string count_text(double count) {
   return count >= 1e9 ? rounded_text(count / 1e9) + "B" : rounded_text(count / 1e6) + "M";
 }
 
+}  // namespace
+
 std::string fields_text(const Fields& fields) {
   TextTable table({"key", "value", "meaning"});
   for (const Field& field : fields.all()) {
@@ -23,8 +25,6 @@ std::string fields_text(const Fields& fields) {
   }
   return table.text();
 }
-
-}  // namespace
 
 std::string list_text(const std::vector<Model>& models) {
   TextTable table({"model", ">parameters", ">active", ">layers", ">hidden", ">KV a token"});

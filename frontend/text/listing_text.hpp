@@ -13,6 +13,9 @@ inline bool is_figure(const Field& field) { return field.key != "name" && !field
 std::string list_text(const std::vector<Model>& models);
 std::string list_text(const std::vector<Hardware>& devices);
 
+// A table of keys, values and meanings.
+std::string fields_text(const Fields& fields);
+
 std::string model_text(Model model);
 std::string hardware_text(Hardware hardware);
 

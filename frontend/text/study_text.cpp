@@ -42,12 +42,17 @@ std::string gain_text(const Sensitivity::Change& change) {
 std::string sweep_text(const Study& study, const Overview& overview, const std::string& file) {
   std::string out = fmt::format("{} points in {}; {} feasible.\n", overview.points, file, overview.feasible);
   if (overview.front.empty()) return out;
-  out += fmt::format("\nThe Pareto front over time, energy and area has {}{}:\n\n", overview.front_size,
+  std::vector<std::string> objectives;
+  for (const Objective& objective : study.objectives()) objectives.push_back(objective.name);
+  out += fmt::format("\nThe Pareto front over {} has {}{}:\n\n", join(objectives, ", "), overview.front_size,
                      std::ssize(overview.front) < overview.front_size
                          ? fmt::format(", of which {} are shown", overview.front.size())
                          : "");
   std::vector<std::string> names = study.keys();
   names.insert(names.end(), {"time_us", "bound", "energy_j", "area_mm2", "tokens_per_s"});
+  for (const std::string& name : objectives) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
   return out + rows_text(study.columns(), overview.front, names, study.keys().size());
 }
 
@@ -88,10 +93,12 @@ std::string layouts_text(const LayoutRanking& ranking) {
         flags += fmt::format(" --{} {}", key, text_in(cell(key)));
     }
     std::ranges::replace(flags, '_', '-');
-    out += fmt::format("The best is{}: {} tokens/s, and {} a step.\n\n",
+    const bool decodes = find_column(ranking.columns, "tpot_us") && !find_column(ranking.columns, "ttft_us");
+    out += fmt::format("The best is{}: {} tokens/s, and {} a {}.\n\n",
                        flags.empty() ? " one sequence on one device" : flags,
                        rounded_text(*number_in(cell("steady_tokens_per_s"))),
-                       rounded_text(microseconds(*number_in(cell("time_us")))));
+                       rounded_text(microseconds(*number_in(cell(decodes ? "tpot_us" : "time_us")))),
+                       decodes ? "token" : "step");
   }
   return out + rows_text(ranking.columns, ranking.rows,
                          {"tp", "pp", "dp", "ep", "micro_batches", "batch", "steady_tokens_per_s", "time_us",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/text.hpp"
+
 namespace tilesim {
 
 TextTable::TextTable(std::vector<std::string> headings) {
@@ -16,6 +18,10 @@ TextTable::TextTable(std::vector<std::string> headings) {
 
 void TextTable::add(std::vector<std::string> cells) {
   cells.resize(right_.size());
+  for (std::string& cell : cells) {
+    cell = printable(cell);
+    std::ranges::replace(cell, '\n', ' ');
+  }
   rows_.push_back(std::move(cells));
 }
 

@@ -7,29 +7,47 @@ namespace {
 
 std::string percent(double value) { return fmt::format("{:.1f}", value); }
 
+std::string figure_text(const std::string& quantity, double value) {
+  if (quantity == "latency_us") return rounded_text(microseconds(value));
+  return quantity == "energy_j" ? rounded_text(Joules{value}) : rounded_text(Bytes{value});
+}
+
+std::string worst_text(const std::string& title, const std::string& quantity, const Json& worst) {
+  if (worst.empty()) return "";
+  const bool time = quantity == "latency_us";
+  TextTable rows({">line", ">measured", ">simulated", ">error", title});
+  for (const Json& row : worst) {
+    rows.add({row["line"].dump(), figure_text(quantity, row[time ? "latency_us" : "measured"]),
+              figure_text(quantity, row[time ? "predicted_us" : "predicted"]),
+              fmt::format("{:+.1f}%", row["error_pct"].get<double>()), row["row"]});
+  }
+  return rows.text() + '\n';
+}
+
 }  // namespace
 
 std::string validation_text(const Json& suites) {
   std::string out;
+  std::string skipped;
   TextTable summary({"suite", ">rows", ">mean", ">median", ">p90", ">bias"});
+  const auto add = [&](const std::string& title, const std::string& quantity, const Json& score) {
+    if (score["rows"] == 0) return;
+    summary.add({title, score["rows"].dump(), percent(score["mean_pct"]), percent(score["median_pct"]),
+                 percent(score["p90_pct"]), fmt::format("{:+.1f}", score["bias_pct"].get<double>())});
+    out += worst_text(title, quantity, score["worst"]);
+    if (const std::size_t rows = score["skipped_rows"]; rows > 0)
+      skipped += fmt::format("{}: {} skipped, for want of a measurement.\n", title,
+                             rows == 1 ? "1 row is" : fmt::format("{} rows are", rows));
+  };
   for (const Json& suite : suites) {
-    if (suite["rows"] == 0) continue;
-    summary.add({suite["suite"], suite["rows"].dump(), percent(suite["mean_pct"]),
-                 percent(suite["median_pct"]), percent(suite["p90_pct"]),
-                 fmt::format("{:+.1f}", suite["bias_pct"].get<double>())});
-    if (suite["worst"].empty()) continue;
-    TextTable rows({">line", ">measured", ">simulated", ">error", suite["suite"]});
-    for (const Json& row : suite["worst"]) {
-      rows.add({row["line"].dump(), rounded_text(microseconds(row["latency_us"])),
-                rounded_text(microseconds(row["predicted_us"])),
-                fmt::format("{:+.1f}%", row["error_pct"].get<double>()), row["row"]});
-    }
-    out += rows.text();
-    out += '\n';
+    const std::string name = suite["suite"];
+    add(name, "latency_us", suite);
+    for (const auto& other : suite["quantities"].items())
+      add(name + ' ' + other.key(), other.key(), other.value());
   }
-  out += summary.text();
-  out += "Errors are in percent of the measured time; a positive bias means that tilesim is too slow.\n";
-  return out;
+  return out + summary.text() + skipped +
+         "Errors are in percent of the measurement; a positive bias means that tilesim is too slow, or too "
+         "high.\n";
 }
 
 std::string traffic_text(const Json& rows) {

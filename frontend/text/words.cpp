@@ -42,7 +42,9 @@ std::string devices_text(const Answer& answer) {
 std::string title_of(const Answer& answer) {
   const Job& job = answer.job;
   const Step& step = job.step;
-  const std::string where = fmt::format("on {}, {} stack", devices_text(answer), answer.setup.stack.name);
+  const std::string& version = answer.choice.stack_version;
+  const std::string where = fmt::format("on {}, {}{} stack", devices_text(answer), answer.setup.stack.name,
+                                        version.empty() ? "" : ' ' + version);
   if (job.file) return fmt::format("Workload {} {}", job.file->name, where);
   std::string formats(name_of(step.dtype.value_or(DType::bf16)));
   if (step.weight_dtype && step.weight_dtype != step.dtype)
@@ -57,8 +59,10 @@ std::string title_of(const Answer& answer) {
   if (answer.generates())
     work = fmt::format("{} x {} tokens in and {} out", step.batch, step.seq, step.out_len);
   if (step.context > 0) work += fmt::format(" after {} cached", step.context);
-  if (!step.requests.empty())
-    work = fmt::format("{} requests with {} new tokens", step.requests.size(), answer.tokens());
+  if (!step.requests.empty()) {
+    work = fmt::format("{} requests with {} new tokens", step.requests.size(), tokens_in(step.requests));
+    if (answer.generates()) work += fmt::format(", and {} out each", step.out_len);
+  }
   return fmt::format("{}{} {}: {}, {}", step.layer ? "One layer of " : "", job.model->name, where, work,
                      formats);
 }

@@ -44,11 +44,11 @@ constexpr Measure kMeasures[] = {
      [](const Answer& a) { return whole_bytes(a.capacity.use.kv_cache); }},
     {"memory_bytes.activations", JobKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.activations); }},
+    {"memory_bytes.reserve", JobKind::step, CellType::number,
+     [](const Answer& a) { return whole_bytes(a.capacity.reserve); }},
+    {"expected_error_pct", JobKind::single_operator, CellType::number,
+     [](const Answer& a) { return Cell(std::round(10 * a.basis.expected_error_pct) / 10); }},
 };
-
-Count devices_of(const Answer& answer) {
-  return answer.job.model ? answer.job.layout.devices() : std::max<Count>(1, answer.job.keys.devices);
-}
 
 Row headline_cells(const Figures& figures, const Hardware& hardware, bool fits, Count devices) {
   return {in_microseconds(figures.time),
@@ -73,7 +73,7 @@ Row total_cells(const std::vector<Answer>& answers, const std::vector<double>& w
   for (std::size_t index = 0; index < answers.size(); ++index) {
     sum.add(total_of(answers[index]), weights[index]);
     fits = fits && answers[index].capacity.fits;
-    devices = std::max(devices, devices_of(answers[index]));
+    devices = std::max(devices, devices_of(answers[index].job));
   }
   return headline_cells(sum, answers.front().setup.device.hardware, fits, devices);
 }
@@ -91,7 +91,7 @@ Row result_cells(const Answer& answer, JobKind kind) {
                       : answer.job.model ? JobKind::step
                                          : JobKind::single_operator;
   Row row = headline_cells(total_of(answer), answer.setup.device.hardware, answer.capacity.fits,
-                           devices_of(answer));
+                           devices_of(answer.job));
   for (const Measure& measure : kMeasures) {
     if (measure.needs <= kind) row.push_back(measure.needs <= own ? measure.of(answer) : Cell());
   }

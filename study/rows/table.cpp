@@ -5,20 +5,6 @@
 #include "support/csv.hpp"
 
 namespace tilesim {
-namespace {
-
-bool starts_formula(std::string_view text) {
-  text = trim(text);
-  return !text.empty() && std::string_view("=+-@").find(text.front()) != std::string_view::npos;
-}
-
-std::string harmless(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' '; }, ' ');
-  return starts_formula(text) ? '\'' + text : text;
-}
-
-}  // namespace
 
 std::optional<std::size_t> find_column(const Columns& columns, std::string_view name) {
   const auto found = std::ranges::find(columns, name, &Column::name);
@@ -59,7 +45,7 @@ std::string row_line(const Row& row) {
   std::vector<std::string> cells;
   cells.reserve(row.size());
   for (const Cell& cell : row)
-    cells.push_back(std::holds_alternative<std::string>(cell) ? harmless(text_in(cell)) : text_in(cell));
+    cells.push_back(std::holds_alternative<std::string>(cell) ? text_cell(text_in(cell)) : text_in(cell));
   return csv_line(cells);
 }
 
@@ -71,8 +57,7 @@ Row row_from(const std::vector<std::string>& cells, const Columns& columns) {
   Row row;
   row.reserve(cells.size());
   for (std::size_t index = 0; index < cells.size(); ++index) {
-    std::string_view text = cells[index];
-    if (text.starts_with('\'') && starts_formula(text.substr(1))) text.remove_prefix(1);
+    const std::string_view text = cell_text(trim(cells[index]));
     row.push_back(at_place(columns[index].name, [&] { return parse_cell(text, columns[index].type); }));
   }
   return row;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hw_models/hardware_file.hpp"
+#include "workloads/jobs/sources.hpp"
 
 namespace tilesim {
 namespace {
@@ -28,7 +29,7 @@ void vary(Question& question, const Setting& change, const Answer& baseline) {
   if (question.set.size() == settings || change.first.find('.') != std::string::npos) return;
   Job job = baseline.job;
   Hardware hardware = baseline.setup.device.hardware;
-  std::vector<std::string> known{"hw", "model", "stack"};
+  std::vector<std::string> known{"hw", "model", "stack", "stack_version"};
   for (const Fields& fields : {fields_of(job), fields_of(hardware)}) {
     for (const Field& field : fields.all()) known.push_back(field.key);
   }
@@ -57,14 +58,19 @@ const OpResult* Comparison::op(std::size_t run, std::string_view name) const {
 }
 
 Comparison compare(const Question& question, const std::vector<std::string>& devices,
-                   const std::vector<std::string>& variants, bool inspect) {
+                   const std::vector<std::string>& variants, bool inspect, Progress progress) {
   if (devices.size() * (1 + variants.size()) < 2)
     throw InputError("there is nothing to compare; give a second --hw, or a --variant");
   Comparison comparison;
+  const Sources sources;
+  const auto answer_to = [&](const Question& asked) {
+    return ask(asked, sources, inspect,
+               progress.part(comparison.runs.size(), devices.size() * (1 + variants.size())));
+  };
   for (const std::string& device : devices) {
     Question plain = question;
     plain.hardware = device;
-    const Answer answer = ask(plain, inspect);
+    const Answer answer = answer_to(plain);
     // A file may keep the name of the preset that it starts from.
     std::string name = answer.setup.device.hardware.name;
     if (std::ranges::count(comparison.runs, name, &Comparison::Run::label) > 0) name = device;
@@ -74,7 +80,7 @@ Comparison compare(const Question& question, const std::vector<std::string>& dev
         Question varied = plain;
         for (const Setting& change : parse_variant(variant)) vary(varied, change, answer);
         comparison.runs.push_back(
-            {devices.size() > 1 ? fmt::format("{} {}", name, variant) : variant, ask(varied, inspect)});
+            {devices.size() > 1 ? fmt::format("{} {}", name, variant) : variant, answer_to(varied)});
       });
     }
   }

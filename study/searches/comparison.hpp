@@ -19,6 +19,6 @@ struct Comparison {
 
 // Each device as it is, then with each variant: "l2.capacity=x2,batch=8".
 Comparison compare(const Question& question, const std::vector<std::string>& devices,
-                   const std::vector<std::string>& variants, bool inspect = false);
+                   const std::vector<std::string>& variants, bool inspect = false, Progress progress = {});
 
 }  // namespace tilesim

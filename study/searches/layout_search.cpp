@@ -18,11 +18,12 @@ struct Trial {
   bool fits = false;
   Seconds time = {};
   double throughput = 0;
-  std::string note = {};  // empty if it is feasible
+  bool feasible = false;
+  std::vector<std::string> notes = {};  // why it is not, and its warnings
 
   // Among those that are not feasible, the nearest miss is best.
   auto merit() const {
-    return std::tuple(note.empty(), fits, !cells.empty(), note.empty() ? throughput : -time.value);
+    return std::tuple(feasible, fits, !cells.empty(), feasible ? throughput : -time.value);
   }
 };
 
@@ -32,6 +33,7 @@ class LayoutSearch {
       : prepared_(std::move(prepared)), max_time_(max_time), batch_is_given_(batch_is_given) {}
 
   JobKind kind() const { return prepared_.generates() ? JobKind::generation : JobKind::step; }
+  bool decodes() const { return prepared_.job.step.phase == Phase::decode; }
 
   // Time and memory grow with the batch. So it doubles until it fails, and then the gap is halved.
   Trial best_of(const Layout& layout) const {
@@ -39,11 +41,11 @@ class LayoutSearch {
     constexpr Count kMostSequences = 1 << 16;
     if (batch_is_given_) return best_feed(layout, count_of(sequences_of(prepared_.job.step)));
     Trial best = best_feed(layout, layout.dp);
-    if (!best.note.empty()) return best;
+    if (!best.feasible) return best;
     const auto works = [&](Count per_replica) {
       const Trial trial = best_feed(layout, per_replica * layout.dp);
       if (trial.merit() > best.merit()) best = trial;
-      return trial.note.empty();
+      return trial.feasible;
     };
     Count low = 1;
     while (low < kMostSequences && works(2 * low)) low *= 2;
@@ -77,18 +79,21 @@ class LayoutSearch {
     answer.job.layout = layout;
     if (!batch_is_given_) answer.job.step.batch = batch;
     try {
-      Workload workload(answer.job, answer.setup.device.hardware, answer.setup.stack);
+      Workload workload(answer.job, answer.setup);
       complete(answer, workload);
     } catch (const InputError& error) {
-      trial.note = error.what();
+      trial.notes = {error.what()};
       return trial;
     }
     trial.cells = result_cells(answer, kind());
     trial.fits = answer.capacity.fits;
-    trial.time = answer.outcome.result.total.time;
+    // Decode steps follow each other and keep a pipeline full, so a user waits one period for each token.
+    trial.time = decodes() ? answer.outcome.period : answer.outcome.result.total.time;
     trial.throughput = answer.tokens() / answer.outcome.period.value;
-    if (max_time_ && trial.time > max_time_) trial.note = "takes over " + rounded_text(max_time_);
-    if (!trial.fits) trial.note = misfit_of(answer);
+    const bool late = max_time_ && trial.time > max_time_;
+    trial.feasible = answer.feasible() && !late;
+    trial.notes = answer.warnings;
+    if (late && trial.fits) trial.notes.push_back("takes over " + rounded_text(max_time_));
     return trial;
   }
 
@@ -136,8 +141,7 @@ LayoutRanking rank_layouts(const Question& question, Count devices, Seconds max_
   // On one device, what is wrong with the job itself shows before the search.
   Job alone = prepared.job;
   alone.layout = {};
-  LayoutRanking ranking{.warnings =
-                            Workload(alone, prepared.setup.device.hardware, prepared.setup.stack).warnings()};
+  LayoutRanking ranking{.warnings = Workload(alone, prepared.setup).warnings()};
   ranking.warnings.insert(ranking.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
 
   const LayoutSearch search(prepared, max_time, gives("batch") || !question.requests.empty());
@@ -155,13 +159,16 @@ LayoutRanking rank_layouts(const Question& question, Count devices, Seconds max_
     ranking.columns.push_back({name, CellType::integer});
   const Columns results = result_columns(search.kind());
   ranking.columns.insert(ranking.columns.end(), results.begin(), results.end());
+  if (search.decodes()) ranking.columns.push_back({"tpot_us"});
   ranking.columns.insert(ranking.columns.end(), {{"feasible", CellType::flag}, {"note", CellType::text}});
   for (Trial& trial : trials) {
     const Layout& layout = trial.layout;
     Row row{layout.tp, layout.pp, layout.dp, layout.ep, layout.micro_batches, trial.batch};
+    const Cell per_token = trial.cells.empty() ? Cell() : Cell(in_microseconds(trial.time));
     trial.cells.resize(results.size());
     row.insert(row.end(), trial.cells.begin(), trial.cells.end());
-    row.insert(row.end(), {trial.note.empty(), parse_cell(trial.note, CellType::text)});
+    if (search.decodes()) row.push_back(per_token);
+    row.insert(row.end(), {trial.feasible, parse_cell(join(trial.notes, "; "), CellType::text)});
     ranking.rows.push_back(std::move(row));
   }
   return ranking;

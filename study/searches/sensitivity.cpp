@@ -31,7 +31,7 @@ Sensitivity::Change change_of(Question question, const Sources& sources, const A
       device.system = baseline.setup.device.system;
       device.system.node.bandwidth *= factor;
     }
-    Workload workload(answer.job, device.hardware, answer.setup.stack);
+    Workload workload(answer.job, answer.setup);
     complete(answer, workload);
     const Figures& total = answer.outcome.result.total;
     return {factor,

@@ -44,8 +44,9 @@ std::string plain_key(std::string_view key) {
 }
 
 KeyKind kind_of_key(std::string_view key) {
-  if (std::ranges::count(names("hw", "profile", "stack", "system", "model", "requests", "op", "workload"),
-                         key) > 0)
+  if (std::ranges::count(
+          names("hw", "profile", "stack", "stack_version", "system", "model", "requests", "op", "workload"),
+          key) > 0)
     return KeyKind::source;
   if (key == "layer" || key.starts_with("map.") || is_job_key(key)) return KeyKind::option;
   return key.starts_with("model.") ? KeyKind::model_figure : KeyKind::hardware_figure;
@@ -72,6 +73,8 @@ void StudySpec::change(std::string_view key, std::string_view value) {
       for (const std::string& item : split(value, ',')) (name == "set" ? base.set : base.map).push_back(item);
     } else if (name == "require") {
       for (const std::string& item : split(value, ',')) require.push_back(item);
+    } else if (name == "objectives") {
+      objectives = split(value, ',');
     } else if (name == "samples") {
       samples = parse_count(value);
       if (samples < 1 || samples > kMostPoints) throw InputError("must be from 1 to {}", kMostPoints);

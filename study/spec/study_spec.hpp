@@ -24,8 +24,9 @@ struct StudySpec {
   Count samples = 0;  // random points, in place of every combination
   Count seed = 0;
   std::vector<std::string> require;
-  std::string hold_area;  // the hardware figure to solve for
-  double area_mm2 = 0;    // that it holds; 0 for the baseline's
+  std::vector<std::string> objectives;  // of the Pareto front; empty for the usual ones
+  std::string hold_area;                // the hardware figure to solve for
+  double area_mm2 = 0;                  // that it holds; 0 for the baseline's
   bool keep_mappings = false;
   std::string out;
   std::filesystem::path folder;  // that relative paths start from

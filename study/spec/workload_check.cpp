@@ -28,6 +28,7 @@ std::vector<SetupChoice> setups_of(const Question& question, const std::vector<S
   for (const auto& [key, member] : {std::pair{"hw", &SetupChoice::hardware},
                                     {"profile", &SetupChoice::profile},
                                     {"stack", &SetupChoice::stack},
+                                    {"stack_version", &SetupChoice::stack_version},
                                     {"system", &SetupChoice::system}}) {
     const std::vector<std::string> names = names_for(key, all.front().*member, varied);
     if (all.size() * names.size() > kMostSetups)
@@ -66,20 +67,12 @@ bool any_takes(const std::vector<Item>& items, const Try& attempt) {
 
 WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySpec::Varied>& varied,
                              const Sources& sources) {
-  const auto note_file = [&](const std::string& name) {
-    if (name.empty()) return;
-    files_.push_back(sources.locate(name));
-    files_.push_back(files_.back() + "/config.json");
-  };
   std::string previous;
   for (const SetupChoice& choice : setups_of(question, varied)) {
     if (choice.hardware.empty()) throw InputError("needs hw, either given or varied");
     const Setup setup = sources.setup(choice);
     digest_ = hash_text(setup_text(setup), digest_);
-    if (std::exchange(previous, choice.hardware) != choice.hardware)
-      devices_.push_back(setup.device.hardware);
-    for (const std::string& name : {choice.hardware, choice.profile, choice.stack, choice.system})
-      note_file(name);
+    if (std::exchange(previous, choice.hardware) != choice.hardware) setups_.push_back(setup);
   }
   const char* usual_op = "step";
   for (const std::string& name : names_for("workload", question.workload, varied)) {
@@ -87,14 +80,11 @@ WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySp
     usual_op = kFileOp;
     const std::shared_ptr<const WorkloadFile> file = sources.workload(name);
     digest_ = hash_text(file->text, digest_);
-    note_file(name);
     for (SetupChoice choice : setups_of(question, varied)) {
       if (choice.stack.empty()) choice.stack = file->stack;
       if (choice.system.empty()) choice.system = file->system;
       digest_ = hash_text(setup_text(sources.setup(choice)), digest_);
     }
-    note_file(file->stack);
-    note_file(file->system);
   }
   for (const std::string& op : names_for("op", question.op, varied))
     fields_of(jobs_.emplace_back(Job{.op = op.empty() ? usual_op : lower(op)}));
@@ -106,7 +96,6 @@ WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySp
       throw InputError("needs either a model or a single operator{}", name.empty() ? "" : ", and has both");
     if (single_operator) continue;
     digest_ = hash_text(model_toml(models_.emplace_back(sources.model(name))), digest_);
-    note_file(name);
   }
   for (const std::string& name : names_for("requests", question.requests, varied)) {
     if (name.empty()) continue;
@@ -114,7 +103,6 @@ WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySp
     std::vector<std::string> warnings;
     for (const Sequences& request : sources.requests(name, warnings))
       digest_ = hash_text(fmt::format("{} {},", request.q_len, request.kv_len), digest_);
-    note_file(name);
   }
 
   Settings own = question.job;
@@ -133,12 +121,13 @@ InputError WorkloadCheck::unknown_key(const std::string& key) {
     for (const Field& field : fields.all()) known.push_back(prefix + field.key);
   };
   add(fields_of(jobs_.front()), "");
-  add(fields_of(devices_.front()), "");
+  add(fields_of(setups_.front()), "");
   if (!models_.empty()) add(fields_of(models_.front()), "model.");
-  for (const std::string& other : split("hw profile stack system model requests op workload layer vary "
-                                        "workloads samples seed require hold_area "
-                                        "area_mm2 keep_mappings out",
-                                        ' '))
+  for (const std::string& other :
+       split("hw profile stack stack_version system model requests op workload layer vary "
+             "workloads samples seed require objectives hold_area "
+             "area_mm2 keep_mappings out",
+             ' '))
     known.push_back(other);
   if (std::ranges::count(known, key) > 0) return InputError("{}: cannot be varied or set here", key);
   if (is_job_key(key))
@@ -161,7 +150,7 @@ void WorkloadCheck::with_field(const std::string& key, const std::function<void(
                          ? any_takes(std::vector<Mapping>(1), in(whole.substr(key.rfind('.') + 1)))
                      : kind == KeyKind::option       ? any_takes(jobs_, in(whole))
                      : kind == KeyKind::model_figure ? any_takes(models_, in(whole.substr(key.find('.') + 1)))
-                                                     : any_takes(devices_, in(whole));
+                                                     : any_takes(setups_, in(whole));
   if (!found) throw unknown_key(key);
 }
 
@@ -171,7 +160,8 @@ Domain WorkloadCheck::domain_of(const std::string& key) {
   with_field(key, [&](const Field& field) {
     const std::string present = field.print();
     const bool amount = !present.empty() && std::isdigit(static_cast<unsigned char>(present.front())) != 0;
-    if (field.number != nullptr || key == "clock_mhz" || (field.quoted && amount)) {
+    if (field.number != nullptr || key == "clock_mhz" || key == "sustained_s" || key == "memory_reserve" ||
+        (field.quoted && amount)) {
       domain = Domain::continuous;
     } else if (!field.quoted && (amount || present.empty())) {
       domain = Domain::whole;
@@ -191,8 +181,8 @@ void WorkloadCheck::check(const std::string& key, const std::string& value) {
 }
 
 void WorkloadCheck::check_area_cost(const std::string& key) const {
-  any_takes(devices_, [&](const Hardware& hardware) {
-    require_area_cost(hardware, key);
+  any_takes(setups_, [&](const Setup& setup) {
+    require_area_cost(setup.device.hardware, key);
     return true;
   });
 }

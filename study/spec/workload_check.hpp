@@ -22,17 +22,15 @@ class WorkloadCheck {
 
   // Of all that was loaded, so it changes when a file does.
   std::uint64_t digest() const { return digest_; }
-  const std::vector<std::string>& files() const { return files_; }
 
  private:
   // Calls `use` with the key's field in each that has it, until one call does not throw.
   void with_field(const std::string& key, const std::function<void(const Field&)>& use);
   InputError unknown_key(const std::string& key);
 
-  std::vector<Hardware> devices_;
+  std::vector<Setup> setups_;  // one for each device
   std::vector<Model> models_;
   std::vector<Job> jobs_;
-  std::vector<std::string> files_;
   std::uint64_t digest_ = 0;
 };
 

@@ -8,25 +8,37 @@
 
 namespace tilesim {
 
-Overview overview_of(const Columns& columns, const RowSource& rows, std::size_t most_of_front) {
+std::vector<std::string> warnings_of(const Overview& overview) {
+  std::vector<std::string> warnings;
+  if (overview.failed > 0) {
+    warnings.push_back(fmt::format("{} of {} points could not run; their rows say why, under note",
+                                   overview.failed, overview.points));
+  }
+  if (overview.warned > 0) {
+    warnings.push_back(fmt::format("{} of {} feasible points have a warning under note; the first: {}",
+                                   overview.warned, overview.feasible, overview.first_warning));
+  }
+  return warnings;
+}
+
+Overview overview_of(const Columns& columns, const Objectives& objectives, const RowSource& rows,
+                     std::size_t most_of_front) {
   constexpr std::size_t kMostNotes = 8;
   constexpr Count kCloud = 5000;
   const auto column = [&](const char* name) { return find_column(columns, name).value(); };
   const std::size_t time = column("time_us");
-  const std::size_t energy = column("energy_j");
-  const std::size_t area = column("area_mm2");
-  const std::size_t devices = column("devices");
   const std::size_t feasible = column("feasible");
   const std::size_t note = column("note");
 
   Overview overview;
-  ParetoFront front(columns);
+  ParetoFront front(columns, objectives);
   rows([&](const Row& row) {
     front.add(row);
     ++overview.points;
     if (!number_in(row[time])) ++overview.failed;
     if (row[feasible] == Cell(true)) ++overview.feasible;
     const std::string text = text_in(row[note]);
+    if (!text.empty() && row[feasible] == Cell(true) && ++overview.warned == 1) overview.first_warning = text;
     auto& notes = overview.notes;
     if (const auto same = std::ranges::find(notes, text, &std::pair<std::string, Count>::first);
         same != notes.end()) {
@@ -49,9 +61,8 @@ Overview overview_of(const Columns& columns, const RowSource& rows, std::size_t 
     // Every n-th row could fall in step with a varied key.
     const bool drawn = static_cast<Count>(scramble(position++) % overview.points) < kCloud;
     if (!drawn || !number_in(row[time])) return;
-    const auto number = [&](std::size_t index) { return number_in(row[index]).value_or(0); };
-    overview.cloud.push_back({number(time), number(energy) * number(devices), number(area) * number(devices),
-                              number(feasible) != 0});
+    Overview::Point& point = overview.cloud.emplace_back(Overview::Point{{}, row[feasible] == Cell(true)});
+    for (const Objective& objective : objectives) point.objectives.push_back(objective.value_in(row));
   });
   return overview;
 }

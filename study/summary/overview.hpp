@@ -1,29 +1,32 @@
 // What a study's rows come to.
 #pragma once
 
-#include "study/rows/table.hpp"
+#include "study/summary/objectives.hpp"
 
 namespace tilesim {
 
 struct Overview {
-  // Of all a point's devices.
-  struct Costs {
-    double time_us = 0;
-    double energy_j = 0;
-    double area_mm2 = 0;
+  struct Point {
+    std::vector<std::optional<double>> objectives;
     bool feasible = false;
   };
 
   Count points = 0;
   Count feasible = 0;
   Count failed = 0;  // that could not run
+  Count warned = 0;  // that are feasible, and have a warning
+  std::string first_warning;
   Count front_size = 0;
-  std::vector<Row> front;                            // the fastest first
-  std::vector<Costs> cloud;                          // of a few thousand points from all over the study
+  std::vector<Row> front;                            // the best in the first objective first
+  std::vector<Point> cloud;                          // of a few thousand points from all over the study
   std::vector<std::pair<std::string, Count>> notes;  // the first few that differ, and how often each comes
 };
 
+// How many rows have something under `note`.
+std::vector<std::string> warnings_of(const Overview& overview);
+
 // Of a front with more than `most_of_front` rows, it keeps that many, evenly spread and with both ends.
-Overview overview_of(const Columns& columns, const RowSource& rows, std::size_t most_of_front);
+Overview overview_of(const Columns& columns, const Objectives& objectives, const RowSource& rows,
+                     std::size_t most_of_front);
 
 }  // namespace tilesim

@@ -1,30 +1,30 @@
-// The Pareto front over time, energy and area.
+// The rows that no other beats in every objective at once.
 #pragma once
 
-#include <array>
-
-#include "study/rows/table.hpp"
+#include "study/summary/objectives.hpp"
+#include "support/small_vector.hpp"
 
 namespace tilesim {
 
-// Energy and area are those of all a point's devices. Only feasible rows count, and of equal ones the first.
+// Only feasible rows count, and of equal ones the first.
 class ParetoFront {
  public:
-  explicit ParetoFront(const Columns& columns);
+  ParetoFront(const Columns& columns, Objectives objectives);
 
   // Dominated rows are dropped on the way, so memory follows the front and not the study.
   void add(const Row& row);
-  // Counted in the order of `add`, from 0. The fastest comes first.
+  // Counted in the order of `add`, from 0. The best in the first objective comes first.
   std::vector<Count> members();
 
  private:
   struct Entry {
-    std::array<double, 3> costs;
+    SmallVector<double, 4> costs;  // at least three
     Count position;
   };
   void prune();
 
-  std::array<std::size_t, 5> columns_{};
+  Objectives objectives_;
+  std::size_t feasible_;
   std::vector<Entry> entries_;
   std::size_t prune_at_ = 1024;
   Count added_ = 0;

@@ -1,5 +1,6 @@
 """Fail if a measured suite is predicted more than half a point worse than baseline.csv records.
 
+The suites are those of validate/calibration/suites.csv, where each is added once tilesim predicts it.
 After a change that is meant to move the errors, run this with --rewrite and commit the new baseline.
 """
 
@@ -14,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BASELINE = Path(__file__).with_name("baseline.csv")
 SLACK_PCT = 0.5
+LIST = ROOT / "validate/calibration/suites.csv"
 
 
 def read_rows(path):
@@ -22,14 +24,18 @@ def read_rows(path):
 
 
 def score_suites(folder):
-    targets = read_rows(folder / "targets.csv")
-    files = sorted(folder / row["hardware"] / f"{row['suite']}.csv" for row in targets)
+    files = [folder / f"{row['suite']}.csv" for row in read_rows(LIST)]
     program = os.environ.get("TILESIM", ROOT / "build/tilesim")
     command = [program, "validate", *files, "--format", "json", "--worst", "0"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(command, capture_output=True, text=True)
     if not done.stdout:
-        sys.exit(f"tilesim validate gave no result, and status {done.returncode}")
-    return {suite["suite"]: suite for suite in json.loads(done.stdout)["suites"]}
+        sys.exit(f"tilesim validate gave no result, and status {done.returncode}: {done.stderr}")
+    return {
+        (suite["suite"], quantity): score | {"unpredicted_rows": suite["unpredicted_rows"]}
+        for suite in json.loads(done.stdout)["suites"]
+        for quantity, score in {"latency_us": suite, **suite["quantities"]}.items()
+        if score["rows"]
+    }
 
 
 def fault(suite, before):
@@ -49,16 +55,16 @@ def main():
     arguments = parser.parse_args()
     suites = score_suites(arguments.measurements)
     if arguments.rewrite:
-        lines = [f"{name},{suite['mean_pct']:.2f}\n" for name, suite in suites.items() if suite["rows"]]
-        BASELINE.write_text("suite,mean_pct\n" + "".join(lines), encoding="utf-8")
+        lines = [f"{name},{quantity},{score['mean_pct']:.2f}\n" for (name, quantity), score in suites.items()]
+        BASELINE.write_text("suite,quantity,mean_pct\n" + "".join(lines), encoding="utf-8")
 
-    baseline = {row["suite"]: float(row["mean_pct"]) for row in read_rows(BASELINE)}
-    faults = {name: fault(suites.get(name), baseline.get(name)) for name in sorted({*suites, *baseline})}
+    baseline = {(row["suite"], row["quantity"]): float(row["mean_pct"]) for row in read_rows(BASELINE)}
+    faults = {key: fault(suites.get(key), baseline.get(key)) for key in sorted({*suites, *baseline})}
     nothing = float("nan")
-    print(f"{'mean error, %':44}{'baseline':>9}{'now':>7}")
-    for name, remark in faults.items():
-        now = suites.get(name, {}).get("mean_pct", nothing)
-        print(f"{name:44}{baseline.get(name, nothing):9.2f}{now:7.2f}  {remark}")
+    print(f"{'mean error, %':56}{'baseline':>9}{'now':>7}")
+    for key, remark in faults.items():
+        now = suites.get(key, {}).get("mean_pct", nothing)
+        print(f"{' '.join(key):56}{baseline.get(key, nothing):9.2f}{now:7.2f}  {remark}")
     return 1 if any(faults.values()) else 0
 
 

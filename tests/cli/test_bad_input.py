@@ -74,7 +74,7 @@ class BadInput(ProgramTest):
         said = self.call("run --model config.json --hw h100").stderr
         self.assert_says(said, "'num_key_value_head' is not read", "did you mean 'num_key_value_heads'")
         self.write("rows.csv", "op,m,n,k,dtpye\ngemm,8,8,8,fp8\n")
-        self.assert_says(self.call("predict rows.csv --hw h100").stderr, "dtpye (did you mean 'dtype'?)")
+        self.assert_says(self.call("predict rows.csv --hw h100", status=2).stderr, "did you mean 'dtype'?")
 
     def test_studies(self):
         sweep = "sweep --model gpt2 --hw h100 --out rows.csv"

@@ -29,7 +29,8 @@ class Conv1d(ProgramTest):
         self.assertEqual(result["flops"], 0)
         self.assert_close(result["vector_flops"], BATCH * SEQ * CHANNELS * (TAPS + 2))
         self.assertEqual(
-            result["memory_bytes"], {"weights": weights, "kv_cache": state, "activations": 2 * tokens}
+            result["memory_bytes"],
+            {"weights": weights, "kv_cache": state, "activations": 2 * tokens, "reserve": 2**31},
         )
         self.assert_close(result["read_bytes"]["hbm"], tokens + weights + state)
         # A block takes 64 tokens of 256 channels, and asks again for its weights and the tokens before them.

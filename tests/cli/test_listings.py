@@ -38,9 +38,25 @@ class RoundTrips(ProgramTest):
     def test_hardware(self):
         self.write("mine.toml", self.call("hw show b200 --set l2.capacity=x2 --format toml").stdout)
         line = "run --model llama-3-8b --hw"
-        self.assertEqual(
-            self.json(f"{line} mine.toml")["ops"], self.json(f"{line} b200 --set l2.capacity=x2")["ops"]
+        saved, changed = (
+            self.json(f"{line} {hw}")["ops"] for hw in ("mine.toml", "b200 --set l2.capacity=x2")
         )
+        for read, made in zip(saved, changed, strict=True):
+            self.assertEqual(read["traffic_bytes"], made["traffic_bytes"])
+            for key in ("time_us", "energy_j"):
+                self.assert_close(read[key], made[key], 1e-6)
+
+    def test_every_profile(self):
+        profiles = [profile["name"] for profile in self.json("profile list")["profiles"]]
+        self.assertIn("h100-sxm", profiles)
+        for profile in profiles:
+            with self.subTest(profile):
+                self.write("mine.toml", self.call(f"profile show {profile}").stdout)
+                line = "run --model gpt2 --hw h100 --set power.limit=10kW --layer --profile"
+                for key in ("time_us", "energy_j"):
+                    self.assert_close(
+                        self.json(f"{line} mine.toml")[key], self.json(f"{line} {profile}")[key], 1e-6
+                    )
 
     def test_model(self):
         self.write("mine.toml", self.call("model show deepseek-v3 --set model.layers=7 --format toml").stdout)
@@ -51,7 +67,8 @@ class RoundTrips(ProgramTest):
         )
 
     def test_every_stack(self):
-        stacks = [line.split()[0] for line in self.call("stack list").stdout.splitlines()]
+        stacks = {stack["name"]: stack["description"] for stack in self.json("stack list")["stacks"]}
+        self.assertEqual(len({*stacks.values()} - {""}), len(stacks), "each needs a description of its own")
         self.assertIn("serving", stacks)
         for stack in stacks:
             with self.subTest(stack):

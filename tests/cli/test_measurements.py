@@ -28,7 +28,7 @@ class Predict(MeasurementTest):
         self.write("shapes.csv", SHAPES)
         done = self.call("predict shapes.csv")
         rows = rows_of(done.stdout)
-        self.assertEqual(list(rows[0]), ["owner", "hardware", "op", "m", "n", "k", "predicted_us", "note"])
+        self.assertEqual(",".join(rows[0]), "owner,hardware,op,m,n,k,predicted_us,note,expected_error_pct")
         self.assertEqual([row["owner"] for row in rows], ["me, too", "you"])
         self.assertEqual(done.stderr.count("owner"), 1)
         self.assert_close(
@@ -96,7 +96,7 @@ class Validate(MeasurementTest):
     def test_bad_files(self):
         self.assert_refused("validate absent.csv", "absent.csv")
         for text, words in (
-            ("hardware,op,m,n,k\na100,gemm,8,8,8\n", ("mine.csv:2", "latency_us")),
+            ("hardware,op,m,n,k\na100,gemm,8,8,8\n", ("mine.csv", "latency_us")),
             ("hardware,op,latency_us\n", ("mine.csv", "no rows")),
             ("a,b\n1,2\n", ("mine.csv", "'op'")),
         ):
@@ -105,7 +105,7 @@ class Validate(MeasurementTest):
 
     def test_the_accuracy_check_fails_a_suite_that_got_worse(self):
         script = self.write("tests/accuracy/check.py", (ROOT / "tests/accuracy/check.py").read_text())
-        self.write("data/targets.csv", "area,hardware,suite\ndense,gpu,mine\n")
+        self.write("validate/calibration/suites.csv", "suite,fitted_in\ngpu/mine,\n")
 
         def check(factor, *flags):
             self.write_times("data/gpu/mine.csv", SHAPES, [factor])

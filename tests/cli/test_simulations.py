@@ -35,7 +35,7 @@ class Keys(ProgramTest):
                 "basis",
             }
             self.assertLessEqual(FIGURES | wanted, set(result))
-            self.assertEqual(set(result["memory_bytes"]), {"weights", "kv_cache", "activations"})
+            self.assertEqual(set(result["memory_bytes"]), {"weights", "kv_cache", "activations", "reserve"})
             self.assertEqual(list(result["traffic_bytes"]), ["registers", "smem", "l2", "hbm", "link"])
             for level, total in result["traffic_bytes"].items():
                 self.assertAlmostEqual(

@@ -55,9 +55,11 @@ class Sweep(ProgramTest):
                 "note",
                 "point",
                 "study",
+                "expected_error_pct",
             }:
                 table, _, key = column.partition(".")
                 self.assertEqual(float(row[column]), answer[table][key] if key else answer[table], column)
+            self.assertAlmostEqual(float(row["expected_error_pct"]), answer["basis"]["expected_error_pct"], 1)
 
     def test_only_feasible_points_are_on_the_front(self):
         line = f"sweep {LLAMA} --vary hbm.capacity=1GiB,80GiB --vary tp=1,3 --vary cores=20,66,132,264"
@@ -150,7 +152,7 @@ class Sweep(ProgramTest):
         self.assert_refused(f"{GEMM} --vary m=0,2 --out mine.csv --overwrite", "at least 1")
         self.assertEqual(self.text("mine.csv"), "precious")
         for name in ("a/study.toml", "a/mine.toml"):
-            self.assert_refused(f"sweep a/study.toml --out {name} --overwrite", "reads or writes it already")
+            self.assert_refused(f"sweep a/study.toml --out {name} --overwrite", "this command reads it")
 
     def test_no_cell_is_a_formula(self):
         self.write("=1+1.toml", "format_version = 1\nbase = 'h100'\n")

@@ -43,9 +43,13 @@ class Replay(Files):
         self.write("mixed.csv", "seq,context\n1,500\n1,90\n300,0\n")
         for line in RUNS:
             with self.subTest(line):
-                first = self.json(f"{line} --hw h100 --save-workload w.json --save-kernels k.json")
+                first = self.json(
+                    f"{line} --hw h100 --save-workload w.json --save-kernels k.json --overwrite"
+                )
                 for name in ("w.json", "k.json"):
-                    again = self.json(f"run --workload {name} --hw h100 --save-workload again.json")
+                    again = self.json(
+                        f"run --workload {name} --hw h100 --save-workload again.json --overwrite"
+                    )
                     for key in ("time_us", "energy_j", "flops", "traffic_bytes"):
                         self.assertEqual(again[key], first[key], f"{name}: {key}")
                     for role in ("weights", "kv_cache"):
@@ -67,7 +71,7 @@ class Replay(Files):
 
     def test_our_gemm_as_a_declaration_takes_its_time_at_every_detail(self):
         for hw in ("h100", "a100"):
-            self.call(f"{GEMM} --hw {hw} --save-kernels k.json")
+            self.call(f"{GEMM} --hw {hw} --save-kernels k.json --overwrite")
             for detail in ("folded", "blocks", "steps"):
                 declared = self.json(f"run --workload k.json --hw {hw} --detail {detail}")
                 self.assertEqual(

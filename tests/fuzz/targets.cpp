@@ -64,7 +64,7 @@ const Device& h100() {
 // Several devices would start the network's worker, and the finer details take too long.
 void simulate(const Question& question, const Sources& from) {
   Answer answer = prepare(question, from);
-  Workload workload(answer.job, answer.setup.device.hardware, answer.setup.stack);
+  Workload workload(answer.job, answer.setup);
   const Job& job = workload.job();
   if (job.layout.devices() > 1 || job.keys.devices > 1 || job.conditions.detail != Detail::folded) return;
   complete(answer, workload);
@@ -77,9 +77,10 @@ void simulate(const Question& question, const Sources& from) {
 
 void text(std::string_view bytes) {
   const std::string decoded = decode_text(std::string(bytes));
-  expect(decoded.find_first_of(std::string_view("\r\0", 2)) == std::string::npos, "text has no CR or NUL");
-  expect(read_back([&] { return decode_text("\xEF\xBB\xBF" + decoded); }) == decoded,
-         "decoded text is UTF-8");
+  expect(decoded.find('\0') == std::string::npos, "text has no NUL");
+  if (!decoded.empty() && static_cast<unsigned char>(bytes.front()) < 0x80 && !bytes.starts_with("+/v") &&
+      bytes.front() >= ' ')
+    expect(decoded == bytes, "text without a byte-order mark is untouched");
 }
 
 void csv(std::string_view bytes) {
@@ -171,7 +172,8 @@ void measurements(std::string_view bytes) {
   const Suite suite = read_suite(file_of("rows.csv", bytes), {});
   for (std::size_t row = 0; row < suite.cases.size(); ++row) {
     expect(suite.cases[row].workload || !suite.cases[row].problem.empty(), "a row is ready, or says why not");
-    expect(std::isnormal(suite.measured(row).value), "a measured time can be divided by");
+    expect(std::isnormal(suite.measured(row, Measured::latency_us).value_or(1)),
+           "a measured time can be divided by");
   }
 }
 

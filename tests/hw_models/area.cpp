@@ -46,15 +46,13 @@ TEST_CASE("no resource is free, and each costs in proportion") {
         Approx(100));
 }
 
-TEST_CASE("on request, four times the SRAM costs twice the energy and half as much latency again") {
-  const MemoryLevel plain = h100_with({{"l2.capacity", "x4"}}).levels[2];
+TEST_CASE("four times the SRAM costs twice the energy and half as much latency again") {
+  const MemoryLevel plain = h100_with({{"l2.capacity", "x4"}, {"sram.scaling", "off"}}).levels[2];
   CHECK(plain.latency_cycles.value == load_hardware("h100").levels[2].latency_cycles.value);
-  const MemoryLevel scaled = h100_with({{"l2.capacity", "x4"}, {"sram.scaling", "on"}}).levels[2];
+  const MemoryLevel scaled = h100_with({{"l2.capacity", "x4"}}).levels[2];
   CHECK(scaled.energy / plain.energy == Approx(2));
   CHECK(scaled.latency_cycles / plain.latency_cycles == Approx(1.5));
-  CHECK(h100_with({{"sram.scaling", "on"}, {"l2.capacity", "x4"}, {"l2.latency", "99clk"}})
-            .levels[2]
-            .latency_cycles.value == 99);
+  CHECK(h100_with({{"l2.capacity", "x4"}, {"l2.latency", "99clk"}}).levels[2].latency_cycles.value == 99);
 }
 
 TEST_CASE("a file's changes add to its base's die, and a saved file keeps its area") {
@@ -66,8 +64,19 @@ TEST_CASE("a file's changes add to its base's die, and a saved file keeps its ar
     CHECK(area_of(read) / area_of(set) == Approx(1));
     CHECK(read.levels[2].energy / set.levels[2].energy == Approx(1));
   }
-  CHECK(area_of(load_hardware(scratch.write("own.toml", changes + "area.die = '600 mm2'"))).value ==
-        Approx(600));
+}
+
+TEST_CASE("a process and a die act on a base, or are refused") {
+  const Scratch scratch;
+  const auto area_with = [&](const std::string& keys) {
+    return area_of(load_hardware(scratch.write("own.toml", "format_version = 1\nbase = 'h100'\n" + keys)))
+        .value;
+  };
+  CHECK(area_with("area.process = 3") < 0.9 * area_with(""));
+  CHECK(area_with("area.process = 7") > 1.1 * area_with(""));
+  CHECK(area_with("area.die = '900 mm2'") == Approx(900));
+  CHECK(area_with("area.process = 3\narea.die = '800 mm2'") == Approx(800));
+  CHECK_THROWS_WITH(area_with("area.die = '800 mm2'"), Says("takes about 814 mm2"));
 }
 
 }  // namespace tilesim

@@ -84,7 +84,7 @@ TEST_CASE("the sustained clock is the highest within the power limit") {
   const Device device = round_device();
   const PowerModel power(device);
   const auto clock_for = [&](Switching energy) {
-    return power.governed_clock(energy, kForever, [](Hertz clock) { return Cycles{1e9} / clock; }).value /
+    return power.governed_clock(energy, kForever, {}, [](Hertz clock) { return Cycles{1e9} / clock; }).value /
            1e9;
   };
   CHECK(clock_for({Joules{299}, {}}) == 1);
@@ -97,13 +97,15 @@ TEST_CASE("the sustained clock is the highest within the power limit") {
 TEST_CASE("a short run is throttled less than a long one") {
   const Device device = round_device();
   const PowerModel power(device);
-  const auto clock_for = [&](double repeats) {
-    return power.governed_clock({Joules{0.035}, {}}, repeats,
+  const auto clock_for = [&](double repeats, Seconds sustained = {}) {
+    return power.governed_clock({Joules{0.035}, {}}, repeats, sustained,
                                 [](Hertz clock) { return Cycles{1e5} / clock; });
   };
   CHECK(clock_for(1) == device.hardware.clock);
   CHECK(clock_for(1000) < clock_for(1));
   CHECK(clock_for(kForever) < clock_for(1000));
+  // A thousand runs of 100 us last a tenth of a second.
+  CHECK(clock_for(1, Seconds{0.1}).value == Approx(clock_for(1000).value));
 }
 
 TEST_CASE("narrower products cost less energy, and a limit below idle power is refused") {

@@ -27,7 +27,7 @@ print(json.dumps({
 }))
 """
 CACHE = (BUILD / "CMakeCache.txt").read_text()
-BUNDLED = ["csv", "fmt", "nlopt", "tbb", "tomlplusplus"]
+BUNDLED = ["csv", "fmt", "icudata", "icuuc", "nlopt", "tbb", "tomlplusplus"]
 
 
 def generated(folder, names):

@@ -52,7 +52,7 @@ class Capacities(ProgramTest):
         self.assertTrue(less[1] < whole[1] < more[1], (less, whole, more))
 
     def test_a_larger_l2_hits_more_often(self):
-        line = "kernel gemm m=8192 n=8192 k=8192 --hw l4"
+        line = "kernel gemm m=8192 n=8192 k=8192 --hw l4 --set sram.scaling=off"
         slower, small = self.explained(line, "l2.capacity=x0.25")
         time, large = self.explained(line, "l2.capacity=x2")
         self.assertGreater(slower, 1.05 * time)

@@ -134,10 +134,13 @@ TEST_CASE("latent attention is expanded in prefill and absorbed in decode") {
   CHECK(memory_of(model, decode).kv_cache.value == 2'302'672'896);
   CHECK(memory_of(model, decode).weights == memory_of(model, {}).weights);
 
-  const OpGraph prefill = graph_of(model, {.seq = 100, .context = 900});
+  const OpGraph prefill = graph_of(model, {.seq = 400, .context = 600});
   const auto expanded = shape_of<Attention>(prefill, "attention");
   CHECK(std::tie(expanded.kv_heads, expanded.head_dim, expanded.v_dim) == std::tuple(128, 192, 128));
   CHECK(shape_of<Gemm>(prefill, "kv_up_proj").m == 1000);
+  // Expanding a long cache for a few queries would be far more arithmetic than absorbing.
+  for (const Count queries : {2, 5, 64})
+    CHECK(shape_of<Attention>(graph_of(model, {.seq = queries, .context = 4096}), "attention").kv_heads == 1);
 }
 
 TEST_CASE("layers of one kind share a segment, and one can be picked") {

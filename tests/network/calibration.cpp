@@ -41,7 +41,7 @@ TEST_CASE("fitting the links recovers them, and leaves the rest of a profile as 
       folder.write("truth.toml", "format_version = 1\nbase = 'h100-sxm'\nlink.sustained = 0.55");
   std::vector<Suite> suites = simulated_collectives(folder, "nccl", {.profile = truth});
   const bool fresh = GENERATE(false, true);
-  const Calibration found = calibrate(suites, {}, {.folds = 2, .fresh = fresh, .prefixes = {"link."}});
+  const Calibration found = calibrate(suites, {.folds = 2, .fresh = fresh, .prefixes = {"link."}});
   REQUIRE(found.files.size() == 1);
   CHECK_THAT(found.files[0].text, Says(fresh ? "base = \"sm90\"" : "base = \"h100-sxm\""));
 
@@ -61,7 +61,7 @@ TEST_CASE("fitting one cost of a stack keeps its others, and the whole profile")
   const std::string truth = folder.write("truth.toml", engine + "collectives.own_latency = '9 us'");
   const std::string start = folder.write("engine.toml", engine);
   std::vector<Suite> suites = simulated_collectives(folder, start, {.stack = truth});
-  const Calibration found = calibrate(suites, {}, {.folds = 0, .prefixes = {"stack:"}});
+  const Calibration found = calibrate(suites, {.folds = 0, .prefixes = {"stack:"}});
   REQUIRE(found.files.size() == 2);
 
   const Setup before = load_setup({.hardware = "h100", .stack = start});
@@ -71,8 +71,7 @@ TEST_CASE("fitting one cost of a stack keeps its others, and the whole profile")
   CHECK(keys_that_differ(after.stack, before.stack) ==
         std::vector<std::string>{"name", "origin", "collectives.own_latency"});
   CHECK(keys_that_differ(after.device.profile, before.device.profile).empty());
-  CHECK_THROWS_WITH(calibrate(suites, {}, {.prefixes = {"stack:link."}}),
-                    Says("--fit") && Says("stack:link."));
+  CHECK_THROWS_WITH(calibrate(suites, {.prefixes = {"stack:link."}}), Says("--fit") && Says("stack:link."));
 }
 
 }  // namespace tilesim

@@ -26,6 +26,9 @@ class Hub(BaseHTTPRequestHandler):
             return b""
         status, code = FAILURES.get(model, (200, ""))
         body = json.dumps(CONFIG).encode()
+        if self.path.endswith("/hf_quant_config.json") and status == 200:
+            body = json.dumps({"quantization": {"quant_algo": "FP8"}}).encode()
+            status, code = (200, "") if model == "acme/quantised" else (404, "EntryNotFound")
         self.send_response(status)
         headers = {
             "ETag": '"1a"',
@@ -74,7 +77,14 @@ for model in {", ".join(models)},:
         return self.python("-c", script).stdout.splitlines()
 
     def assert_fetched(self, *models):
-        self.assertEqual(set(self.hub.asked), {f"/{model}/resolve/main/config.json" for model in models})
+        files = ("config.json", "hf_quant_config.json")
+        self.assertEqual(
+            set(self.hub.asked), {f"/{model}/resolve/main/{file}" for model in models for file in files}
+        )
+
+    def test_quantisation_in_a_file_of_its_own_is_fetched(self):
+        answer = json.loads(self.command("run --model acme/quantised --hw h100 --format json").stdout)
+        self.assertEqual(answer["inputs"]["weight_dtype"], "fp8")
 
     def test_only_the_config_is_fetched_and_only_once(self):
         script = "import tilesim; print(tilesim.run(model='acme/tiny', hw='h100').time_us)"

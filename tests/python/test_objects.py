@@ -80,7 +80,10 @@ class Objects(PackageTest):
             (Hardware("a100").replace(cores=64), "hw"),
             (Model("gpt2").replace(layers=2), "model"),
         ):
-            value.save(Path("saved.toml"))
+            value.save(Path("saved.toml"), overwrite=True)
+            value.save("saved.toml")
+            with self.refused("mine.txt", "overwrite=True"):
+                value.save(self.write("mine.txt", "notes"))
             self.assertEqual(type(value)("saved.toml"), value)
             self.assertEqual(self.json(f"{word} show saved.toml"), value.to_dict())
 

@@ -120,7 +120,7 @@ class Results(PackageTest):
             f"run --model llama-3.2-1b --layer --seq 256 --hw '{chip}' --stack my.toml"
             " --report a.html --trace a.json --graph a.dot"
         )
-        with self.refused("reads or writes it already"):
+        with self.refused("this command reads it"):
             result.save_report(chip)
         chip.unlink()
         stack.write_text("changed")

@@ -43,6 +43,8 @@ class Studies(PackageTest):
         self.assertEqual(table.time_us.iloc[-1], last.time_us)
         front = self.json(f"sweep {line} --out rows.csv --resume")["front"]
         self.assertEqual(list(tilesim.pareto(table).point), [row["point"] for row in front])
+        tilesim.sweep(**LAYER, vary=vary, report="b.html")
+        self.write("b.html", "mine")
         with self.refused("b.html", "overwrite=True"):
             tilesim.sweep(**LAYER, vary=vary, report="b.html")
 
@@ -91,7 +93,7 @@ class Studies(PackageTest):
         options = {**LAYER, "vary": {"batch": "1..5"}, "out": "rows.csv"}
         # The mark shows that the first row is kept, and not simulated again.
         marked = whole.replace(",true,", ",false,", 1)
-        self.write("rows.csv", marked[: len(marked) // 2])
+        self.write("rows.csv", marked[: len(marked) * 3 // 4])
         with self.refused("rows.csv", "resume=True"):
             tilesim.sweep(**options)
         with self.refused("rows.csv"):

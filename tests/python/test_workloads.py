@@ -46,7 +46,8 @@ class Workloads(PackageTest):
         for tensor in work.tensors:
             if tensor.get("role") == "weights":
                 tensor["place"] = "host"
-        self.assertGreater(tilesim.run(workload=work, hw=HOST).time_us, 2 * result.time_us)
+        with self.assertWarnsRegex(tilesim.SimulationWarning, "saved on h100-sxm; this run is on h100-host"):
+            self.assertGreater(tilesim.run(workload=work, hw=HOST).time_us, 2 * result.time_us)
 
     def test_a_result_outlives_its_file_and_the_stack_that_it_names(self):
         stack = self.write("own/mine.toml", 'format_version = 1\nbase = "torch"\n')

@@ -35,10 +35,11 @@ class Files(ProgramTest):
                 self.assertEqual((drawn.stdout, drawn.stderr), (plain.stdout, plain.stderr))
             self.assertTrue((self.folder / f"{index}.html").read_text().endswith("</html>\n"))
 
-    def test_a_bad_path_is_refused_before_the_device_is_even_read(self):
+    def test_a_bad_path_is_refused_before_the_work(self):
         for line in COMMANDS:
+            # No tile fits this core, so the message shows which came first.
             self.assert_refused(
-                f"{line} --set no.such=1 --report no/page.html", "no/page.html", "cannot be written"
+                f"{line} --set smem.capacity=1KiB --report no/page.html", "no/page.html", "cannot be written"
             )
         self.assert_refused("validate rows.csv --report rows.csv", "rows.csv", "another name")
 
@@ -46,7 +47,7 @@ class Files(ProgramTest):
         old = self.write("page.html", "old")
         for line in COMMANDS:
             done = subprocess.run(
-                [self.program, *line.split(), "--report", old],
+                [self.program, *line.split(), "--report", old, "--overwrite"],
                 cwd=self.folder,
                 preexec_fn=allow_only_small_files,
                 capture_output=True,

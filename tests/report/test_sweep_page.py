@@ -24,7 +24,7 @@ class SweepPage(ProgramTest):
         for row, text in zip(rows, self.all(".heat td")[: len(rows)], strict=True):
             self.assertEqual(text.startswith("("), row["feasible"] == "false")
             self.assert_close(float(text.strip("()")), float(row["time_us"]) / 1e3, 0.005)
-        self.assertEqual(len(self.all("[aria-label=Area] circle")), len(answer["front"]))
+        self.assertEqual(len(self.all("[aria-label^=Area] circle")), len(answer["front"]))
 
     def test_a_large_study_with_a_long_front_stays_small(self):
         flags = "--vary hbm.bandwidth=x0.1..x1 --vary hbm.capacity=1GiB..2GiB --vary dtype=bf16,fp16"

@@ -41,12 +41,16 @@ TEST_CASE("expert parallelism spreads the experts and nothing else") {
 
 TEST_CASE("fit is judged for each device") {
   const auto step = [](int tp, const char* memory) {
-    return sim_of("step model=llama-3.1-70b hw=h100 phase=decode seq=4096 tp={} hbm.capacity={}", tp, memory);
+    return sim_of(
+        "step model=llama-3.1-70b hw=h100 phase=decode seq=4096 tp={} hbm.capacity={} memory_reserve=0", tp,
+        memory);
   };
   CHECK_FALSE(step(1, "80GB").capacity().fits);
   CHECK(step(2, "80GB").max_batch() == 14);
   CHECK(step(2, "80GiB").max_batch() == 22);
-  const char* replicas = "step model=llama-3.1-70b hw=h100 phase=decode seq=4096 tp=2 dp=3 batch=3";
+  const char* replicas =
+      "step model=llama-3.1-70b hw=h100 phase=decode seq=4096 tp=2 dp=3 batch=3 hbm.capacity=80GiB "
+      "memory_reserve=0";
   CHECK(simulate_words(replicas).max_batch() == 3 * 22);
 }
 

@@ -38,18 +38,49 @@ TEST_CASE("The front is that of comparing every pair") {
     }
     if (!beaten) expected.push_back(static_cast<Count>(a));
   }
-  ParetoFront sieve(kCosts);
+  const Objectives objectives = objectives_of(kCosts, {});
+  ParetoFront sieve(kCosts, objectives);
   for (const Row& row : rows) sieve.add(row);
   std::vector<Count> front = sieve.members();
   CHECK(std::ranges::is_sorted(front, {}, [&](Count index) { return costs[index][0]; }));
   const Overview overview = overview_of(
-      kCosts, [&](const auto& use) { std::ranges::for_each(rows, use); }, 5);
+      kCosts, objectives, [&](const auto& use) { std::ranges::for_each(rows, use); }, 5);
   CHECK(overview.front_size == std::ssize(front));
   CHECK(overview.front.size() == 5);
   CHECK(overview.front.front() == rows[front.front()]);
   CHECK(overview.front.back() == rows[front.back()]);
   std::ranges::sort(front);
   CHECK(expected.size() > 50);
+  CHECK(front == expected);
+}
+
+TEST_CASE("The front over any number of chosen objectives is that of comparing every pair") {
+  std::mt19937 random(GENERATE(1, 2, 3));
+  const std::size_t count = GENERATE(1, 2, 4, 5);
+  const Columns columns{{"a_us"}, {"b_us"}, {"c_us"}, {"d_us"}, {"e_us"}, {"feasible", CellType::flag}};
+  const std::vector<std::string> names{"max:a_us", "b_us", "c_us", "d_us", "e_us"};
+  ParetoFront sieve(columns,
+                    objectives_of(columns, {names.begin(), names.begin() + static_cast<long>(count)}));
+  std::vector<std::vector<double>> costs(1200);
+  for (std::vector<double>& cost : costs) {
+    Row row;
+    for (std::size_t column = 0; column < names.size(); ++column) {
+      const auto value = static_cast<double>(1 + random() % 12);
+      row.emplace_back(value);
+      if (column < count) cost.push_back(column == 0 ? -value : value);
+    }
+    row.emplace_back(true);
+    sieve.add(row);
+  }
+  std::vector<Count> expected;
+  for (std::size_t a = 0; a < costs.size(); ++a) {
+    bool beaten = false;
+    for (std::size_t b = 0; b < costs.size() && !beaten; ++b)
+      beaten = std::ranges::equal(costs[b], costs[a], std::less_equal()) && (costs[b] != costs[a] || b < a);
+    if (!beaten) expected.push_back(static_cast<Count>(a));
+  }
+  std::vector<Count> front = sieve.members();
+  std::ranges::sort(front);
   CHECK(front == expected);
 }
 

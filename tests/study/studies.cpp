@@ -153,7 +153,8 @@ TEST_CASE("A file that was cut at any byte resumes to the same bytes") {
       study_of("op = 'add'\ncols = 64\nrows = 64\n[vary]\nhw = ['h100', 'tpu-v4']\nl2.capacity = ['x2']");
   const Scratch scratch;
   const auto finish = [&] {
-    ResultsFile file(scratch.path("rows.csv"), study, {0, study.size()}, IfExists::resume);
+    Outputs outputs(false);
+    ResultsFile file(scratch.path("rows.csv"), study, {0, study.size()}, true, outputs);
     for (Count point = file.missing().first; point < study.size(); ++point) file.append(study.row(point));
     return read_text(scratch.path("rows.csv"));
   };
@@ -163,7 +164,8 @@ TEST_CASE("A file that was cut at any byte resumes to the same bytes") {
     scratch.write("rows.csv", whole.substr(0, length));
     REQUIRE(finish() == whole);
   }
-  const ResultsFile open(scratch.path("rows.csv"), study, {0, study.size()}, IfExists::resume);
+  Outputs outputs(false);
+  const ResultsFile open(scratch.path("rows.csv"), study, {0, study.size()}, true, outputs);
   CHECK_THROWS_WITH(finish(), Says("another process"));
 }
 

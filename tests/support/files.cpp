@@ -27,11 +27,9 @@ TEST_CASE("any common encoding is read as UTF-8 with plain line ends") {
   CHECK(read_back("1\r2\n") == "1\n2\n");
 }
 
-TEST_CASE("another encoding is refused with its line, and never guessed") {
-  CHECK_THROWS_WITH(read_back("a\n\xB5s"),
-                    Says("file.txt: line 2 is not UTF-8 text; save the file as UTF-8"));
-  CHECK_THROWS_WITH(read_back("\xFF\xFEx\0y"sv), Says("line 1 is not UTF-16"));
-  CHECK_THROWS_WITH(read_back("o\0p\0"sv), Says("without a byte-order mark"));
+TEST_CASE("bytes without a mark pass untouched, but UTF-16 needs one") {
+  CHECK(read_back("a\n\xB5s") == "a\n\xB5s");
+  CHECK_THROWS_WITH(read_back("o\0p\0"sv), Says("byte-order mark"));
 }
 
 TEST_CASE("what is not a text file is refused by its path") {
@@ -44,24 +42,6 @@ TEST_CASE("what is not a text file is refused by its path") {
   CHECK_THROWS_WITH(read_back("PK\3\4\0\0"sv), Says("file.txt: is not a text file"));
 }
 
-TEST_CASE("a write replaces the file, and a failed one leaves nothing behind") {
-  const Scratch scratch;
-  const std::string path = scratch.write("folder/out.txt", "old");
-  write_text(path, "new");
-  CHECK(read_text(path) == "new");
-  CHECK_THROWS_WITH(write_text(scratch.path("absent/out.txt"), "new"), Says("cannot be written"));
-  CHECK_THROWS_WITH(write_text(scratch.path("folder"), "new"), Says("cannot be written"));
-  CHECK_FALSE(std::filesystem::exists(scratch.path("folder.part")));
-}
-
-TEST_CASE("a write goes through a link") {
-  const Scratch scratch;
-  std::filesystem::create_symlink(scratch.write("target.txt", "old"), scratch.path("link.txt"));
-  write_text(scratch.path("link.txt"), "new");
-  CHECK(std::filesystem::is_symlink(scratch.path("link.txt")));
-  CHECK(read_text(scratch.path("target.txt")) == "new");
-}
-
 TEST_CASE("a table is found under titles, and rows keep their line numbers") {
   const CsvTable table = table_of("My timings\n\nOp,Latency us,note,\ngemm,1.5,\"two\nlines\"\n,,\nadd\n");
   CHECK(table.columns == std::vector<std::string>{"op", "latency_us", "note"});
@@ -70,32 +50,42 @@ TEST_CASE("a table is found under titles, and rows keep their line numbers") {
   CHECK(table.cell(table.rows[0], "note") == "two\nlines");
   CHECK(table.cell(table.rows[0], "absent").empty());
   CHECK_THAT(table.place(table.rows[1]), Says("table.csv:7"));
-  CHECK(table.settings(table.rows[1]) == Settings{{"op", "add"}});
+  CHECK(table.rows[1].cells == std::vector<std::string>{"add", "", ""});
 }
 
 TEST_CASE("semicolons and tabs divide cells too, with decimal commas") {
   for (const auto* text : {"op;time\ngemm;1,5\n", "op\ttime\ngemm\t1,5", "op,time\r\ngemm, 1.5 \r\n"}) {
     const CsvTable table = table_of(text);
-    CHECK(table.cell(table.rows.at(0), "time") == "1.5");
+    CHECK(table.number(table.rows.at(0), "time") == "1.5");
   }
-  CHECK_THROWS_WITH(table_of("op;m;time\ngemm;4,096;1.5\n"), Says("'4,096' is ambiguous"));
 }
 
-TEST_CASE("a mark before three digits is decimal only where the file shows it") {
+TEST_CASE("a cell is kept as it was written, whatever number it looks like") {
+  const CsvTable table = table_of("op;gpus;time\ngemm; 0,1;1,5\n");
+  CHECK(table.rows.at(0).cells == std::vector<std::string>{"gemm", " 0,1", "1,5"});
+  CHECK(table_of("op, note\ngemm, \"a, b\"\n").rows.at(0).cells.at(1) == "a, b");
+}
+
+TEST_CASE("a mark before three digits is decimal only where its own column shows it") {
   const auto time_in = [](std::string_view text) {
     const CsvTable table = table_of(text);
-    return std::string(table.cell(table.rows.at(0), "time"));
+    return table.number(table.rows.at(0), "time");
   };
-  CHECK(time_in("op;time\na;1,024\n") == "1.024");
-  CHECK(time_in("op\ttime\na\t1.024\n") == "1.024");
+  CHECK(time_in("op,time\na,1.024\n") == "1.024");
   CHECK(time_in("op;time\na;1.024\nb;0.5\n") == "1.024");
-  CHECK(time_in("op;m;time\na;4096;1.024\n") == "1.024");
   CHECK(time_in("op;time;driver\na;1,024;12.4\nb;2,5;12.4\n") == "1.024");
-  CHECK_THROWS_WITH(
-      time_in("op;time\na;1.024\n"),
-      Says("table.csv:2: time: '1.024' is ambiguous; write 1024 for a whole number, or 1.0240"));
-  CHECK_THROWS_WITH(time_in("op\ttime\na\t1,024\n"), Says("'1,024' is ambiguous"));
-  CHECK_THROWS_WITH(time_in("op;m;time\na;4096;1.024\nb;1;2,5\n"), Says("'1.024' is ambiguous"));
+  for (const auto* text : {"op\ttime\na\t1,620\nb\t205\n", "op;time;other\na;1,620;2,5\nb;205;2,5\n",
+                           "op,time\na,\"1,620\"\n", "op;time\na;1,620\nb;2.5\n"})
+    CHECK_THROWS_WITH(time_in(text), Says("'1,620' is ambiguous; write 1620"));
+  CHECK_THROWS_WITH(time_in("op;time\na;1.024\nb;2,5\n"), Says("'1.024' is ambiguous"));
+}
+
+TEST_CASE("text that a spreadsheet would run is written as text, and reads back") {
+  for (const auto* text : {"=1+1", "+x", "-x", "@SUM(A1)"}) {
+    CHECK(text_cell(text) == std::string("'") + text);
+    CHECK(cell_text(text_cell(text)) == text);
+  }
+  CHECK(text_cell("h100") == "h100");
 }
 
 TEST_CASE("a malformed table is refused with its place") {

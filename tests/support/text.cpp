@@ -42,10 +42,13 @@ TEST_CASE("GB is decimal and GiB binary") {
   CHECK(read_as(Seconds{}, "1.5 µs") == Approx(1.5e-6));
 }
 
+TEST_CASE("a rate may be in bits") {
+  for (const char* text : {"400 Gb/s", "400Gbit/s", "400 Gbps"}) CHECK(read_as(Bandwidth{}, text) == 50e9);
+}
+
 TEST_CASE("a missing or wrong unit is refused with those that would do") {
   CHECK_THROWS_WITH(read_as(Bytes{}, "40"), Says("has no unit") && Says("MiB"));
   CHECK_THROWS_WITH(read_as(Bytes{}, "40 GB/s"), Says("the wrong unit"));
-  CHECK_THROWS_WITH(read_as(Bandwidth{}, "400 Gb/s"), Says("the wrong unit"));
   CHECK_THROWS_WITH(read_as(Bytes{}, "80G"), Says("the prefix alone is ambiguous"));
   CHECK_THROWS_WITH(read_as(Bytes{}, "80Gb"), Says("b means bits"));
   CHECK_THROWS_WITH(read_as(Hertz{}, "2 ghz"), Says("letter case"));

@@ -192,10 +192,10 @@ class Traces(ProgramTest):
     def test_too_large_is_refused_before_the_simulation(self):
         kept = self.write("t.json", "as it was")
         # The simulation would refuse this one too, so the message shows which came first.
-        huge = "kernel gemm m=32768 n=32768 k=131072 --hw h100 --detail steps --trace t.json"
+        huge = "kernel gemm m=32768 n=32768 k=131072 --hw h100 --detail steps --trace t.json --overwrite"
         self.assert_refused(huge, "--trace", "too many to open", "--detail blocks")
         self.assert_refused(
-            f"{SMALL} --batch 512 --seq 4096 --detail blocks --trace t.json", "--detail folded"
+            f"{SMALL} --batch 512 --seq 4096 --detail blocks --trace t.json --overwrite", "--detail folded"
         )
         self.assertEqual(kept.read_text(), "as it was")
 

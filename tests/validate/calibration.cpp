@@ -46,7 +46,7 @@ TEST_CASE("calibration recovers known parameters, and lists wild rows without fo
       gemm_rows({1, 8, 32, 64, 128, 256, 512, 1024, 4096, 8192}, {512, 1024, 2048, 4096, 8192, 12288}), 19);
   double progress = 0;
   const Calibration found =
-      calibrate(suites, {}, {.folds = 2, .fresh = true, .progress = [&](double share) { progress = share; }});
+      calibrate(suites, {.folds = 2, .fresh = true, .progress = [&](double share) { progress = share; }});
   CHECK(progress == Approx(1));
   REQUIRE(found.wild_rows.size() == 3);
   CHECK_THAT(join(found.wild_rows, " "),
@@ -71,7 +71,7 @@ TEST_CASE("calibration recovers known parameters, and lists wild rows without fo
 TEST_CASE("too few or too uniform rows are refused, with what to add") {
   const auto attempt = [](const std::vector<std::string>& shapes) {
     std::vector<Suite> suites = Bench().measure(shapes);
-    return calibrate(suites, {}, {});
+    return calibrate(suites, {});
   };
   CHECK_THROWS_WITH(attempt(gemm_rows({1, 4096}, {512, 1024, 2048, 4096})), Says("too few") && Says("add"));
   CHECK_THROWS_WITH(attempt(gemm_rows({1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096}, {1024, 4096})),
@@ -84,7 +84,7 @@ TEST_CASE("rows of two devices are refused") {
   std::vector<Suite> suites{read_suite(
       Scratch().write("rows.csv", "hardware,op,m,n,k,latency_us\na100,gemm,8,8,8,1\nh100,gemm,8,8,8,1\n"),
       {})};
-  CHECK_THROWS_WITH(calibrate(suites, {}, {}), Says("one device at a time"));
+  CHECK_THROWS_WITH(calibrate(suites, {}), Says("one device at a time"));
 }
 
 }  // namespace tilesim

@@ -68,12 +68,14 @@ TEST_CASE("a row that cannot be simulated has its reason, and spoils no other") 
   CHECK(suite.unknown_columns == std::vector<std::string>{"owner"});
 }
 
-TEST_CASE("a measured time must be there, and above zero") {
-  const Suite suite = suite_of("op,latency_us\ngemm,12.5\ngemm,\ngemm,0\ngemm,12 us\n");
-  CHECK(in_microseconds(suite.measured(0)) == Approx(12.5));
-  CHECK_THROWS_WITH(suite.measured(1), Says("rows.csv:3: latency_us: is missing"));
-  CHECK_THROWS_WITH(suite.measured(2), Says("above 0"));
-  CHECK_THROWS_WITH(suite.measured(3), Says("not a plain number"));
+TEST_CASE("a measured time is missing, or a number above zero") {
+  const Suite suite = suite_of("op,latency_us\ngemm,12.5\ngemm,\ngemm,n/a\ngemm,0\ngemm,12 us\n");
+  const auto time = [&](std::size_t row) { return suite.measured(row, Measured::latency_us); };
+  CHECK(time(0) == 12.5);
+  CHECK_FALSE(time(1));
+  CHECK_FALSE(time(2));
+  CHECK_THROWS_WITH(time(3), Says("rows.csv:5: latency_us") && Says("above 0"));
+  CHECK_THROWS_WITH(time(4), Says("not a plain number"));
 }
 
 TEST_CASE("folders are searched for measurement files, in order") {

@@ -118,9 +118,7 @@ TEST_CASE("every published config that is modelled runs in prefill and decode", 
         CAPTURE(table.cell(row, "file"), hardware, name_of(phase));
         const Job job{.op = "step", .step = {.phase = phase, .batch = 4, .seq = 500}, .model = model};
         Figures total;
-        CHECK_NOTHROW(total = Workload(job, setup.device.hardware, setup.stack)
-                                  .run(setup.device, setup.stack)
-                                  .result.total);
+        CHECK_NOTHROW(total = Workload(job, setup).run(setup.device, setup.stack).result.total);
         CHECK(total.time.value > 0);
         CHECK(total.time.value < 60);
         ++ran;

@@ -8,7 +8,7 @@ namespace {
 
 // The same job on a changed setup.
 double rerun(const Simulated& base, const Setup& setup) {
-  Workload workload(base.job, setup.device.hardware, setup.stack);
+  Workload workload(base.job, setup);
   return in_microseconds(workload.run(setup.device, setup.stack).result.total.time);
 }
 
@@ -73,17 +73,19 @@ void speed_up_surroundings(Setup& setup) {
 
 TEST_CASE("more of any capacity, bandwidth, rate or clock is never more than 2% slower") {
   int helped = 0;
-  for_points(1, 500, kNoPowerLimit, [&](const Simulated& base, const WhatIfs::Point& point, WhatIfs& draws) {
-    std::vector<std::string> keys = point.capacities;
-    for (int i = 0; i < 3; ++i) keys.push_back(draws.pick(point.rates));
-    for (const std::string& key : keys) {
-      const std::string more = draws.more(key);
-      CAPTURE(more);
-      const double time = rerun(base, changed(base.setup, more));
-      CHECK(time <= 1.02 * base.us());
-      if (time < 0.98 * base.us()) ++helped;
-    }
-  });
+  // A larger array is slower by default, which is a cost and not a fault.
+  for_points(1, 500, fmt::format("{} sram.scaling=off", kNoPowerLimit),
+             [&](const Simulated& base, const WhatIfs::Point& point, WhatIfs& draws) {
+               std::vector<std::string> keys = point.capacities;
+               for (int i = 0; i < 3; ++i) keys.push_back(draws.pick(point.rates));
+               for (const std::string& key : keys) {
+                 const std::string more = draws.more(key);
+                 CAPTURE(more);
+                 const double time = rerun(base, changed(base.setup, more));
+                 CHECK(time <= 1.02 * base.us());
+                 if (time < 0.98 * base.us()) ++helped;
+               }
+             });
   CHECK(helped > 300);
 }
 

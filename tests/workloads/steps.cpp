@@ -131,7 +131,7 @@ TEST_CASE("a mixed batch shares its weights, so it beats its parts run apart") {
   const auto mixed = [&](std::vector<Sequences> requests) {
     Job job{.op = "step", .model = load_model("llama-3-8b")};
     job.step.requests = std::move(requests);
-    return Workload(job, setup.device.hardware, setup.stack).run(setup.device, setup.stack).result.total;
+    return Workload(job, setup).run(setup.device, setup.stack).result.total;
   };
   const Figures prefill = mixed({{1, 512, 2048}});
   const Figures decodes = mixed({{20, 1, 4000}, {3, 1, 30}});

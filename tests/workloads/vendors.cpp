@@ -184,7 +184,8 @@ TEST_CASE("more capacity or bandwidth is not slower on TPUs and AMD") {
       const Simulated stock = sim_of("{} hw={}", shape, hardware);
       for (const MemoryLevel& level : stock.hardware().levels) {
         for (const std::string_view figure : {"capacity", "bandwidth"}) {
-          const std::string line = fmt::format("{} hw={} {}.{}=x2", shape, hardware, level.name, figure);
+          const std::string line =
+              fmt::format("{} hw={} {}.{}=x2 sram.scaling=off", shape, hardware, level.name, figure);
           INFO(line);
           CHECK(simulate_words(line).us() <= stock.us() * 1.01);
         }

@@ -22,10 +22,10 @@ bool gives(const Document& document, const std::string& key) {
 
 class Calibrator {
  public:
-  Calibrator(std::span<Suite> suites, const SetupChoice& overrides, const CalibrationOptions& options)
+  Calibrator(std::span<Suite> suites, const CalibrationOptions& options)
       : suites_(suites),
         options_(options),
-        seen_(observe(suites, overrides, !options.prefixes.empty())),
+        seen_(observe(suites, !options.prefixes.empty())),
         space_(start(), options.prefixes) {}
 
   Calibration run() {
@@ -76,7 +76,7 @@ class Calibrator {
 
   Tunables with_stacks(const Device& device) const {
     Tunables tunables{device, {}};
-    for (const std::string& name : seen_.stacks) tunables.stacks.push_back(load_stack(name, device));
+    for (const SetupChoice& choice : seen_.stacks) tunables.stacks.push_back(stack_of(choice, device));
     return tunables;
   }
 
@@ -258,9 +258,11 @@ class Calibrator {
     const Document kept =
         partial() && replaces_profile() ? profile_catalog().open(profile.lineage.back()) : Document{};
     const std::string body = fields_of(profile).toml([&](const Field& field) {
-      return field.key == "origin" || was_fitted(field.key, std::nullopt) || gives(kept, field.key) ||
-             std::ranges::any_of(tables,
-                                 [&](const std::string& table) { return field.key.starts_with(table); });
+      const bool was_set = std::ranges::count(tuned_.device.hardware.changes, "profile." + field.key) > 0;
+      return field.key == "origin" || was_set || was_fitted(field.key, std::nullopt) ||
+             gives(kept, field.key) || std::ranges::any_of(tables, [&](const std::string& table) {
+               return field.key.starts_with(table);
+             });
     });
     return {file_name(nullptr), file_text(base_name(profile_catalog(), base_profile()), body)};
   }
@@ -277,13 +279,17 @@ class Calibrator {
     // Once a stack has costs of its own, it no longer borrows its base's, so a partial fit writes those too.
     Device unmeasured = tuned_.device;
     unmeasured.profile.lineage.clear();
-    Stack unfitted = load_stack(seen_.stacks[index], unmeasured);
+    Stack unfitted = load_stack(seen_.stacks[index].stack, unmeasured);
     const Fields presets = fields_of(unfitted);
+    // What an older release or --set changed is part of what was fitted.
+    const SetupChoice& choice = seen_.stacks[index];
+    const bool amends =
+        !choice.stack_version.empty() || !settings_of(Subject::stack, choice.settings).empty();
     const std::string body = fields_of(stack).toml([&](const Field& field) {
       return field.key == "origin" || was_fitted(field.key, index) || gives(kept, field.key) ||
-             (partial() && presets.find(field.key)->print() != field.print());
+             ((partial() || amends) && presets.find(field.key)->print() != field.print());
     });
-    return {file_name(&stack), file_text(base_name(stack_catalog(), seen_.stacks[index]), body)};
+    return {file_name(&stack), file_text(base_name(stack_catalog(), choice.stack), body)};
   }
 
   std::span<Suite> suites_;
@@ -298,10 +304,9 @@ class Calibrator {
 
 }  // namespace
 
-Calibration calibrate(std::span<Suite> suites, const SetupChoice& overrides,
-                      const CalibrationOptions& options) {
+Calibration calibrate(std::span<Suite> suites, const CalibrationOptions& options) {
   if (options.folds == 1) throw InputError("--folds: needs at least 2, or 0 to skip cross-validation");
-  return Calibrator(suites, overrides, options).run();
+  return Calibrator(suites, options).run();
 }
 
 }  // namespace tilesim

@@ -41,7 +41,6 @@ struct Calibration {
 };
 
 // Throws InputError if the rows are of several devices, too few or too uniform.
-Calibration calibrate(std::span<Suite> suites, const SetupChoice& overrides,
-                      const CalibrationOptions& options);
+Calibration calibrate(std::span<Suite> suites, const CalibrationOptions& options);
 
 }  // namespace tilesim

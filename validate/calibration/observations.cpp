@@ -36,7 +36,9 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   const Job& job = one.workload->job();
   const FlopRate peak = hardware.peak(job.step.dtype.value_or(hardware.default_dtype()));
   const double passes = job.op == "read" ? result.ops.front().count : 1;
-  Observation seen{.row = row, .sample = {.workload = &*one.workload, .measured = suite.measured(row)}};
+  Observation seen{.row = row,
+                   .sample = {.workload = &*one.workload,
+                              .measured = microseconds(*suite.measured(row, Measured::latency_us))}};
   seen.roofline = {peak ? result.total.flops / peak : Seconds{},
                    result.total.compulsory / passes / hardware.main_memory().bandwidth(hardware.clock),
                    seen.sample.measured};
@@ -55,6 +57,11 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   }
   seen.family = static_cast<Family>(std::ranges::max_element(times) - times.data());
   return seen;
+}
+
+std::string text_of(const SetupChoice& choice, const Setup& setup) {
+  Stack stack = stack_of(choice, setup.device);
+  return fields_of(stack).toml();
 }
 
 void require_variety(const std::vector<Observation>& all, std::size_t layouts, bool partial) {
@@ -83,21 +90,39 @@ void require_variety(const std::vector<Observation>& all, std::size_t layouts, b
 
 }  // namespace
 
-Observations observe(std::span<Suite> suites, const SetupChoice& overrides, bool partial) {
+Stack stack_of(const SetupChoice& choice, const Device& device) {
+  Stack stack = load_stack(choice.stack, device, choice.stack_version);
+  const Fields fields = fields_of(stack);
+  for (const auto& [key, text] : settings_of(Subject::stack, choice.settings, device.hardware))
+    fields.set(key, text);
+  return stack;
+}
+
+Observations observe(std::span<Suite> suites, bool partial) {
   Observations found;
+  std::optional<SetupChoice> first;
   std::map<std::string, std::size_t> groups;
   for (std::size_t index = 0; index < suites.size(); ++index) {
     Suite& suite = suites[index];
     const std::vector<Prediction> predictions = predict(suite);
     std::mt19937_64 random(suite.cases.size());
     std::multimap<std::uint64_t, std::size_t> shuffled;
+    std::size_t untimed = 0;
     for (std::size_t row = 0; row < predictions.size(); ++row) {
-      if (predictions[row].result) shuffled.emplace(random(), row);
+      if (!predictions[row].result) continue;
+      if (suite.measured(row, Measured::latency_us)) {
+        shuffled.emplace(random(), row);
+      } else {
+        ++untimed;
+      }
     }
+    if (untimed > 0)
+      found.warnings.push_back(
+          fmt::format("{}: {} rows have no latency_us, and are left out", suite.table.path, untimed));
     if (const auto failed = std::ranges::find_if(predictions, [](const Prediction& p) { return !p.result; });
         failed != predictions.end()) {
       found.warnings.push_back(fmt::format("{}: {} rows cannot be simulated and are left out; the first: {}",
-                                           suite.table.path, predictions.size() - shuffled.size(),
+                                           suite.table.path, predictions.size() - shuffled.size() - untimed,
                                            failed->note));
     }
     for (const auto& [order, row] : shuffled) {
@@ -108,16 +133,31 @@ Observations observe(std::span<Suite> suites, const SetupChoice& overrides, bool
                          suite.table.place(suite.table.rows[row]), setup->device.hardware.name,
                          found.setup->device.hardware.name);
       }
-      std::string stack = overrides.stack.empty()
-                              ? std::string(suite.table.cell(suite.table.rows[row], "stack"))
-                              : overrides.stack;
-      if (stack.empty() || stack_catalog().has(stack)) stack = setup->stack.name;
-      if (std::ranges::count(found.stacks, stack) == 0) found.stacks.push_back(stack);
+      // The fit holds one device, and one form of each stack.
+      SetupChoice choice = suite.cases[row].choice;
+      const auto of_model = [](const Setting& setting) {
+        return subject_of(setting.first) == Subject::model;
+      };
+      std::erase_if(choice.settings, of_model);
+      if (!first) first = choice;
+      const bool other_links = choice.system != first->system && predictions[row].result->total.sent;
+      if (choice.settings != first->settings || choice.profile != first->profile || other_links) {
+        throw InputError(
+            "{}: has another profile, system or changed figure than other rows; calibrate one at a time",
+            suite.table.place(suite.table.rows[row]));
+      }
+      if (choice.stack.empty() || stack_catalog().has(choice.stack)) choice.stack = setup->stack.name;
+      auto stack = std::ranges::find(found.stacks, choice.stack, &SetupChoice::stack);
+      if (stack == found.stacks.end()) stack = found.stacks.insert(stack, choice);
+      if (stack->stack_version != choice.stack_version &&
+          text_of(*stack, *setup) != text_of(choice, *setup)) {
+        throw InputError("{}: is of another release of {} than other rows; calibrate one at a time",
+                         suite.table.place(suite.table.rows[row]), choice.stack);
+      }
 
       Observation& seen = found.all.emplace_back(observe_row(suite, row, *predictions[row].result));
       seen.sample.suite = index;
-      seen.sample.stack =
-          static_cast<std::size_t>(std::ranges::find(found.stacks, stack) - found.stacks.begin());
+      seen.sample.stack = static_cast<std::size_t>(stack - found.stacks.begin());
       seen.group = groups.emplace(layout_of(seen.sample.workload->job()), groups.size()).first->second;
     }
   }

@@ -18,7 +18,7 @@ struct Observation {
 struct Observations {
   std::vector<Observation> all;  // each suite's in a fixed shuffled order
   std::shared_ptr<const Setup> setup;
-  std::vector<std::string> stacks;  // as the rows or the user named them
+  std::vector<SetupChoice> stacks;  // of the first row that names each
   std::vector<std::string> warnings;
 
   // At most `most` rows a suite of those that `chosen` takes, weighted so that suites count alike.
@@ -27,6 +27,9 @@ struct Observations {
 
 // Throws InputError if the rows are of several devices, too few or too uniform. A `partial` fit moves a few
 // parameters and holds the rest, so it needs less.
-Observations observe(std::span<Suite> suites, const SetupChoice& overrides, bool partial);
+Observations observe(std::span<Suite> suites, bool partial);
+
+// The chosen stack and release, as it would be on this device.
+Stack stack_of(const SetupChoice& choice, const Device& device);
 
 }  // namespace tilesim

@@ -1,6 +1,6 @@
 """Rebuild every shipped profile and fitted stack from a folder of measurements.
 
-The folder holds HARDWARE/SUITE.csv files and a targets.csv that lists them. Each fit's errors are left in
+The folder holds the HARDWARE/SUITE.csv files that suites.csv lists. Each fit's errors are left in
 BUILD/calibration/, where docs/figures/accuracy.py finds them.
 """
 
@@ -17,50 +17,30 @@ ENGINE = "stack:launch.step_host,stack:launch.sequence_host,stack:collectives."
 
 
 @dataclass(frozen=True)
-class Fit:
-    device: str
-    suites: tuple[str, ...] = ()  # by default, all that run on one device
+class Round:
     keys: str = ""  # by default, all
     folds: int = 2
-    sample: int = 500
-
-
-def links(device: str, *more: str, sample: int = 500) -> Fit:
-    return Fit(device, ("collectives", *more), "link.", folds=5, sample=sample)
 
 
 # Each round starts from the earlier ones, which must be compiled in by then.
 ROUNDS = {
-    "kernels": [
-        Fit(name) for name in ("h100-sxm", "a100-sxm-80gb", "b200", "l40s", "v100-pcie", "t4", "mi210")
-    ],
-    "relatives": [Fit(name) for name in ("a100-pcie-40gb", "h100-pcie", "a10", "mi300x")],
-    # The A100's suites are of two NCCL releases. Fewer rows of the newer give the older more weight.
-    "links": [
-        *map(links, ("h100-sxm", "b200", "l40s")),
-        links("a100-sxm-80gb", "all-reduce-llmcompass", "gpt3-layer-llmcompass", sample=56),
-    ],
-    "eager": [
-        Fit(
-            "a100-sxm-80gb",
-            ("attention-standard-flash", "gemm-llmcompass", "vector-ops-llmcompass", "gpt3-layer-llmcompass"),
-            "stack:",
-        )
-    ],
-    "engines": [
-        Fit("b200", ("serving-decode",), ENGINE),
-        Fit("h100-sxm", ("serving-decode", "steps-trtllm", "generate-trtllm"), ENGINE),
-        Fit("a100-sxm-40gb", ("steps-trtllm", "generate-trtllm"), ENGINE),
-        Fit("a100-sxm-80gb", ("steps-sglang",), ENGINE),
-    ],
+    "kernels": Round(),
+    "relatives": Round(),
+    "links": Round("link.", folds=5),
+    "eager": Round("stack:"),
+    "engines": Round(ENGINE),
 }
+# The A100's collectives are of two NCCL releases. Fewer rows of the newer give the older more weight.
+SAMPLES = {("links", "a100-sxm-80gb"): 56}
 
 
-def suites_of(measurements: Path, fit: Fit) -> list[Path]:
-    with (measurements / "targets.csv").open(newline="", encoding="utf-8") as file:
-        rows = [row for row in csv.DictReader(file) if row["hardware"] == fit.device]
-    names = fit.suites or [row["suite"] for row in rows if row["area"] != "many-devices"]
-    return [measurements / fit.device / f"{name}.csv" for name in names]
+def suites_by_device(round_name: str) -> dict[str, list[str]]:
+    devices: dict[str, list[str]] = {}
+    with Path(__file__).with_name("suites.csv").open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            if round_name in row["fitted_in"].split():
+                devices.setdefault(row["suite"].split("/")[0], []).append(row["suite"])
+    return devices
 
 
 def compile_program(build: Path) -> None:
@@ -69,10 +49,10 @@ def compile_program(build: Path) -> None:
     )
 
 
-def calibrate(build: Path, measurements: Path, fit: Fit, errors: Path) -> None:
-    options = f"--overwrite --fresh --folds {fit.folds} --sample {fit.sample} --format json".split()
+def calibrate(build: Path, files: list[Path], fit: Round, sample: int, errors: Path) -> None:
+    options = f"--overwrite --fresh --folds {fit.folds} --sample {sample} --format json".split()
     options += ["--out", str(errors.parent), *(["--fit", fit.keys] if fit.keys else [])]
-    command = [str(build / "tilesim"), "calibrate", *map(str, suites_of(measurements, fit)), *options]
+    command = [str(build / "tilesim"), "calibrate", *map(str, files), *options]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     errors.write_text(output, encoding="utf-8")
     report = json.loads(output)
@@ -96,10 +76,12 @@ def main() -> None:
     names = list(ROUNDS)
     for number in range(names.index(arguments.start), len(names)):
         compile_program(arguments.build)
-        for fit in ROUNDS[names[number]]:
-            if arguments.only is None or fit.device in arguments.only:
-                errors = arguments.build / "calibration" / f"{number}-{fit.device}.json"
-                calibrate(arguments.build, arguments.measurements, fit, errors)
+        name = names[number]
+        for device, suites in suites_by_device(name).items():
+            if arguments.only is None or device in arguments.only:
+                files = [arguments.measurements / f"{suite}.csv" for suite in suites]
+                errors = arguments.build / "calibration" / f"{number}-{device}.json"
+                calibrate(arguments.build, files, ROUNDS[name], SAMPLES.get((name, device), 500), errors)
     compile_program(arguments.build)
 
 

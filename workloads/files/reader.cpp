@@ -48,6 +48,8 @@ class FileReader {
       version.refuse(fmt::format("is {}; this tilesim reads {}", version.text(), kFormatVersion));
     top.may("name", file_.name, std::filesystem::path(file_.path).stem().string());
     file_.stack = source(top, "stack", stack_catalog());
+    top.may("stack_version", file_.stack_version, "");
+    if (const auto node = top.find("saved_on")) read_saved_on(Entry(*node));
     file_.system = source(top, "system", system_catalog());
     top.may("dtype", dtype_, DType::bf16);
     top.may("phase", file_.phase, Phase::prefill);
@@ -93,6 +95,17 @@ class FileReader {
     if (!is_regular_file(path, ignored) && !path.has_extension())
       node->refuse(unknown_name(key, name, presets.names()).what());
     return path.string();
+  }
+
+  void read_saved_on(Entry entry) {
+    SavedOn& saved = file_.saved_on.emplace();
+    entry.need("hw", saved.hardware);
+    if (const auto node = entry.find("set")) {
+      Entry changes(*node);
+      for (const auto& change : changes.json().items())
+        saved.changes.emplace_back(change.key(), changes.at(change.key()).text());
+    }
+    entry.finish();
   }
 
   void read_conditions(Entry& top) {

@@ -6,6 +6,12 @@
 
 namespace tilesim {
 
+// The device that a run was saved on. It chooses nothing: a replay only compares it with its own.
+struct SavedOn {
+  std::string hardware;
+  Settings changes;  // each with the value that it came to
+};
+
 struct WorkloadFile {
   // One simulation, which stands for `weight` steps.
   struct Pass {
@@ -16,9 +22,12 @@ struct WorkloadFile {
   std::string name;
   // Defaults, which a question's own choices replace.
   std::string stack;
+  std::string stack_version;
   std::string system;
   Settings conditions;
   std::map<std::string, Mapping, std::less<>> pins;
+
+  std::optional<SavedOn> saved_on;
 
   Caller caller = Caller::model;
   Phase phase = Phase::prefill;

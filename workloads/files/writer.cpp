@@ -167,7 +167,12 @@ Json pass_json(const WorkloadFile::Pass& pass, DType dtype) {
 
 void add_defaults(Written& out, const WorkloadFile& file) {
   out.may("stack", file.stack, "");
+  out.may("stack_version", file.stack_version, "");
   out.may("system", file.system, "");
+  if (file.saved_on) {
+    out.json["saved_on"]["hw"] = file.saved_on->hardware;
+    for (const auto& [key, text] : file.saved_on->changes) out.json["saved_on"]["set"][key] = text;
+  }
   out.may("benchmark", file.caller == Caller::benchmark, false);
   out.may("phase", file.phase, Phase::prefill);
   for (const auto& [key, text] : file.conditions) out.json[key] = text;

@@ -185,7 +185,7 @@ class LatentAttention {
     for (const Sequences& equal : builder_.sequences) {
       // A query that chooses its own keys gathers their latents, as a decoding one reads them.
       const bool chooses = !index_.empty() && equal.kv_len > builder_.step.pattern->selector.keys;
-      (equal.q_len == 1 || chooses ? decodes : prefills).push_back(equal);
+      (equal.q_len == 1 || chooses || absorbing_pays(equal) ? decodes : prefills).push_back(equal);
     }
     const Use attended = builder_.activations("attended", model_.heads * latent_.v_dim);
     const std::string_view decode_name = prefills.empty() ? core_name(window_) : "absorbed_attention";
@@ -195,6 +195,15 @@ class LatentAttention {
   }
 
  private:
+  // Absorbed, each pair of a query and a key is wider. Expanded, each cached key is projected again.
+  bool absorbing_pays(const Sequences& sequences) const {
+    const Attention core = core_of(builder_, window_, {sequences});
+    const Count wider = cached_dim_ + latent_.kv_rank - model_.head_dim - latent_.v_dim;
+    const Count cached = visible_keys(core, sequences) - sequences.q_len;
+    return cached > 0 && visible_pairs(core, sequences) * product(wider) <
+                             product(cached, latent_.kv_rank, plain_dim_ + latent_.v_dim);
+  }
+
   // The down-projection's output is Q or its latent, then the rotary key, then the KV latent.
   void project(const Use& input) {
     const Count q_width = model_.heads * model_.head_dim;

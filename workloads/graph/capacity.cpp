@@ -84,7 +84,8 @@ MemoryUse memory_use(const OpGraph& graph, const Workspace& workspace) {
   return use;
 }
 
-Holdings holdings_of(const MemoryUse& use, const Placement& placement, const Hardware& hardware) {
+Holdings holdings_of(const MemoryUse& use, const Placement& placement, Bytes reserve,
+                     const Hardware& hardware) {
   const std::size_t memory = hardware.caches();
   Holdings held{};
   Bytes prefetchable;
@@ -105,6 +106,7 @@ Holdings holdings_of(const MemoryUse& use, const Placement& placement, const Har
   const EnumArray<Role, Shares> shares = shares_of(placement, hardware);
   for (const Role role : all_values<Role>()) hold(role, std::max(rest[role], Bytes{}), shares[role]);
   held[memory].prefetch = std::min(placement.prefetch, prefetchable);
+  held[memory].reserve = reserve;
   return held;
 }
 

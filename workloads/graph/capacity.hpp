@@ -27,18 +27,21 @@ MemoryUse memory_use(const OpGraph& graph, const Workspace& workspace);
 struct Holding {
   EnumArray<Role, Bytes> roles{};
   Bytes prefetch;  // the buffer
+  Bytes reserve;   // that the runtime keeps for itself
 
   Bytes total() const {
-    return roles[Role::weights] + roles[Role::kv_cache] + roles[Role::activations] + prefetch;
+    return roles[Role::weights] + roles[Role::kv_cache] + roles[Role::activations] + prefetch + reserve;
   }
 };
 using Holdings = PerSharedLevel<Holding>;
 
 // What is pinned in a cache keeps its copy in main memory; what lives in a tier does not.
-Holdings holdings_of(const MemoryUse& use, const Placement& placement, const Hardware& hardware);
+Holdings holdings_of(const MemoryUse& use, const Placement& placement, Bytes reserve,
+                     const Hardware& hardware);
 
 struct Capacity {
   MemoryUse use;
+  Bytes reserve;
   bool fits = false;
   Holdings held{};
 };

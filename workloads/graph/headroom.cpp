@@ -16,6 +16,8 @@ struct Sample {
 Count largest_fitting(const std::function<Bytes(Count)>& needed, Bytes available, Count low, Count high,
                       Bytes when_empty, Sample tried) {
   constexpr int kSecants = 12;
+  // Unfused attention's scores grow with the square, so a long leap may ask for a kernel beyond all limits.
+  constexpr double kLongestLeap = 4096;
   Count fits = low - 1;
   Count fails = high + 1;
   Sample before{0, when_empty};
@@ -30,6 +32,7 @@ Count largest_fitting(const std::function<Bytes(Count)>& needed, Bytes available
       guess = product(tried.size) +
               (available - tried.needed) / (tried.needed - before.needed) * product(tried.size - before.size);
     }
+    guess = std::min(guess, product(tried.size) * kLongestLeap);
     before = tried;
     tried.size = static_cast<Count>(std::clamp(guess, product(fits + 1), product(fails - 1)));
     tried.needed = needed(tried.size);

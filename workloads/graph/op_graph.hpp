@@ -11,9 +11,9 @@
 
 namespace tilesim {
 
-enum class Component { embedding, attention, ffn, norm, head, network };
+enum class Component { embedding, attention, ffn, norm, head, network, bubble };
 constexpr auto names_of(Component /*unused*/) {
-  return names("embedding", "attention", "ffn", "norm", "head", "network");
+  return names("embedding", "attention", "ffn", "norm", "head", "network", "bubble");
 }
 
 struct Tensor {

@@ -7,6 +7,18 @@
 #include "workloads/operators/sized.hpp"
 
 namespace tilesim {
+namespace {
+
+// The mask as it applies to these sequences alone, so that the cost does not grow with the rest of the batch.
+Attention mask_of(const Attention& attention, const Sequences& sequences) {
+  return simplified({.sequences = {sequences},
+                     .causal = attention.causal,
+                     .window = attention.window,
+                     .algorithm = attention.algorithm,
+                     .pattern = attention.pattern});
+}
+
+}  // namespace
 
 std::string_view kind_of(const Shape& shape) {
   if (const auto* row_op = std::get_if<RowOp>(&shape)) return name_of(row_op->kind);
@@ -19,7 +31,7 @@ std::string_view kind_of(const Shape& shape) {
 
 double visible_pairs(const Attention& attention, const Sequences& sequences) {
   if (attention.pattern) {
-    const Attention plain = simplified(attention);
+    const Attention plain = mask_of(attention, sequences);
     return plain.pattern ? pattern_pairs(plain, sequences) : visible_pairs(plain, sequences);
   }
   const Count span = attention.window > 0 ? std::min(attention.window, sequences.kv_len) : sequences.kv_len;
@@ -34,7 +46,7 @@ double visible_pairs(const Attention& attention, const Sequences& sequences) {
 
 Count visible_keys(const Attention& attention, const Sequences& sequences) {
   if (attention.pattern) {
-    const Attention plain = simplified(attention);
+    const Attention plain = mask_of(attention, sequences);
     if (!plain.pattern) return visible_keys(plain, sequences);
     // Standard attention multiplies every key that is kept.
     if (plain.algorithm == AttentionAlgorithm::standard && kept_keys(*plain.pattern) == 0)

@@ -7,6 +7,8 @@
 namespace tilesim {
 namespace {
 
+constexpr Count kUsualGroup = 128;
+
 constexpr bool is_integer(DType type) { return type == DType::int8 || type == DType::int4; }
 
 bool is_arithmetic(DType type) { return std::ranges::count(kArithmeticTypes, type) > 0; }
@@ -30,6 +32,12 @@ Bytes weight_size_of(const Quantization& scheme, DType type) {
   const Bytes scale{2};
   return element_size(type) +
          (scale + element_size(type) * (scheme.zero_point ? 1 : 0)) / product(scheme.group);
+}
+
+// MXFP4's kernels pad their shards, so its blocks bind nothing.
+Count scale_block_of(DType weights, Count group) {
+  if (weights == DType::fp8_block) return 128;
+  return weights == DType::nvfp4 ? 16 : weights == DType::int4 ? group : 0;
 }
 
 DType choose_dtype(const Quantization& scheme, const Step& step, const Hardware& hardware) {
@@ -66,7 +74,8 @@ void check_formats(DType dtype, DType weight_dtype) {
 }
 
 Bytes default_weight_size(DType weight_dtype) {
-  return weight_size_of({.group = weight_dtype == DType::int4 ? 128 : 0, .zero_point = true}, weight_dtype);
+  return weight_size_of({.group = weight_dtype == DType::int4 ? kUsualGroup : 0, .zero_point = true},
+                        weight_dtype);
 }
 
 Precision resolve_precision(const Model& model, const Step& step, const Hardware& hardware) {
@@ -80,12 +89,14 @@ Precision resolve_precision(const Model& model, const Step& step, const Hardware
   const bool as_released = scheme.weights == weights;
   precision.weight_size = as_released ? weight_size_of(scheme, weights) : default_weight_size(weights);
   if (as_released) precision.converted = scheme.converted;
+  precision.scale_block = scale_block_of(weights, as_released ? scheme.group : kUsualGroup);
 
   const DType wide = bits_of(dtype) >= 16 ? dtype : hardware.default_dtype();
   const DType wide_weights = bits_of(weights) >= 16 ? weights : wide;
   precision.plain = {wide, wide_weights, element_size(wide_weights)};
 
-  precision.kv_dtype = step.kv_dtype.value_or(wide == DType::tf32 ? DType::fp32 : wide);
+  precision.kv_dtype =
+      step.kv_dtype.value_or(scheme.kv_cache.value_or(wide == DType::tf32 ? DType::fp32 : wide));
   check_kv_dtype(precision.kv_dtype);
   const bool narrow = precision.kv_dtype == DType::fp8 && bits_of(dtype) <= 8;
   precision.attention_dtype = narrow && hardware.on_matrix_unit(DType::fp8) ? DType::fp8 : wide;

@@ -24,6 +24,7 @@ struct Precision {
   DType kv_dtype = DType::bf16;
   DType attention_dtype = DType::bf16;
   Bytes weight_size{2};
+  Count scale_block = 0;  // the side of the weights that share a scale; 0 where a shard may cut anywhere
   EnumArray<Module, bool> converted{{true, true, true, true}};
   LinearFormat plain;  // of what is never quantised: embedding, router, head, norms, biases and row operators
   std::vector<std::string> notes;

@@ -2,8 +2,10 @@
 
 #include "support/unit_text.hpp"
 #include "workloads/files/workload_file.hpp"
+#include "workloads/jobs/saving.hpp"
 #include "workloads/jobs/sources.hpp"
 #include "workloads/operators/operator_type.hpp"
+#include "workloads/stack/release.hpp"
 
 namespace tilesim {
 namespace {
@@ -38,10 +40,16 @@ Answer prepare(const Question& question, const Sources& sources) {
   answer.job = job_of(question, sources, answer.warnings);
   if (const auto& file = answer.job.file) {
     answer.model_source = question.workload;
+    if (answer.choice.stack.empty() && answer.choice.stack_version.empty())
+      answer.choice.stack_version = file->stack_version;
     if (answer.choice.stack.empty()) answer.choice.stack = file->stack;
     if (answer.choice.system.empty()) answer.choice.system = file->system;
   }
   answer.setup = sources.setup(answer.choice);
+  if (const auto& file = answer.job.file; file && file->saved_on) {
+    if (const auto warning = replay_warning(*file->saved_on, saved_on(answer.setup, answer.choice)))
+      answer.warnings.push_back(*warning);
+  }
   return answer;
 }
 
@@ -59,10 +67,10 @@ std::string misfit_of(const Answer& answer) {
   return "does not fit: " + join(misfits, "; ");
 }
 
-void complete(Answer& answer, Workload& workload, bool hold_mappings) {
+void complete(Answer& answer, Workload& workload, bool hold_mappings, Progress progress) {
   const auto& [device, stack] = answer.setup;
   answer.job = workload.job();
-  answer.outcome = workload.run(device, stack, hold_mappings);
+  answer.outcome = workload.run(device, stack, hold_mappings, progress);
   answer.capacity = workload.capacity(device.hardware, stack);
   answer.basis = basis_of(answer.outcome.result, device);
   for (const bool declared : {true, false}) note_unmeasured(answer.basis, answer.outcome.result, declared);
@@ -71,14 +79,17 @@ void complete(Answer& answer, Workload& workload, bool hold_mappings) {
     answer.basis.account += "; the attention pattern takes those of flash attention";
   }
   answer.warnings.insert(answer.warnings.end(), workload.warnings().begin(), workload.warnings().end());
+  answer.refusal = workload.refusal();
+  if (const auto warning = release_warning(stack, answer.choice.stack_version))
+    answer.warnings.push_back(*warning);
   if (!answer.capacity.fits) answer.warnings.push_back(misfit_of(answer) + "; it is timed as if it did");
 }
 
-Answer ask(const Question& question, const Sources& sources, bool inspect) {
+Answer ask(const Question& question, const Sources& sources, bool inspect, Progress progress) {
   Answer answer = prepare(question, sources);
   answer.job.conditions.inspect = inspect;
-  Workload workload(std::move(answer.job), answer.setup.device.hardware, answer.setup.stack);
-  complete(answer, workload);
+  Workload workload(std::move(answer.job), answer.setup);
+  complete(answer, workload, false, progress);
   return answer;
 }
 

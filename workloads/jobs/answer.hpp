@@ -15,6 +15,10 @@ struct Answer {
   Capacity capacity;
   Basis basis;
   std::vector<std::string> warnings;
+  std::string refusal;  // the one among them, if any, that says why no engine would load it
+
+  // Whether an engine would start and run it.
+  bool feasible() const { return capacity.fits && refusal.empty(); }
 
   // Of a model. Each takes a few more graphs to find.
   Count max_batch() const {
@@ -32,7 +36,7 @@ struct Answer {
   }
   // Those that it generates, or else those that it takes in.
   double tokens() const {
-    if (generates()) return product(job.step.batch, job.step.out_len);
+    if (generates()) return product(count_of(sequences_of(job.step)), job.step.out_len);
     double total = 0;
     for (const Sequences& sequences : sequences_of(job.step))
       total += product(sequences.count, sequences.q_len);
@@ -42,11 +46,11 @@ struct Answer {
 
 // With `inspect`, the outcome also keeps what a picture or an explanation needs. No figure changes.
 Answer ask(const Question& question, bool inspect = false);
-Answer ask(const Question& question, const Sources& sources, bool inspect = false);
+Answer ask(const Question& question, const Sources& sources, bool inspect = false, Progress progress = {});
 
 // The two halves of `ask`: loading the setup and the job, and running a workload that was made from them.
 Answer prepare(const Question& question, const Sources& sources);
-void complete(Answer& answer, Workload& workload, bool hold_mappings = false);
+void complete(Answer& answer, Workload& workload, bool hold_mappings = false, Progress progress = {});
 
 // "does not fit: it needs 141 GB, and h100-sxm has 85.5 GB"
 std::string misfit_of(const Answer& answer);

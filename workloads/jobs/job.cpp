@@ -24,8 +24,24 @@ void add_conditions(Fields& fields, Conditions& conditions) {
        },
        [&conditions] { return conditions.clock ? fmt::format("{}", conditions.clock.value / 1e6) : ""; },
        false});
+  fields.add(
+      {"sustained_s", "seconds for which the work is repeated, which the power governor has to act in",
+       [&conditions](std::string_view text) {
+         conditions.sustained.value = parse_number(text);
+         if (conditions.sustained < Seconds{1e-9}) throw InputError("must be at least 1e-9");
+       },
+       [&conditions] { return conditions.sustained ? fmt::format("{}", conditions.sustained.value) : ""; },
+       false});
   fields.add("detail", conditions.detail, "folded, blocks or steps");
   add_fields(fields, conditions.placement);
+  fields.add(
+      {"memory_reserve", "device memory that the runtime keeps for itself",
+       [&conditions](std::string_view text) {
+         const Bytes size{trim(text) == "0" ? 0 : parse_reading(text, {Dimension{.byte = 1}}).value};
+         if (size < Bytes{} || size > Bytes{1e18}) throw InputError("must be from 0 to 1000 PB");
+         conditions.memory_reserve = size;
+       },
+       [&conditions] { return conditions.memory_reserve ? exact_text(*conditions.memory_reserve) : ""; }});
 }
 
 void add_model_keys(Fields& fields, Job& job) {
@@ -63,7 +79,7 @@ void add_model_keys(Fields& fields, Job& job) {
   fields.add("ep", job.layout.ep, kDegree,
              "expert parallel: of a stage's tp x dp devices, those that the experts are spread over");
   fields.add("micro_batches", job.layout.micro_batches, {0, limits::kMicroBatches},
-             "that feed a pipeline; 0 for as many as stages, batch allowing");
+             "that feed a pipeline; 0 for the fastest number, up to one for each stage");
 }
 
 }  // namespace

@@ -42,6 +42,10 @@ struct Job {
   Layout asked_layout = {};  // its micro-batches may still follow the batch
 };
 
+inline Count devices_of(const Job& job) {
+  return job.model ? job.layout.devices() : std::max<Count>(1, job.keys.devices);
+}
+
 // Every op that a job can be, and whether it runs a model rather than one operator.
 std::vector<std::string> known_ops();
 bool runs_model(std::string_view op);

@@ -43,9 +43,6 @@ Job model_job(const Question& question, const Sources& sources, std::vector<std:
   Job job{.op = question.layer ? "layer" : "step", .model = changed_model(question, sources)};
   const Fields fields = fields_of(job);
   for (const auto& [key, text] : question.job) set_key(fields, key, text);
-  // The default passes in silence, since a run's `inputs` list it.
-  if (job.step.out_len != Step{}.out_len && job.step.phase != Phase::generate)
-    warnings.push_back("--out-len counts only with --phase generate");
   if (!question.requests.empty()) {
     for (const char* key : {"batch", "seq", "context"}) {
       if (given(question, key)) throw InputError("--requests gives the whole batch, so leave out --{}", key);
@@ -99,7 +96,8 @@ Job file_job(const Question& question, const Sources& sources) {
 }  // namespace
 
 SetupChoice setup_choice(const Question& question) {
-  SetupChoice choice{question.hardware, question.profile, question.stack, {}, question.system};
+  SetupChoice choice{question.hardware, question.profile,      question.stack, {},
+                     question.system,   question.stack_version};
   for (const std::string& text : question.set)
     choice.settings.push_back(at_place("--set", [&] { return parse_setting(text); }));
   return choice;
@@ -123,6 +121,7 @@ void Question::change(std::string_view key, std::string_view value) {
   for (const auto& [option, member] : {std::pair{"hw", &hardware},
                                        {"profile", &profile},
                                        {"stack", &stack},
+                                       {"stack_version", &stack_version},
                                        {"system", &system},
                                        {"model", &model},
                                        {"requests", &requests},

@@ -12,6 +12,7 @@ struct Question {
   std::string hardware;
   std::string profile;
   std::string stack;
+  std::string stack_version;
   std::string system;
   std::vector<std::string> set;  // KEY=VALUE
 

@@ -35,9 +35,11 @@ WorkloadFile file_of(const Answer& prepared, const Workload& workload) {
               : job.model ? job.model->name
                           : job.op,
       .stack = stack.empty() ? std::string(kDefaultStack) : lasting_name(stack, stack_catalog()),
+      .stack_version = prepared.choice.stack_version,
       .system = lasting_name(prepared.choice.system, system_catalog()),
       .conditions = asked_conditions(prepared.job.conditions),
       .pins = job.conditions.pins,
+      .saved_on = saved_on(prepared.setup, prepared.choice),
       .caller = job.conditions.caller,
       .phase = job.step.phase};
   for (const Workload::Pass& pass : workload.passes()) file.passes.push_back({pass.step, pass.weight});
@@ -60,12 +62,53 @@ void declare_kernels(OpGraph& graph, const InspectedGraph& inspected, const Stac
   }
 }
 
+std::string listed(const Settings& changes) {
+  std::vector<std::string> words;
+  for (const auto& [key, text] : changes) words.push_back(fmt::format("{}={}", key, text));
+  return join(words, ", ");
+}
+
 }  // namespace
+
+SavedOn saved_on(Setup setup, const SetupChoice& choice) {
+  const Hardware& hardware = setup.device.hardware;
+  std::set<std::string> keys(hardware.changes.begin(), hardware.changes.end());
+  for (const Setting& setting : settings_of(Subject::system, choice.settings, hardware))
+    keys.insert(setting.first);
+  SavedOn saved{hardware.name};
+  if (!choice.profile.empty())
+    saved.changes.emplace_back("profile", std::filesystem::path(choice.profile).stem());
+  if (keys.empty()) return saved;
+  const Fields fields = fields_of(setup);
+  for (const std::string& key : keys) {
+    // A level that a file added is listed by its name, and its capacity stands for it.
+    const Field* field = fields.find(hardware.has_level(key) ? key + ".capacity" : key);
+    if (field != nullptr && (key != "profile" || choice.profile.empty()))
+      saved.changes.emplace_back(field->key, field->print());
+  }
+  return saved;
+}
+
+std::optional<std::string> replay_warning(const SavedOn& then, const SavedOn& now) {
+  const auto lacking = [](Settings some, const Settings& others) {
+    std::erase_if(some, [&](const Setting& change) { return std::ranges::count(others, change) > 0; });
+    return some;
+  };
+  const Settings lost = lacking(then.changes, now.changes);
+  const Settings gained = lacking(now.changes, then.changes);
+  std::vector<std::string> differences;
+  if (then.hardware != now.hardware) differences.push_back("is on " + now.hardware);
+  if (!lost.empty()) differences.push_back("lacks " + listed(lost));
+  if (!gained.empty()) differences.push_back("has " + listed(gained));
+  if (differences.empty()) return std::nullopt;
+  return fmt::format("the workload was saved on {}{}; this run {}", then.hardware,
+                     then.changes.empty() ? "" : " with " + listed(then.changes),
+                     join(differences, ", and "));
+}
 
 std::string saved_workload(const Question& question) {
   const Answer prepared = prepare(question, Sources());
-  return workload_text(
-      file_of(prepared, Workload(prepared.job, prepared.setup.device.hardware, prepared.setup.stack)));
+  return workload_text(file_of(prepared, Workload(prepared.job, prepared.setup)));
 }
 
 std::string saved_kernels(const Question& question) {
@@ -74,7 +117,7 @@ std::string saved_kernels(const Question& question) {
   Job job = prepared.job;
   job.conditions.inspect = true;
   job.conditions.detail = Detail::folded;  // every level of detail has the same kernels
-  Workload workload(std::move(job), device.hardware, stack);
+  Workload workload(std::move(job), prepared.setup);
   const Outcome outcome = workload.run(device, stack);
   WorkloadFile file = file_of(prepared, workload);
   file.pins.clear();

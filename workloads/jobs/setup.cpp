@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "hw_models/hardware_file.hpp"
 #include "workloads/jobs/sources.hpp"
 
 namespace tilesim {
 namespace {
-
-constexpr std::string_view kModelPrefix = "model.";
 
 // What leaving a device out of the fit has cost; docs/accuracy.md has the trials.
 constexpr double kCarryOverPct = 8;
@@ -17,12 +16,37 @@ constexpr double kUnfittedPct = 25;
 
 Setup load_setup(const SetupChoice& choice) { return Sources().setup(choice); }
 
-Settings model_settings(const Settings& settings) {
+Subject subject_of(std::string_view key, const Hardware& hardware) {
+  const std::string_view table = key.substr(0, key.find('.'));
+  if (table == key || hardware.has_level(table)) return Subject::hardware;
+  if (table == "model") return Subject::model;
+  if (table == "profile") return Subject::profile;
+  if (table == "stack") return Subject::stack;
+  return table == "node" || table == "network" ? Subject::system : Subject::hardware;
+}
+
+Settings settings_of(Subject subject, const Settings& settings, const Hardware& hardware) {
+  const bool prefixed = subject != Subject::hardware && subject != Subject::system;
   Settings own;
   for (const auto& [key, value] : settings) {
-    if (key.starts_with(kModelPrefix)) own.emplace_back(key.substr(kModelPrefix.size()), value);
+    if (subject_of(key, hardware) == subject)
+      own.emplace_back(key.substr(prefixed ? key.find('.') + 1 : 0), value);
   }
   return own;
+}
+
+Fields fields_of(Setup& setup) {
+  Fields fields = fields_of(setup.device.hardware);
+  const auto add = [&](const Fields& part, const std::string& prefix) {
+    for (Field field : part.all()) {
+      field.key.insert(0, prefix);
+      if (subject_of(field.key, setup.device.hardware) != Subject::hardware) fields.add(std::move(field));
+    }
+  };
+  add(fields_of(setup.device.profile), "profile.");
+  add(fields_of(setup.stack), "stack.");
+  add(fields_of(setup.device.system), "");
+  return fields;
 }
 
 Basis basis_of(const Result& result, const Device& device) {

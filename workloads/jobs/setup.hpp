@@ -12,6 +12,7 @@ struct SetupChoice {
   std::string stack;        // empty for the default
   Settings settings;        // of --set; those for the model are passed over
   std::string system = {};  // empty for the hardware's usual one
+  std::string stack_version = {};
 };
 
 struct Setup {
@@ -21,8 +22,18 @@ struct Setup {
 
 Setup load_setup(const SetupChoice& choice);
 
-// The settings whose keys begin with "model.", without it.
-Settings model_settings(const Settings& settings);
+// What a key of --set changes.
+enum class Subject { hardware, model, profile, stack, system };
+
+// By its prefix, unless the hardware has a memory level of that name.
+Subject subject_of(std::string_view key, const Hardware& hardware = {});
+
+// Those of one subject. The model's, the profile's and the stack's lose their prefix.
+Settings settings_of(Subject subject, const Settings& settings, const Hardware& hardware = {});
+inline Settings model_settings(const Settings& settings) { return settings_of(Subject::model, settings); }
+
+// Every key of --set but the model's.
+Fields fields_of(Setup& setup);
 
 // What a result rests on.
 enum class Footing { fitted, inherited, changed, unfitted };

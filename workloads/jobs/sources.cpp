@@ -7,6 +7,33 @@
 #include "workloads/model/model_file.hpp"
 
 namespace tilesim {
+namespace {
+
+void change_software_and_links(Setup& setup, const Settings& settings) {
+  auto& [hardware, profile, system] = setup.device;
+  const auto change = [&, &chip = hardware](Subject subject, const char* prefix, auto& part) {
+    const Settings own = settings_of(subject, settings, chip);
+    if (own.empty()) return false;
+    const Fields fields = fields_of(part);
+    for (const auto& [key, text] : own) {
+      at_place(prefix, [&, &name = key, &value = text] { fields.set(name, value); });
+      // What was fitted no longer holds, and a result's basis must say so.
+      const std::string changed = fmt::format("{}.{}", prefix, key);
+      if (std::ranges::count(chip.changes, changed) == 0) chip.changes.push_back(changed);
+    }
+    return true;
+  };
+  change(Subject::profile, "profile", profile);
+  if (change(Subject::stack, "stack", setup.stack)) at_place("stack", [&] { check_stack(setup.stack); });
+
+  const Settings links = settings_of(Subject::system, settings, hardware);
+  // A multiple of the node's rate is one of the rate that its devices have.
+  if (std::ranges::count(links, "node.bandwidth", &Setting::first) > 0 && !system.node.bandwidth)
+    system.node.bandwidth = hardware.link_bandwidth;
+  change_system(system, links);
+}
+
+}  // namespace
 
 std::string Sources::locate(const std::string& name) const {
   namespace fs = std::filesystem;
@@ -29,9 +56,7 @@ std::string Sources::locate(const std::string& name, const Catalog& presets) con
 Hardware Sources::hardware(const SetupChoice& choice) const {
   Hardware hardware = *hardware_.get(
       choice.hardware, [&] { return load_hardware(locate(choice.hardware, device_catalog())); });
-  Settings settings = choice.settings;
-  std::erase_if(settings, [](const Setting& setting) { return setting.first.starts_with("model."); });
-  change_hardware(hardware, settings);
+  change_hardware(hardware, settings_of(Subject::hardware, choice.settings, hardware));
   return hardware;
 }
 
@@ -49,10 +74,13 @@ Setup Sources::setup(const SetupChoice& choice) const {
                                         std::ranges::count(chip.changes, "link.bandwidth"));
   device.system =
       *systems_.get(links, [&] { return load_system(locate(choice.system, system_catalog()), chip); });
-  setup.stack = *stacks_.get(join({choice.stack, chip.architecture, profile}, "\n"), [&] {
-    return load_stack(
-        choice.stack.empty() ? std::string(kDefaultStack) : locate(choice.stack, stack_catalog()), device);
-  });
+  setup.stack =
+      *stacks_.get(join({choice.stack, choice.stack_version, chip.architecture, profile}, "\n"), [&] {
+        return load_stack(
+            choice.stack.empty() ? std::string(kDefaultStack) : locate(choice.stack, stack_catalog()), device,
+            choice.stack_version);
+      });
+  at_place("--set", [&] { change_software_and_links(setup, choice.settings); });
   return setup;
 }
 

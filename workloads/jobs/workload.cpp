@@ -38,7 +38,9 @@ void require_finite(const Outcome& outcome) {
 
 }  // namespace
 
-Workload::Workload(Job job, const Hardware& hardware, const Stack& stack) : job_(std::move(job)) {
+Workload::Workload(Job job, const Setup& setup) : job_(std::move(job)) {
+  const Hardware& hardware = setup.device.hardware;
+  const Stack& stack = setup.stack;
   if (!job_.conditions.launch) job_.conditions.launch = stack.launch;
   if (job_.file) {
     const WorkloadFile& file = *job_.file;
@@ -50,13 +52,34 @@ Workload::Workload(Job job, const Hardware& hardware, const Stack& stack) : job_
     if (!file.arithmetic.empty()) job_.step.dtype = file.arithmetic.front().second;
     for (const auto& [step, weight] : file.passes) passes_.push_back({step, weight});
   } else if (runs_model(job_.op)) {
-    add_model_passes(hardware, stack);
+    settle_model(hardware);
+    shard_passes(stack);
   } else {
     job_.conditions.caller = Caller::benchmark;
     if (job_.pins != Mapping{}) job_.conditions.pins[job_.op] = job_.pins;
     passes_.push_back({{.micro_batches = {{.graphs = {operator_graph(job_, hardware, stack, warnings_)}}}}});
   }
   check_pins();
+  if (job_.model && job_.asked_layout.micro_batches == 0 && job_.layout.micro_batches > 1)
+    choose_micro_batches(setup);
+}
+
+// More micro-batches keep more stages busy, but each reads the weights again.
+void Workload::choose_micro_batches(const Setup& setup) {
+  const Conditions asked = job_.conditions;
+  job_.conditions.detail = Detail::folded;
+  job_.conditions.inspect = false;
+  const Count most = job_.layout.micro_batches;
+  std::optional<std::pair<Seconds, Count>> best;
+  for (Count parts = 1; parts < 2 * most; parts *= 2) {
+    job_.layout.micro_batches = std::min(parts, most);
+    shard_passes(setup.stack);
+    const Seconds time = run(setup.device, setup.stack).result.total.time;
+    if (!best || time <= best->first) best = {time, job_.layout.micro_batches};
+  }
+  job_.conditions = asked;
+  job_.layout.micro_batches = best->second;
+  shard_passes(setup.stack);
 }
 
 void Workload::check_pins() const {
@@ -93,9 +116,11 @@ void Workload::settle_layout() {
   if (const Count batch = count_of(sequences_of(job_.step)); batch < layout.dp)
     warnings_.push_back(
         fmt::format("dp {}: a batch of {} leaves some replicas without a sequence", layout.dp, batch));
+  refusal_ = cut_scale_blocks(layout, *job_.model, job_.precision);
+  if (!refusal_.empty()) warnings_.push_back(refusal_);
 }
 
-void Workload::add_model_passes(const Hardware& hardware, const Stack& stack) {
+void Workload::settle_model(const Hardware& hardware) {
   if (!job_.model) throw InputError("{} needs 'model'", job_.op);
 
   const Model& model = *job_.model;
@@ -109,17 +134,30 @@ void Workload::add_model_passes(const Hardware& hardware, const Stack& stack) {
   for (const auto& some : {model.notes, job_.precision.notes, step_warnings(model, step)}) {
     warnings_.insert(warnings_.end(), some.begin(), some.end());
   }
+  // The default passes in silence, since a run's `inputs` list it.
+  if (step.out_len != Step{}.out_len && step.phase != Phase::generate)
+    warnings_.emplace_back("--out-len counts only with --phase generate");
   settle_layout();
-  passes_.push_back({shard(model, step, job_.precision, stack, job_.layout)});
+}
+
+void Workload::shard_passes(const Stack& stack) {
+  const Step& step = job_.step;
+  const auto add = [&](const Step& one, double weight) {
+    passes_.push_back({shard(*job_.model, one, job_.precision, stack, job_.layout), weight});
+  };
+  passes_.clear();
+  add(step, 1);
   if (step.phase != Phase::generate || step.out_len == 1) return;
 
-  const Count prompt = step.context + step.seq;
-  for (const auto& [context, steps] : sample_contexts(prompt + 1, prompt + step.out_len - 1)) {
-    Step decode = step;
-    decode.phase = Phase::decode;
-    decode.seq = context;
-    decode.context = 0;
-    passes_.push_back({shard(model, decode, job_.precision, stack, job_.layout), steps});
+  // Each sequence grows from its own prompt, and the longest sets the samples.
+  const std::vector<Sequences> prompts = sequences_of(step);
+  const Count longest = std::ranges::max(prompts, {}, &Sequences::kv_len).kv_len;
+  Step decode = step;
+  decode.phase = Phase::decode;
+  for (const auto& [context, steps] : sample_contexts(longest + 1, longest + step.out_len - 1)) {
+    decode.requests = prompts;
+    for (Sequences& equal : decode.requests) equal = {equal.count, 1, equal.kv_len + context - longest};
+    add(decode, steps);
   }
 }
 
@@ -133,9 +171,8 @@ void Workload::check_detail(const Device& device, const Stack& stack) const {
   check_task_limits(graphs, device, stack, job_.conditions);
 }
 
-Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappings) {
-  const Count devices = job_.model ? job_.layout.devices() : job_.keys.devices;
-  if (devices > 1) require_devices(device.system, devices);
+Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappings, Progress progress) {
+  require_devices(device.system, devices_of(job_));
   if (job_.conditions.detail != Detail::folded) check_detail(device, stack);
   const bool decodes_alike =
       job_.file ? job_.file->decodes_alike : job_.step.attention == AttentionAlgorithm::flash;
@@ -148,7 +185,8 @@ Outcome Workload::run(const Device& device, const Stack& stack, bool hold_mappin
     const Rhythm rhythm = index > 0                          ? Rhythm::decoding
                           : job_.step.phase == Phase::decode ? Rhythm::decode
                                                              : Rhythm::prefill;
-    Outcome one = simulate_step(pass.step, rhythm, device, stack, job_.conditions, pass.choices);
+    Outcome one = simulate_step(pass.step, rhythm, device, stack, job_.conditions, pass.choices,
+                                progress.part(index, passes_.size()));
     if (index == 0) {
       outcome = std::move(one);
       outcome.first_token = outcome.result.total.time;

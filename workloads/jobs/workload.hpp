@@ -3,21 +3,25 @@
 
 #include "workloads/graph/headroom.hpp"
 #include "workloads/jobs/job.hpp"
+#include "workloads/jobs/setup.hpp"
 
 namespace tilesim {
 
 class Workload {
  public:
-  Workload(Job job, const Hardware& hardware, const Stack& stack);
+  // A pipeline whose micro-batches are left open is simulated here, to choose their number.
+  Workload(Job job, const Setup& setup);
 
   // The device and stack may differ from the constructor's in their fitted parameters. With `hold_mappings`,
   // GEMMs keep the mappings of the last run.
-  Outcome run(const Device& device, const Stack& stack, bool hold_mappings = false);
+  Outcome run(const Device& device, const Stack& stack, bool hold_mappings = false, Progress progress = {});
 
   Capacity capacity(const Hardware& hardware, const Stack& stack) const;
 
   const Job& job() const { return job_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
+  // The one among them, if any, that says why no engine would load it.
+  const std::string& refusal() const { return refusal_; }
 
   // One simulation, which stands for `weight` steps.
   struct Pass {
@@ -28,15 +32,18 @@ class Workload {
   const std::vector<Pass>& passes() const { return passes_; }
 
  private:
-  void add_model_passes(const Hardware& hardware, const Stack& stack);
+  void settle_model(const Hardware& hardware);
   void settle_layout();
+  void shard_passes(const Stack& stack);
+  void choose_micro_batches(const Setup& setup);
   void check_pins() const;
   void check_detail(const Device& device, const Stack& stack) const;
-  bool one_graph_holds_all() const;
+  bool one_graph_holds_all(const Stack& stack) const;
 
   Job job_;
   std::vector<Pass> passes_;
   std::vector<std::string> warnings_;
+  std::string refusal_;
 };
 
 // Of a workload's own job, if that has a model. It refers to all three.

@@ -9,6 +9,15 @@ Workspace workspace_of(const Job& job, const Stack& stack) {
   return [&](const Operator& op) { return expand(op, stack, job.conditions.caller).workspace; };
 }
 
+Bytes reserve_of(const Job& job, const Hardware& hardware, const Stack& stack) {
+  if (job.conditions.memory_reserve) return *job.conditions.memory_reserve;
+  const Serving& engine = stack.serving;
+  Bytes reserve = engine.runtime_memory;
+  if (job.conditions.launch == Launch::graph) reserve += engine.graph_memory;
+  if (devices_of(job) > 1) reserve += engine.collective_memory;
+  return std::min(reserve, Bytes{std::floor(hardware.main_memory().capacity.value * engine.most_reserved)});
+}
+
 // The fullest level decides, so each level's load is scaled to main memory's size.
 Bytes needed_by(const Holdings& held, const Hardware& hardware) {
   Bytes most;
@@ -25,29 +34,32 @@ Headroom headroom_of(const Job& job, const Hardware& hardware, const Stack& stac
                           workspace_of(job, stack));
   };
   const auto needed = [&](const MemoryUse& use) {
-    return needed_by(holdings_of(use, job.conditions.placement, hardware), hardware);
+    return needed_by(holdings_of(use, job.conditions.placement, reserve_of(job, hardware, stack), hardware),
+                     hardware);
   };
   return {job.model.value(), job.step, hardware.main_memory().capacity, memory_of, needed};
 }
 
 // Most steps hold just what their one graph names, which spares building it again.
-bool Workload::one_graph_holds_all() const {
+bool Workload::one_graph_holds_all(const Stack& stack) const {
   const MicroBatches& first = passes_.front().step.micro_batches.front();
   return !job_.model || (passes_.size() == 1 && job_.step.logits != Logits::none && job_.layout.pp == 1 &&
-                         job_.layout.micro_batches == 1 && first.graphs.front().copies == 1);
+                         job_.layout.micro_batches == 1 && first.graphs.front().copies == 1 &&
+                         !is_chunked(job_.step, stack));
 }
 
 Capacity Workload::capacity(const Hardware& hardware, const Stack& stack) const {
   Capacity capacity;
   if (job_.file) {
     capacity.use = memory_use(*job_.file, workspace_of(job_, stack));
-  } else if (one_graph_holds_all()) {
+  } else if (one_graph_holds_all(stack)) {
     capacity.use =
         memory_use(passes_.front().step.micro_batches.front().graphs.front(), workspace_of(job_, stack));
   } else {
     capacity.use = headroom_of(job_, hardware, stack).use();
   }
-  capacity.held = holdings_of(capacity.use, job_.conditions.placement, hardware);
+  capacity.reserve = reserve_of(job_, hardware, stack);
+  capacity.held = holdings_of(capacity.use, job_.conditions.placement, capacity.reserve, hardware);
   capacity.fits = needed_by(capacity.held, hardware) <= hardware.main_memory().capacity;
   return capacity;
 }

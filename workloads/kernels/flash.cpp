@@ -42,16 +42,27 @@ FlashKind flash_kind(const Attention& shape) {
   return decoding ? FlashKind::decode : FlashKind::prefill;
 }
 
-FlashKernel::FlashKernel(const Operator& op, const Hardware& hardware, const Stack& stack)
+FlashKernel::FlashKernel(const Operator& op, const Hardware& hardware, const Stack& stack, FlashKind kind)
     : op_(op),
       shape_(std::get<Attention>(op.shape)),
       hardware_(hardware),
       stack_(stack),
       longest_query_(std::ranges::max(shape_.sequences, {}, &Sequences::q_len).q_len),
-      kind_(flash_kind(shape_)),
+      kind_(kind),
       library_(stack.flash[kind_]),
       packed_(packed_heads(shape_, library_, longest_query_)) {
   check_pattern(shape_);
+}
+
+bool FlashKernel::has_few_queries() const {
+  const Sequences deepest = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len);
+  if (kind_ != FlashKind::prefill || library_.keys_outermost || deepest.kv_len <= 2 * deepest.q_len)
+    return false;
+  const Count tile_m = preferred({}).tile_m;
+  double tiles = 0;
+  for (const Sequences& equal : shape_.sequences)
+    tiles += product(equal.count, shape_.heads / packed_, ceil_div(query_rows(equal), tile_m));
+  return longest_query_ * packed_ < tile_m || tiles < product(hardware_.cores);
 }
 
 bool FlashKernel::specialised() const {
@@ -102,7 +113,10 @@ Footprint FlashKernel::footprint(const Mapping& mapping) const {
     return whole_core(hardware_, smem + kAccumulator * product(accumulators) + waiting);
   }
   if (group > core.warp && hardware_.matrix.tensor_memory) {
-    return {4 * all_warps, core.thread_registers / 2, smem, kAccumulator * product(accumulators)};
+    // The sums stay in tensor memory, so registers hold only the scores.
+    const Count threads = 4 * all_warps;
+    return {threads, ceil_div(mapping.tile_m * mapping.tile_n, threads) + kSoftmaxRegisters, smem,
+            kAccumulator * product(accumulators)};
   }
   Count threads = std::max(all_warps, to_count(math_groups(mapping)) * group);
   // An output too wide for its rows' threads is shared with a second set.

@@ -11,7 +11,11 @@ FlashKind flash_kind(const Attention& shape);
 
 class FlashKernel {
  public:
-  FlashKernel(const Operator& op, const Hardware& hardware, const Stack& stack);
+  FlashKernel(const Operator& op, const Hardware& hardware, const Stack& stack, FlashKind kind);
+
+  // Whether this is a prefill kernel with so few queries over so long a cache that they fill neither its
+  // tiles nor the cores. The decode kernel, which packs heads and splits keys, may then be the faster.
+  bool has_few_queries() const;
 
   // The library's published choice and what a changed core makes of it, or all that a tuned library would
   // try. Throws InputError if nothing fits.

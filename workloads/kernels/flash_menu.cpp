@@ -77,13 +77,16 @@ Mapping FlashKernel::shrunk_to_fit(const Mapping& pins) const {
     side = round_up(side / 2, least);
     return true;
   };
+  // Last of all, a tile takes fewer rows than an instruction has, and is padded.
+  constexpr Count kFewestRows = 16;
   while (occupancy(hardware_, footprint(mapping)).blocks == 0) {
     const bool keys_first = mapping.tile_n * mapping.stages > mapping.tile_m;
     const bool shrunk = (mapping.stages > 2 && halve(mapping.stages, 1, pins.stages)) ||
                         (keys_first && halve(mapping.tile_n, smallest.free, pins.tile_n)) ||
                         halve(mapping.tile_m, smallest.fixed, pins.tile_m) ||
                         halve(mapping.tile_n, smallest.free, pins.tile_n) ||
-                        halve(mapping.stages, 1, pins.stages);
+                        halve(mapping.stages, 1, pins.stages) ||
+                        halve(mapping.tile_m, kFewestRows, pins.tile_m);
     if (!shrunk)
       throw InputError("no tile fits: {} {}", describe(mapping),
                        explain_misfit(hardware_, footprint(mapping)));
@@ -212,7 +215,7 @@ std::vector<Mapping> FlashKernel::candidates(const Mapping& pins) const {
   if (stack_.written_for && *stack_.written_for != room_of(hardware_) && !pinned &&
       !library_.keys_outermost) {
     const Hardware original = with_room(hardware_, *stack_.written_for);
-    found = refitted(FlashKernel(op_, original, stack_), pins);
+    found = refitted(FlashKernel(op_, original, stack_, kind_), pins);
   }
   if (found.empty()) found.push_back(shrunk_to_fit(pins));
   if (!pinned) offer_fewer_resident(found.front(), found);

@@ -101,6 +101,17 @@ Quantization scheme_of(const Config& config) {
       method);
 }
 
+// Model Optimizer names the format, and compressed-tensors describes it as it does an operand.
+std::optional<DType> kv_cache_type(const Config& config) {
+  for (const char* key : {"kv_cache_quant_algo", "kv_cache_scheme"}) {
+    if (const Config scheme = config.table(key); !scheme.empty())
+      return at_place(key, [&] { return compressed_type(scheme); });
+    if (config.has(key) && lower(config.text(key)) != "none")
+      return at_place(key, [&] { return parse_name<DType>(config.text(key), "format"); });
+  }
+  return std::nullopt;
+}
+
 bool names_any(std::string_view pattern, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words, [&](auto word) { return pattern.find(word) != std::string_view::npos; });
 }
@@ -179,7 +190,14 @@ void leave_unconverted(const std::vector<std::string>& patterns, Model& model) {
 }  // namespace
 
 void import_quantization(const Config& quantization, Model& model) {
-  model.quantization = scheme_of(quantization);
+  // A checkpoint may quantise its KV cache alone.
+  const std::optional<DType> kv_cache = kv_cache_type(quantization);
+  const std::string method = lower(quantization.text("quant_method"));
+  const bool cache_only =
+      kv_cache && !quantization.has("quant_algo") && quantization.table("config_groups").empty() &&
+      (method.empty() || method == "compressed-tensors" || method.starts_with("modelopt"));
+  model.quantization = cache_only ? Quantization{} : scheme_of(quantization);
+  model.quantization.kv_cache = kv_cache;
   std::vector<std::string> patterns;
   for (const auto* key : {"modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules"}) {
     for (std::string& pattern : quantization.list(key)) patterns.push_back(std::move(pattern));
@@ -187,9 +205,6 @@ void import_quantization(const Config& quantization, Model& model) {
   leave_unconverted(patterns, model);
   if (quantization.flag("lm_head"))
     model.notes.emplace_back("the checkpoint's quantised head is taken as 16-bit");
-  if (quantization.has("kv_cache_quant_algo") || !quantization.table("kv_cache_scheme").empty()) {
-    model.notes.emplace_back("the checkpoint has scales for a quantised KV cache; set kv_dtype to use one");
-  }
 }
 
 }  // namespace tilesim

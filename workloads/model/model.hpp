@@ -77,6 +77,7 @@ struct Quantization {
   Count group = 0;          // integer weights that share a 16-bit scale; 0 for a whole channel
   bool zero_point = false;  // each group has one too, as wide as a weight
   EnumArray<Module, bool> converted{{true, true, true, true}};
+  std::optional<DType> kv_cache = {};
 };
 
 struct Model {

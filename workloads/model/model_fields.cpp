@@ -84,6 +84,7 @@ void add_format(Fields& fields, std::string key, std::optional<DType>& format, s
 void add_quantization(Fields& fields, Quantization& quantization) {
   add_format(fields, "quantization.weights", quantization.weights, "the checkpoint's format");
   add_format(fields, "quantization.activations", quantization.activations, "none for weight-only");
+  add_format(fields, "quantization.kv_cache", quantization.kv_cache, "none for 16 bits");
   fields.add("quantization.group", quantization.group, kSizeOrNone,
              "integer weights a scale; 0 for a channel");
   fields.add("quantization.zero_point", quantization.zero_point, "each group has one");

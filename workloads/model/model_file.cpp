@@ -24,10 +24,12 @@ Model load_config(const fs::path& path, std::string name) {
   // Model Optimizer describes its checkpoints in a file of their own.
   const fs::path beside = path.parent_path() / "hf_quant_config.json";
   std::error_code ignored;
-  if (!model.quantization.weights && path.filename() == "config.json" && fs::exists(beside, ignored)) {
-    const Config quantization = read_config(beside).table("quantization");
-    at_place(beside.string(), [&] { import_quantization(quantization, model); });
-  }
+  if (path.filename() != "config.json" || !fs::exists(beside, ignored)) return model;
+  Model described = model;
+  const Config quantization = read_config(beside).table("quantization");
+  at_place(beside.string(), [&] { import_quantization(quantization, described); });
+  if (!model.quantization.weights) return described;
+  if (!model.quantization.kv_cache) model.quantization.kv_cache = described.quantization.kv_cache;
   return model;
 }
 

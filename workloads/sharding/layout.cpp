@@ -65,6 +65,30 @@ void check_layout(const Layout& layout, const Model& model) {
   check_experts(layout, model);
 }
 
+std::string cut_scale_blocks(const Layout& layout, const Model& model, const Precision& precision) {
+  const Count block = precision.scale_block;
+  if (block == 0) return "";
+  const std::vector<LayerGroup> groups = layer_groups(model);
+  const auto has = [&](bool experts) {
+    return std::ranges::any_of(groups,
+                               [&](const LayerGroup& group) { return group.kind.experts == experts; });
+  };
+  const Count attended = model.heads * (model.latent.kv_rank > 0 ? model.latent.v_dim : model.head_dim);
+  const std::tuple<Module, Count, Count> cuts[] = {
+      {Module::attention, attended, layout.tp},
+      {Module::ffn, has(false) ? model.intermediate : 0, layout.tp},
+      {Module::shared_experts, has(true) ? model.experts.shared_intermediate : 0, layout.tp},
+      {Module::experts, has(true) ? model.experts.intermediate : 0, layout.expert_split()}};
+  for (const auto& [module, width, parts] : cuts) {
+    if (parts == 1 || !precision.converted[module] || width % (parts * block) == 0) continue;
+    return fmt::format(
+        "tp {}: {} shards of {} cut the blocks of {} that share a scale in {}, and engines refuse them{}",
+        layout.tp, name_of(module), ceil_div(width, parts), block, name_of(precision.weight_dtype),
+        module == Module::experts ? "; a larger ep keeps the experts whole" : "");
+  }
+  return "";
+}
+
 std::vector<Layout> layouts_of(const Model& model, Count devices) {
   std::vector<Layout> found;
   for (const Count tp : divisors_of(devices)) {

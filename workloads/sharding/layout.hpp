@@ -1,8 +1,7 @@
 // How a model and its batch are spread over devices.
 #pragma once
 
-#include "workloads/graph/operators.hpp"
-#include "workloads/model/model.hpp"
+#include "workloads/graph/precision.hpp"
 
 namespace tilesim {
 
@@ -22,6 +21,9 @@ struct Layout {
 
 // Throws InputError, with the values that would work, if a degree does not suit the model.
 void check_layout(const Layout& layout, const Model& model);
+
+// Why engines would refuse to load these weights in this layout; empty if they would not.
+std::string cut_scale_blocks(const Layout& layout, const Model& model, const Precision& precision);
 
 // Every layout of exactly this many devices that suits the model.
 std::vector<Layout> layouts_of(const Model& model, Count devices);

@@ -69,7 +69,37 @@ class Sharder {
   Count pooled_replicas_ = 1;
 };
 
+// The prompts' last tokens, the longest first, as far as the engine's budget goes; and every decode.
+std::vector<Sequences> largest_chunk(std::vector<Sequences> batch, Count budget, bool cuts_prompts) {
+  std::ranges::stable_sort(batch, std::greater{}, &Sequences::kv_len);
+  std::vector<Sequences> chunk;
+  bool first = true;
+  for (const Sequences& equal : batch) {
+    if (equal.q_len == 1) {
+      chunk.push_back(equal);
+      continue;
+    }
+    // A prompt that may not be cut runs whole, however long it is.
+    const Count least = std::exchange(first, false) && !cuts_prompts ? 1 : 0;
+    const Count whole = std::clamp(budget / equal.q_len, least, equal.count);
+    budget = std::max<Count>(0, budget - whole * equal.q_len);
+    if (whole > 0) chunk.push_back({whole, equal.q_len, equal.kv_len});
+    if (whole == equal.count || budget == 0) continue;
+    // Where prompts are not cut, a shorter one might still fill the rest.
+    const Count rest = std::exchange(budget, 0);
+    chunk.push_back({1, rest, cuts_prompts ? equal.kv_len : rest});
+  }
+  return chunk;
+}
+
 }  // namespace
+
+bool is_chunked(const Step& step, const Stack& stack) {
+  if (stack.serving.prefill_tokens == 0 || step.layer) return false;
+  Count tokens = 0;
+  for (const Sequences& equal : sequences_of(step)) tokens += equal.q_len > 1 ? equal.count * equal.q_len : 0;
+  return tokens > stack.serving.prefill_tokens;
+}
 
 OpGraph stage_handover(Bytes residual, const Layout& layout) {
   OpGraph graph;
@@ -106,10 +136,17 @@ MemoryUse sharded_memory(const Model& model, const Step& step, const Precision& 
                          const Layout& layout, const Workspace& workspace) {
   Sharder sharder(model, step, precision, stack, layout);
   const Count parts = micro_batches_of(step, layout);
+  const bool chunked = is_chunked(step, stack);
+  std::vector<Sequences> running = share_of(sharder.batch, parts, 0);
+  if (chunked) {
+    running = largest_chunk(std::move(running), stack.serving.prefill_tokens,
+                            stack.serving.chunked_prefill && !model.encoder);
+  }
   MemoryUse fullest;
   for (const LayerRange& layers : sharder.kinds) {
-    MemoryUse use = memory_use(sharder.graph_of(layers, share_of(sharder.batch, parts, 0)), workspace);
-    if (parts > 1) use.kv_cache = memory_use(sharder.graph_of(layers, sharder.batch), nullptr).kv_cache;
+    MemoryUse use = memory_use(sharder.graph_of(layers, running), workspace);
+    if (parts > 1 || chunked)
+      use.kv_cache = memory_use(sharder.graph_of(layers, sharder.batch), nullptr).kv_cache;
     if (use.total() > fullest.total()) fullest = use;
   }
   return fullest;

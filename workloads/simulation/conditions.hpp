@@ -19,8 +19,10 @@ struct Conditions {
   Detail detail = Detail::folded;
   std::optional<Launch> launch;  // the stack's, unless given
   CacheState cache = CacheState::cold;
-  Hertz clock;  // where it was pinned
+  Hertz clock;        // where it was pinned
+  Seconds sustained;  // for which the work was repeated without a pause; 0 for the stack's habit
   Placement placement;
+  std::optional<Bytes> memory_reserve;  // the stack's, unless given
   Caller caller = Caller::model;
   bool inspect = false;  // keeps an InspectedGraph, and times the tilings that lost
   std::map<std::string, Mapping, std::less<>> pins;  // by operator name

@@ -20,7 +20,7 @@ Housing::Housing(const OpGraph& graph, const Placement& placement, const Hardwar
       return shares_of(tensor.homes, hardware);
     }));
   }
-  const Holdings held = holdings_of(memory_use(graph, nullptr), placement, hardware);
+  const Holdings held = holdings_of(memory_use(graph, nullptr), placement, Bytes{}, hardware);
   Bytes read;
   PerSharedLevel<Bytes> read_pinned{};
   for (const Segment& segment : graph.segments) {

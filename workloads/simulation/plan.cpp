@@ -10,6 +10,7 @@
 #include "workloads/operators/sized.hpp"
 #include "workloads/search/alternatives.hpp"
 #include "workloads/search/mapping_search.hpp"
+#include "workloads/search/trials.hpp"
 #include "workloads/simulation/housing.hpp"
 #include "workloads/simulation/steady_caches.hpp"
 
@@ -28,22 +29,31 @@ class Planner {
         housing_(graph, conditions.placement, device.hardware),
         residency_(device, housing_.pinned()) {}
 
-  Plan plan() {
+  Plan plan(Progress progress) {
+    // One operator may have nearly all the stages, so progress counts those.
+    std::vector<std::vector<Stage>> expanded;
+    for (const Segment& segment : graph_.segments) {
+      for (const Operator& op : segment.ops) {
+        expanded.push_back(at_place(op.name, [&] { return expand(op, stack_, conditions_.caller).stages; }));
+        stages_ += expanded.back().size();
+      }
+    }
     Plan segments;
+    auto stages = expanded.begin();
     for (const Segment& segment : graph_.segments) {
       prepare_caches(residency_, graph_, segment, device_.hardware, stack_.benchmark, conditions_);
       PlannedSegment& planned = segments.emplace_back(PlannedSegment{{}, segment.repeats});
       planned.ops.reserve(segment.ops.size());
       for (const Operator& op : segment.ops) {
         residency_.locate(housing_.whereabouts(op, segment));
-        planned.ops.push_back(at_place(op.name, [&] { return plan_op(op); }));
+        planned.ops.push_back(at_place(op.name, [&] { return plan_op(op, *stages++, progress); }));
       }
     }
     return segments;
   }
 
  private:
-  PlannedOp plan_op(const Operator& op) {
+  PlannedOp plan_op(const Operator& op, const std::vector<Stage>& stages, Progress progress) {
     const auto pinned = conditions_.pins.find(op.name);
     const Mapping pins = pinned == conditions_.pins.end() ? Mapping{} : pinned->second;
     const auto* collective = std::get_if<Collective>(&op.shape);
@@ -56,7 +66,8 @@ class Planner {
       return {&op, {}, time_collective(*collective, device_, stack_)};
     }
     PlannedOp planned{&op, {}};
-    for (const Stage& stage : expand(op, stack_, conditions_.caller).stages) {
+    for (const Stage& stage : stages) {
+      progress.report(stages_done_++, stages_);
       for (Kernel& kernel : declare(stage, pins)) {
         planned.kernels.push_back(place(std::move(kernel), residency_, device_));
         record_kernel(planned.kernels.back().kernel, residency_);
@@ -78,11 +89,7 @@ class Planner {
     }
     if (std::holds_alternative<RowOp>(stage.op.shape))
       return {choose_rows(stage.op, stack_, residency_, device_)};
-    if (std::holds_alternative<Attention>(stage.op.shape)) {
-      const bool warp_level = stack_.flash[flash_kind(std::get<Attention>(stage.op.shape))].warp_level;
-      const FlashKernel flash(stage.op, as_seen(warp_level), stack_);
-      return flash.declare(choose_mapping(flash, pins, residency_, device_));
-    }
+    if (std::holds_alternative<Attention>(stage.op.shape)) return declare_flash(stage.op, pins);
     const auto& shape = std::get<Gemm>(stage.op.shape);
     const GemmLibrary& library = stack_.gemms[gemm_kind(shape, !stage.groups.empty(), hardware)];
     if (shape.m <= library.gemv_rows && stage.groups.empty() && pins == Mapping{})
@@ -95,6 +102,22 @@ class Planner {
     return gemm.declare(choices_[gemms_++]);
   }
 
+  Kernels declare_flash(const Operator& op, const Mapping& pins) {
+    const auto kernel_of = [&](FlashKind kind) {
+      return FlashKernel(op, as_seen(stack_.flash[kind].warp_level), stack_, kind);
+    };
+    const auto declared = [&](const FlashKernel& flash) {
+      return flash.declare(choose_mapping(flash, pins, residency_, device_));
+    };
+    const FlashKernel usual = kernel_of(flash_kind(std::get<Attention>(op.shape)));
+    Kernels kernels = declared(usual);
+    if (!usual.has_few_queries()) return kernels;
+    Kernels decoding = declared(kernel_of(FlashKind::decode));
+    return simulate_launches(decoding, residency_, device_) < simulate_launches(kernels, residency_, device_)
+               ? decoding
+               : kernels;
+  }
+
   const Hardware& as_seen(bool warp_level) {
     if (warp_level && !warp_level_) warp_level_ = at_warp_level(device_.hardware);
     return warp_level ? *warp_level_ : device_.hardware;
@@ -105,6 +128,8 @@ class Planner {
   const Stack& stack_;
   const Conditions& conditions_;
   Choices& choices_;
+  std::size_t stages_ = 0;
+  std::size_t stages_done_ = 0;
   std::size_t gemms_ = 0;
   std::vector<Alternative> alternatives_;  // to the GEMM that was declared last
   Housing housing_;
@@ -115,8 +140,8 @@ class Planner {
 }  // namespace
 
 Plan make_plan(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
-               Choices& choices) {
-  return Planner(graph, device, stack, conditions, choices).plan();
+               Choices& choices, Progress progress) {
+  return Planner(graph, device, stack, conditions, choices).plan(progress);
 }
 
 }  // namespace tilesim

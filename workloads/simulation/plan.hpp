@@ -1,6 +1,7 @@
 // Every kernel that a graph launches, with its mapping chosen and its traffic traced through the caches.
 #pragma once
 
+#include "support/progress.hpp"
 #include "workloads/collectives/collectives.hpp"
 #include "workloads/lowering/planned_kernel.hpp"
 #include "workloads/simulation/conditions.hpp"
@@ -29,6 +30,6 @@ using Choices = std::vector<Mapping>;
 
 // The plan refers to the graph.
 Plan make_plan(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
-               Choices& choices);
+               Choices& choices, Progress progress = {});
 
 }  // namespace tilesim

@@ -2,17 +2,34 @@
 
 #include <algorithm>
 
+#include "support/small_vector.hpp"
+
 namespace tilesim {
 namespace {
 
+using KernelIndex = SmallVector<std::pair<std::size_t, std::size_t>, 16>;
+
+// Each kernel's position and index, sorted. Standard attention launches kernels for every sequence of a
+// batch.
+KernelIndex positions_of(const std::vector<KernelResult>& kernels) {
+  KernelIndex positions;
+  for (const KernelResult& kernel : kernels) positions.emplace_back(kernel.position, positions.size());
+  std::ranges::sort(positions);
+  return positions;
+}
+
 // Launches that differ only in their size, as from one decode step to the next, count as one kernel.
-void add_kernel(std::vector<KernelResult>& kernels, const KernelResult& kernel, double times) {
-  auto same = std::ranges::find_if(kernels, [&](const KernelResult& other) {
-    return other.position == kernel.position && other.name == kernel.name && other.family == kernel.family &&
-           other.mapping == kernel.mapping;
-  });
-  if (same == kernels.end()) {
-    same = kernels.insert(same, kernel);
+void add_kernel(std::vector<KernelResult>& kernels, const KernelIndex& positions, const KernelResult& kernel,
+                double times) {
+  KernelResult* same = nullptr;
+  for (const auto& [position, index] :
+       std::ranges::equal_range(positions, kernel.position, {}, &KernelIndex::value_type::first)) {
+    KernelResult& other = kernels[index];
+    if (other.name == kernel.name && other.family == kernel.family && other.mapping == kernel.mapping)
+      same = &other;
+  }
+  if (same == nullptr) {
+    same = &kernels.emplace_back(kernel);
     same->count = 0;
     same->figures = {};
   }
@@ -74,7 +91,8 @@ void Result::add(const OpResult& op, double times) {
   auto same = std::ranges::find(ops, op.name, &OpResult::name);
   if (same == ops.end())
     same = ops.insert(same, {op.name, op.kind, op.component, 0, {}, op.mapping, {}, op.algorithm});
-  for (const KernelResult& kernel : op.kernels) add_kernel(same->kernels, kernel, times);
+  const KernelIndex positions = positions_of(same->kernels);
+  for (const KernelResult& kernel : op.kernels) add_kernel(same->kernels, positions, kernel, times);
   same->count += op.count * times;
   same->figures.add(op.figures, times);
   total.add(op.figures, times);

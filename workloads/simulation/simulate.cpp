@@ -29,10 +29,13 @@ std::size_t count_launches(const Plan& plan) {
   return launches;
 }
 
+// Of the wall-clock time.
+double planning_share(const Conditions& conditions) { return conditions.detail == Detail::folded ? 1 : 0; }
+
 class Simulation {
  public:
   Simulation(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
-             Choices& choices)
+             Choices& choices, Progress progress)
       : graph_(graph),
         device_(device),
         stack_(stack),
@@ -41,7 +44,9 @@ class Simulation {
         benchmark_(conditions.caller == Caller::benchmark),
         memory_(device.hardware.main_level()),
         power_(device),
-        plan_(make_plan(graph, device, stack, conditions, choices)),
+        timing_(progress.between(planning_share(conditions), 1)),
+        plan_(make_plan(graph, device, stack, conditions, choices,
+                        progress.between(0, planning_share(conditions)))),
         communicated_(written_by_collectives(graph)) {
     runs_.reserve(count_launches(plan_));
     for (const PlannedSegment& segment : plan_) {
@@ -143,8 +148,11 @@ class Simulation {
     for (const PlannedSegment& segment : plan_) {
       queue.segments.push_back({{}, segment.repeats});
       for (const PlannedOp& op : segment.ops) {
-        for (std::size_t i = 0; i < op.launches(); ++i)
+        for (std::size_t i = 0; i < op.launches(); ++i) {
+          if (detail != Detail::folded)
+            timing_.report(static_cast<std::size_t>(run - runs_.begin()), runs_.size());
           queue.segments.back().kernels.push_back(time_run(op, *run++, clock, detail));
+        }
       }
     }
     if (back_to_back) queue.segments.front().kernels.front().host += stack_.benchmark.call_host / per_call();
@@ -165,7 +173,7 @@ class Simulation {
     const double repeats = times_gemms() ? stack_.benchmark.gemm_repeats
                            : benchmark_  ? stack_.benchmark.repeats
                                          : std::numeric_limits<double>::infinity();
-    return power_.governed_clock(switching_energy(work, device_.hardware), repeats,
+    return power_.governed_clock(switching_energy(work, device_.hardware), repeats, conditions_.sustained,
                                  [&](Hertz clock) { return time_kernels(clock, Detail::folded); });
   }
 
@@ -254,6 +262,7 @@ class Simulation {
   bool prefetches_ = false;
   std::size_t memory_;  // main memory's level
   PowerModel power_;
+  Progress timing_;
   Plan plan_;
   std::set<TensorId> communicated_;
   std::vector<Run> runs_;
@@ -264,17 +273,17 @@ class Simulation {
 }  // namespace
 
 Result simulate(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
-                Choices* choices) {
+                Choices* choices, Progress progress) {
   Choices own;
   Choices& kept = choices != nullptr ? *choices : own;
-  if (!conditions.clock) return Simulation(graph, device, stack, conditions, kept).run();
+  if (!conditions.clock) return Simulation(graph, device, stack, conditions, kept, progress).run();
   Device pinned = device;
   pinned.hardware.clock = conditions.clock;
   // A locked clock stands in for the governor, which leaves the cost of a launch alone.
   Profile& profile = pinned.profile;
   for (Seconds* cost : {&profile.launch_ramp, &profile.graph_gap, &profile.stream_gap})
     *cost *= conditions.clock / device.hardware.clock;
-  return Simulation(graph, pinned, stack, conditions, kept).run();
+  return Simulation(graph, pinned, stack, conditions, kept, progress).run();
 }
 
 }  // namespace tilesim

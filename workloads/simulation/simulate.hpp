@@ -8,6 +8,6 @@ namespace tilesim {
 
 // `choices`, if given, keeps the GEMMs' mappings from one call for the next on the same graph.
 Result simulate(const OpGraph& graph, const Device& device, const Stack& stack, const Conditions& conditions,
-                Choices* choices = nullptr);
+                Choices* choices = nullptr, Progress progress = {});
 
 }  // namespace tilesim

@@ -11,14 +11,16 @@ namespace {
 class StagePipeline {
  public:
   StagePipeline(const ShardedStep& step, const Device& device, const Stack& stack,
-                const Conditions& conditions, std::vector<Choices>& choices)
+                const Conditions& conditions, std::vector<Choices>& choices, Progress progress)
       : step_(step), power_(device), kinds_(step.micro_batches.front().graphs.size()) {
-    auto chosen = choices.begin();
+    std::size_t graph = 0;
     for (const MicroBatches& equal : step.micro_batches) {
       std::vector<Seconds> kind_times;
       inspected_.push_back({equal.count});
       for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-        const Result one = simulate(equal.graphs[kind], device, stack, conditions, &*chosen++);
+        const Result one = simulate(equal.graphs[kind], device, stack, conditions, &choices[graph],
+                                    progress.part(graph, choices.size()));
+        ++graph;
         kind_times.push_back(one.total.time);
         inspected_.back().graphs.push_back(one.inspected);
         kinds_[kind].add(one, product(equal.count));
@@ -63,7 +65,7 @@ class StagePipeline {
     send.figures.time = exposed;
     outcome.result.add(send);
     const Seconds bubble = std::max(whole - outcome.result.total.time, Seconds{});
-    outcome.result.add(idling("pipeline_bubble", Component::network, Wait::pipeline, bubble, power_));
+    outcome.result.add(idling("pipeline_bubble", Component::bubble, Wait::pipeline, bubble, power_));
     return outcome;
   }
 
@@ -79,12 +81,12 @@ class StagePipeline {
 }  // namespace
 
 Outcome simulate_step(const ShardedStep& step, Rhythm rhythm, const Device& device, const Stack& stack,
-                      const Conditions& conditions, std::vector<Choices>& choices) {
+                      const Conditions& conditions, std::vector<Choices>& choices, Progress progress) {
   const MicroBatches& first = step.micro_batches.front();
   choices.resize(step.micro_batches.size() * first.graphs.size());
   if (choices.size() > 1 || first.count > 1)
-    return StagePipeline(step, device, stack, conditions, choices).run(rhythm);
-  Outcome outcome{simulate(first.graphs.front(), device, stack, conditions, choices.data())};
+    return StagePipeline(step, device, stack, conditions, choices, progress).run(rhythm);
+  Outcome outcome{simulate(first.graphs.front(), device, stack, conditions, choices.data(), progress)};
   const Figures& total = outcome.result.total;
   outcome.period = total.time;
   outcome.energy = total.energy * product(step.layout.devices());

@@ -43,6 +43,6 @@ struct Outcome {
 
 // `choices` keeps the GEMMs' mappings of each graph, as for `simulate`.
 Outcome simulate_step(const ShardedStep& step, Rhythm rhythm, const Device& device, const Stack& stack,
-                      const Conditions& conditions, std::vector<Choices>& choices);
+                      const Conditions& conditions, std::vector<Choices>& choices, Progress progress);
 
 }  // namespace tilesim

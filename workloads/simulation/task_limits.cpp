@@ -1,6 +1,8 @@
 #include "workloads/simulation/task_limits.hpp"
 
+#include "support/host_memory.hpp"
 #include "support/limits.hpp"
+#include "support/unit_text.hpp"
 #include "workloads/lowering/lowering.hpp"
 
 namespace tilesim {
@@ -20,6 +22,9 @@ class Tally {
     largest_ = op.name;
   }
 
+  Bytes memory() const { return Bytes{detail_ == Detail::steps ? kStepTaskBytes : kBlockTaskBytes} * most_; }
+  std::string_view largest() const { return largest_; }
+
   // Empty if it is within the limits.
   std::string excess() const {
     if (most_ > limit_)
@@ -31,6 +36,9 @@ class Tally {
   }
 
  private:
+  static constexpr double kBlockTaskBytes = 200;
+  static constexpr double kStepTaskBytes = 110;
+
   Detail detail_;
   double limit_;
   double all_ = 0;
@@ -68,9 +76,19 @@ void check_task_limits(std::span<const OpGraph* const> graphs, const Device& dev
       }
     }
   }
-  if (const std::string excess = asked.excess(); !excess.empty()) {
+  const Bytes available = host_memory();
+  const Detail cure =
+      blocks.excess().empty() && blocks.memory() < available ? Detail::blocks : Detail::folded;
+  if (const std::string excess = asked.excess(); !excess.empty())
     throw InputError("--detail {}: {}; --detail {} would do", name_of(conditions.detail), excess,
-                     name_of(blocks.excess().empty() ? Detail::blocks : Detail::folded));
+                     name_of(cure));
+  // No fault of the input, since another computer may have room.
+  if (asked.memory() > available) {
+    throw std::runtime_error(
+        fmt::format("--detail {}: the tasks of {} need about {} of memory, and this process can have {}; "
+                    "--detail {} would do",
+                    name_of(conditions.detail), asked.largest(), rounded_text(asked.memory()),
+                    rounded_text(available), name_of(cure)));
   }
 }
 

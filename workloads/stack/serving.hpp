@@ -16,13 +16,30 @@ constexpr auto names_of(Overlap /*unused*/) { return names("none", "independent"
 struct Serving {
   Seconds sequence_host;
   Overlap overlap = Overlap::none;
+  // Round figures. vLLM's start-up logs show 0.4 to 3 GiB for its graphs, and engines leave a tenth free.
+  Bytes runtime_memory{0x1p30};
+  Bytes graph_memory{0x1p30};
+  Bytes collective_memory{0x1p29};
+  double most_reserved = 0.1;
+  Count prefill_tokens = 8192;
+  bool chunked_prefill = true;
 };
 
 inline void add_fields(Fields& fields, Serving& serving) {
   fields.add("launch.sequence_host", serving.sequence_host, {0, 1e-3},
-             "the same, for each sequence of the step");
+             "scheduling and sampling, for each sequence of the step");
   fields.add("launch.overlap", serving.overlap,
              "what runs during a collective: none, independent kernels, or two_batch");
+  fields.add("memory.runtime", serving.runtime_memory, {0, 1e15},
+             "the driver's context and the libraries' workspaces");
+  fields.add("memory.graphs", serving.graph_memory, {0, 1e15}, "captured graphs, where they are launched");
+  fields.add("memory.collectives", serving.collective_memory, {0, 1e15}, "their buffers, on several devices");
+  fields.add("memory.most_reserved", serving.most_reserved, {0, 1},
+             "share of a small memory that those three shrink to");
+  fields.add("memory.prefill_tokens", serving.prefill_tokens, {0, 1e12},
+             "most prompt tokens whose activations are held at once; 0 for all");
+  fields.add("memory.chunked_prefill", serving.chunked_prefill,
+             "a longer prompt is cut into chunks of that many");
 }
 
 }  // namespace tilesim

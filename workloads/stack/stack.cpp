@@ -4,6 +4,7 @@
 
 #include "hw_models/hardware_file.hpp"
 #include "support/limits.hpp"
+#include "workloads/stack/release.hpp"
 
 namespace tilesim {
 namespace {
@@ -55,6 +56,12 @@ std::vector<std::string> fitted_costs(const Document& stack, const Profile& prof
   return found;
 }
 
+// Whether no later preset starts from this document, so that a version is one of its own releases.
+bool is_versioned(const std::vector<Document>& documents, const Document& document) {
+  return std::none_of(&document + 1, documents.data() + documents.size(),
+                      [](const Document& later) { return later.preset; });
+}
+
 // The search for a mapping goes through them all, for every operator.
 void check_offer(double combinations) {
   if (combinations > limits::kStackTiles)
@@ -86,29 +93,38 @@ void check(const FlashLibrary& flash) {
   check_offer(product(flash.short_tiles.size()));
 }
 
-void check(const Stack& stack) {
+}  // namespace
+
+void check_stack(const Stack& stack) {
+  for (const auto& [key, release] :
+       {std::pair{"release", &stack.release}, {"oldest_release", &stack.oldest_release}}) {
+    if (!release->empty()) at_place(key, [text = release] { parse_release(*text); });
+  }
   for (const GemmKind kind : all_values<GemmKind>())
     at_place(name_of(kind), [&] { check(stack.gemms[kind]); });
   for (const FlashKind kind : all_values<FlashKind>())
     at_place(name_of(kind), [&] { check(stack.flash[kind]); });
 }
 
-}  // namespace
-
-Stack load_stack(std::string_view preset_or_path, const Device& device) {
+Stack load_stack(std::string_view preset_or_path, const Device& device, std::string_view version) {
+  if (!version.empty()) at_place("stack_version", [&] { parse_release(version); });
   const std::vector<Document> architectures = ancestry(device.hardware);
   Stack stack;
   if (!architectures.empty()) stack.written_for = architecture_room(device.hardware, architectures);
   const Fields fields = fields_of(stack);
-  const std::vector<Document> documents = stack_catalog().open_with_bases(preset_or_path);
+  std::vector<Document> documents = stack_catalog().open_with_bases(preset_or_path);
   // A stack without measurements of its own here takes the costs of the nearest base that has them.
   const Document* measured = nullptr;
   for (const Document& document : documents) {
     if (!fitted_costs(document, device.profile).empty()) measured = &document;
   }
-  for (const Document& document : documents) {
+  for (Document& document : documents) {
     stack.name = document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    // A preset is other software than its base, with releases of its own. A user's file amends its base.
+    if (document.preset) stack.release = stack.oldest_release = "";
+    const Document older = take_older_releases(document, is_versioned(documents, document) ? version : "");
     apply(document, architectures, fields);
+    apply(older, architectures, fields);
     if (&document != measured) continue;
     for (const std::string& name : fitted_costs(document, device.profile)) {
       Document fitted = fitted_stack_catalog().preset(name);
@@ -116,7 +132,7 @@ Stack load_stack(std::string_view preset_or_path, const Device& device) {
       fields.set(fitted);
     }
   }
-  at_place(preset_or_path, [&] { check(stack); });
+  at_place(preset_or_path, [&] { check_stack(stack); });
   return stack;
 }
 

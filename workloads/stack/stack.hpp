@@ -134,6 +134,9 @@ struct Benchmark {
 
 struct Stack {
   std::string name;
+  std::string description;
+  std::string release;         // the latest that it describes
+  std::string oldest_release;  // empty where that is the only one
   std::string origin;
   std::string fit;
   Launch launch = Launch::graph;
@@ -160,8 +163,12 @@ inline constexpr std::string_view kDefaultStack = "serving";
 Catalog stack_catalog();
 Catalog fitted_stack_catalog();
 
-// The stack as it is on this device: its `[on.ARCHITECTURE]` tables applied, then its fitted costs.
-Stack load_stack(std::string_view preset_or_path, const Device& device);
+// The stack as it is on this device: its `[on.ARCHITECTURE]` and `[before.RELEASE]` tables applied, then its
+// fitted costs. An empty `version` is its latest release.
+Stack load_stack(std::string_view preset_or_path, const Device& device, std::string_view version = "");
+
+// Throws InputError if its keys contradict each other.
+void check_stack(const Stack& stack);
 
 Fields fields_of(Stack& stack);
 

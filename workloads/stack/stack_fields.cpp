@@ -115,6 +115,9 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
 Fields fields_of(Stack& stack) {
   Fields fields;
   fields.add("name", stack.name, "");
+  fields.add("description", stack.description, "");
+  fields.add("release", stack.release, "the latest that it describes");
+  fields.add("oldest_release", stack.oldest_release, "the earliest");
   fields.add("origin", stack.origin, "");
   fields.add("fit", stack.fit, "the keys that calibration may move");
   fields.add("launch.mode", stack.launch, "graph, eager, or kernel for device time alone");

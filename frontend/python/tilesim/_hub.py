@@ -1,4 +1,4 @@
-"""Fetches a model's config.json from Hugging Face into the cache that the simulator reads."""
+"""Fetches a model's configs from Hugging Face into the cache that the simulator reads."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from pathlib import Path
 
 from . import _native
 from ._native import InputError
+
+_QUANTIZATION = "hf_quant_config.json"
 
 
 def is_id(source: str) -> bool:
@@ -38,6 +40,11 @@ def fetch(source: str) -> None:
         url = hub.hf_hub_url(source, "config.json")
         # A download retries for a long time when there is no network; this asks once.
         hub.get_hf_file_metadata(url)
+        # Model Optimizer describes its quantisation in a file of its own. That comes first, so that a cached
+        # config never lacks it.
+        with suppress(errors.EntryNotFoundError):
+            hub.get_hf_file_metadata(hub.hf_hub_url(source, _QUANTIZATION))
+            hub.hf_hub_download(source, _QUANTIZATION, cache_dir=_native.hub_cache())
         hub.hf_hub_download(source, "config.json", cache_dir=_native.hub_cache())
     except errors.HFValidationError as error:
         raise InputError(f"{source}: no such file or folder, and not a Hugging Face id") from error

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeVar
 from . import _hub, _native
 from ._files import Copy, Options, Source, Stage, copy_of, kind_of, label_of
 from ._native import InputError
+from ._saving import save_object
 from ._values import Changes, StrPath, Value, pairs_of, place_text, text_of
 from ._warnings import warn
 from ._workload import Workload
@@ -76,9 +77,17 @@ class _Described(Record):
         changed._json = json.loads(changed._show("json"))
         return changed
 
-    def save(self, path: StrPath) -> None:
-        """Writes a whole TOML file, which the command and this class read back."""
-        _native.write_text(text_of("path", path), self._show("toml"))
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Writes a whole TOML file, which the command and this class read back.
+
+        Without `overwrite`, it replaces only such a file.
+        """
+
+        def read(name: str) -> None:
+            _native.read_document(name)
+            _native.show(self._kind, name, [], "toml")
+
+        save_object(path, self._show("toml"), overwrite, read)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {label_of(self._source)}>"

@@ -17,7 +17,8 @@ from ._apart import interruptible, is_long
 from ._files import Options, Source, Stage, copies_of, copy_of, label_of
 from ._frames import frame_of_objects
 from ._objects import Record
-from ._values import StrPath, text_of
+from ._saving import save_picture
+from ._values import StrPath
 from ._warnings import warn
 from ._workload import Workload
 
@@ -30,13 +31,18 @@ def _as_asked(again: dict[str, Any], first: dict[str, Any]) -> dict[str, Any]:
     return {**again, "inputs": first["inputs"], "warnings": first["warnings"]}
 
 
+def _note(run: dict[str, Any]) -> str | float:
+    """As pandas reads the command's cell."""
+    return "; ".join(run["warnings"]) or float("nan")
+
+
 class _Reported(Record):
     _table: str
     _options: Options
 
-    def save_report(self, path: StrPath) -> None:
-        """Writes the self-contained page of `--report`."""
-        _native.write_text(self._writable(path), self._report())
+    def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Writes the self-contained page of `--report`. Without `overwrite`, it replaces only an earlier one."""
+        save_picture(path, "report", overwrite, self._report)
 
     def __repr__(self) -> str:
         return self._table.rstrip()
@@ -47,14 +53,6 @@ class _Reported(Record):
             f'<iframe title="tilesim report" sandbox srcdoc="{html.escape(self._report())}" '
             'style="width: 100%; height: 720px; border: 0; resize: vertical"></iframe>'
         )
-
-    def _inputs(self) -> list[str]:
-        return [label_of(source) for _, source in self._options if not isinstance(source, str)]
-
-    def _writable(self, path: StrPath) -> str:
-        name = text_of("path", path)
-        _native.require_writable([name], self._inputs())
-        return name
 
     def _report(self) -> str:
         raise NotImplementedError
@@ -115,7 +113,7 @@ class Result(_Reported):
     @property
     def ops(self) -> pandas.DataFrame:
         """A row for each operator, with the columns of `--format csv`."""
-        return frame_of_objects(self._json["ops"])
+        return frame_of_objects(self._json["ops"]).assign(note=_note(self._json))
 
     def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
         """What the command prints with `--format json`, and with `--explain` if asked."""
@@ -129,13 +127,13 @@ class Result(_Reported):
         """Its operators, to edit and run again. With `kernels`, each is its kernels' declarations."""
         return Workload._of(self._simulate("kernels" if kernels else "workload")[0])
 
-    def save_trace(self, path: StrPath) -> None:
+    def save_trace(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Writes the Perfetto timeline of `--trace`."""
-        _native.write_text(self._writable(path), self._simulate("trace")[0])
+        save_picture(path, "trace", overwrite, lambda: self._simulate("trace")[0])
 
-    def save_graph(self, path: StrPath) -> None:
+    def save_graph(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Writes the Graphviz graphs of `--graph`."""
-        _native.write_text(self._writable(path), self._simulate("graph")[0])
+        save_picture(path, "graph", overwrite, lambda: self._simulate("graph")[0])
 
     def _simulate(self, output: str) -> list[str]:
         with Stage() as stage:
@@ -168,9 +166,9 @@ class Comparison(_Reported):
     def runs(self) -> pandas.DataFrame:
         """A row for each run: its `label`, its `speedup` and its figures."""
         left_out = ("format_version", "inputs")
-        return frame_of_objects(
-            [{key: run[key] for key in run if key not in left_out} for run in self._json["runs"]]
-        )
+        runs = self._json["runs"]
+        table = frame_of_objects([{key: run[key] for key in run if key not in left_out} for run in runs])
+        return table.assign(note=[*map(_note, runs)])
 
     @property
     def ops(self) -> pandas.DataFrame:
@@ -182,16 +180,13 @@ class Comparison(_Reported):
                 for number, run in enumerate(self._json["runs"])
                 for op in run["ops"]
             ]
-        )
+        ).assign(note=[_note(run) for run in self._json["runs"] for _ in run["ops"]])
 
     def _changes(self) -> Options:
         return [change for variant in self._variants for change in variant]
 
     def _sources(self) -> list[Source]:
         return [*self._devices, *(source for _, source in self._changes())]
-
-    def _inputs(self) -> list[str]:
-        return super()._inputs() + [label_of(source) for source in self._sources()]
 
     def _labels(self) -> list[str]:
         """Empty for the command's own, which would name an object by its temporary file."""

@@ -15,6 +15,7 @@ from ._frames import Rows
 from ._native import InputError
 from ._objects import options_of, source_of
 from ._values import pairs_of
+from ._warnings import warn
 
 _P = ParamSpec("_P")
 Entries = list[tuple[str, list[Source]]]
@@ -70,8 +71,12 @@ class Study:
         rows: Rows = json.loads(self._call(_native.study_rows, first, end, jobs, progress))
         return rows
 
-    def rows_through(self, out: str, resume: bool, jobs: int, progress: bool) -> Rows:
-        rows: Rows = json.loads(self._call(_native.study_file, out, resume, jobs, progress))
+    def rows_through(
+        self, out: str, report: str, resume: bool, overwrite: bool, jobs: int, progress: bool
+    ) -> Rows:
+        found = json.loads(self._call(_native.study_file, out, report, resume, overwrite, jobs, progress))
+        warn(found["warnings"])
+        rows: Rows = found["rows"]
         return rows
 
     def report(self, rows: Rows, fingerprint: str) -> str:

@@ -6,7 +6,6 @@ import hashlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _native
@@ -46,11 +45,11 @@ def sweep(
 
     The study is a TOML file, or its keys as arguments. `vary={"batch": [1, 8], "l2.capacity": "x1..x4:x2"}`
     takes lists and ranges; the options are those of `run`, and `op`, `samples`, `seed`, `hold_area`,
-    `area_mm2` and `keep_mappings`. A point that cannot run has its reason under `note`.
+    `area_mm2`, `keep_mappings` and `objectives`. `note` has a point's warnings, or why it cannot run.
 
     It runs on `jobs` threads, by default one a core, or on the cluster of a Dask `client`. `out` names a
     CSV file that gets each row as it comes, and `report` an HTML page. `resume` keeps the rows that `out` has
-    and simulates the rest; `overwrite` replaces it. Both replace the page.
+    and simulates the rest; `overwrite` lets either replace any file but an input.
     """
     refuse("sweep", options, "shard")
     options_given = {
@@ -87,18 +86,14 @@ def sweep(
         )
 
     checked = whole.check()
-    _native.require_writable([file, page], [whole.file, *checked["files"]])
-    for name, remedy in (file, "resume=True goes on with it, and "), (page, ""):
-        if not (resume or overwrite) and Path(name).is_file():
-            raise InputError(f"{name}: exists; {remedy}overwrite=True replaces it")
-    warn(checked["warnings"])
+    _native.save(page, "report", overwrite, None)
     size, threads = checked["size"], int(jobs or 0)
     # A notebook's sys.stderr is no terminal, even if the server that started it has one.
     progress = os.isatty(2) and sys.stderr is sys.__stderr__
     if client is not None:
         rows = rows_from(client, whole, size)
     elif file:
-        rows = whole.rows_through(file, resume, threads, progress)
+        rows = whole.rows_through(file, page, resume, overwrite, threads, progress)
     else:
         rows = whole.rows(0, size, threads, progress)
 
@@ -112,14 +107,27 @@ def sweep(
 
     table = frame_of_rows(checked["columns"], rows)
     if page:
-        _native.write_text(page, whole.report(rows, fingerprint))
+        _native.save(page, "report", overwrite, whole.report(rows, fingerprint))
     if failed := table["time_us"].isna().sum():
         warn([f"{failed} of {size} points could not run; their rows say why, under note"])
+    if len(notes := table["note"][table["feasible"]].dropna()):
+        feasible = table["feasible"].sum()
+        warn(
+            [
+                f"{len(notes)} of {feasible} feasible points have a warning under note; the first: {notes.iloc[0]}"
+            ]
+        )
     return table
 
 
-def pareto(table: pandas.DataFrame) -> pandas.DataFrame:
-    """The feasible rows of a sweep that no other beats in time, energy and area, the fastest first."""
-    names = [name for name in ("time_us", "energy_j", "area_mm2", "devices", "feasible") if name in table]
-    numbers = table[names].astype(float).fillna(0).to_numpy().tolist()
-    return table.iloc[_native.front(names, numbers)]
+def pareto(table: pandas.DataFrame, objectives: str | Sequence[str] = ()) -> pandas.DataFrame:
+    """The feasible rows of a sweep that no other beats in every objective, the best in the first one first.
+
+    The objectives are columns, as in `["time_us", "max:tokens_per_s"]`. By default they are time, energy and
+    area, and the rate of work too where the work varies.
+    """
+    import pandas
+
+    chosen = objectives.split(",") if isinstance(objectives, str) else [*objectives]
+    numbers = table.apply(pandas.to_numeric, errors="coerce").astype(float)
+    return table.iloc[_native.front([*map(str, table.columns)], chosen, numbers.to_numpy().tolist())]

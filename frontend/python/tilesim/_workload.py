@@ -12,6 +12,7 @@ from typing import Any, Literal
 from . import _native
 from ._files import Copy, Stage, copy_of, is_preset
 from ._native import InputError
+from ._saving import save_object
 from ._values import StrPath, place_text, text_of
 
 # A tensor's name, or a part of it: {"tensor": "qkv", "elements": 4096, "offset": 8192}.
@@ -47,11 +48,11 @@ class Workload:
                 workload.data[key] = str(Path(name).absolute().parent / source)
         return workload
 
-    def save(self, path: StrPath) -> None:
-        """Checks it, and writes the file that `--workload` reads."""
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Checks it, and writes the file that `--workload` reads. Without `overwrite`, it replaces only such a file."""
         with Stage() as stage:
             _native.read_workload(stage.path(self._copy()))
-        _native.write_text(text_of("path", path), self._text())
+        save_object(path, self._text(), overwrite, _native.read_workload)
 
     @property
     def tensors(self) -> list[Entry]:

@@ -1,0 +1,32 @@
+"""Writing files, under the command's rule for what may be replaced."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from . import _native
+from ._native import InputError
+from ._values import StrPath, text_of
+
+
+def save_picture(path: StrPath, kind: str, overwrite: bool, draw: Callable[[], str]) -> None:
+    """A report, a trace or a graph, which replaces an earlier one of its kind."""
+    name = text_of("path", path)
+    _native.save(name, kind, overwrite, None)
+    _native.save(name, kind, overwrite, draw())
+
+
+def save_object(path: StrPath, text: str, overwrite: bool, read: Callable[[str], object]) -> None:
+    """An object replaces a file that `read` takes for one of its kind, as when it is loaded, edited and saved."""
+    name = text_of("path", path)
+    kind = "data"
+    try:
+        if Path(name).is_file():
+            read(str(Path(name).absolute()))
+            kind = "same"
+    except InputError:
+        if not overwrite and Path(name).stat().st_size > 0:
+            raise InputError(
+                f"{name}: exists, and holds something else; overwrite=True replaces it"
+            ) from None
+        kind = "same"
+    _native.save(name, kind, overwrite, text)
