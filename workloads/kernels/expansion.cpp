@@ -30,8 +30,8 @@ Expansion expand(const Operator& op, const Stack& stack, Caller caller) {
   if (const auto* declared = std::get_if<UserKernel>(&op.shape))
     return as_it_is(op, declared->declaration->workspace);
   const auto* row_op = std::get_if<RowOp>(&op.shape);
-  if (row_op != nullptr && stack.spells_out && caller == Caller::model && row_op->fused.empty() &&
-      (row_op->spelled_out || row_op->kind == RowKind::silu_mul)) {
+  if (row_op != nullptr && stack.spells_out && row_op->fused.empty() &&
+      ((row_op->spelled_out && caller == Caller::model) || row_op->kind == RowKind::silu_mul)) {
     return spell_out(op);
   }
   return as_it_is(op);
