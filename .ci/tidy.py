@@ -26,6 +26,7 @@ FOLDERS = (
     "validate/cuda",
     "tests/fuzz",
     "tests/library",
+    "tests/pytorch",
     "tests",
     "frontend/library",
     "frontend",

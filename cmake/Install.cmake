@@ -22,6 +22,7 @@ add_custom_target(tilesim_installable ALL)
 add_dependencies(tilesim_installable ${programs} tilesim_library tilesim_completions)
 
 install(TARGETS ${programs})
+install(PROGRAMS frontend/python/tilesim/_measure_torch.py TYPE BIN RENAME tilesim-torch)
 install(TARGETS tilesim_library EXPORT tilesim INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY frontend/library/include/ TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ TYPE DATA)

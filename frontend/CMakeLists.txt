@@ -16,6 +16,9 @@ constexpr char kStyleSheet[] = R"css(@style_sheet@)css";
 ]])
 target_include_directories(tilesim_frontend PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
+# `measure --with torch` looks for this file beside the program.
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/python/tilesim/_measure_torch.py ${PROJECT_BINARY_DIR}/tilesim-torch SYMBOLIC)
+
 add_executable(tilesim cli/main.cpp)
 target_link_libraries(tilesim PRIVATE tilesim_frontend tilesim_warnings)
 set_target_properties(tilesim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

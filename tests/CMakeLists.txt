@@ -123,6 +123,7 @@ else()
 endif()
 
 include(install/Tests.cmake)
+include(pytorch/Tests.cmake)
 
 tilesim_python_test(accuracy.shared accuracy/check.py ${shared}/measurements)
 if(NOT EXISTS ${shared}/measurements/targets.csv)

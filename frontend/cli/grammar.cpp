@@ -5,6 +5,7 @@
 #include "frontend/cli/completion.hpp"
 #include "frontend/cli/options.hpp"
 #include "frontend/commands/listings.hpp"
+#include "frontend/commands/measure_torch.hpp"
 #include "validate/layer_shapes.hpp"
 
 namespace tilesim::cli {
@@ -179,6 +180,9 @@ Options measure_options() {
   };
   Options options = listed(
       required(text_option("--out", "FILE", "the file to write", &Arguments::out, Names::file)),
+      one_of(choices_of<Instrument>(),
+             text_option("--with", "NAME", "probe or torch (default: the probe, where there is one)",
+                         &Arguments::with)),
       Option{"shapes", "FILE", "the same as --shapes", store_shapes, Names::file},
       Option{"--shapes", "FILE", "a CSV file of shapes, in place of the quick suite", store_shapes,
              Names::file},
@@ -193,8 +197,9 @@ Options measure_options() {
                          &Arguments::stack)),
       model_options(), set_option(), map_option());
   // These still parse, so that `measure` can say why it refuses them.
-  for (const char* flag : {"--launch", "--clock-mhz", "--detail", "--logits", "--fusion"})
-    option_in(options, flag).heading = "";
+  for (const char* flag : {"--clock-mhz", "--detail", "--fusion"}) option_in(options, flag).heading = "";
+  option_in(options, "--launch").help = "with torch: graph or eager (default: graph; with --model, both)";
+  option_in(options, "--logits").help.insert(0, "with torch: ");
   return options;
 }
 
@@ -276,6 +281,7 @@ The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep hol
     {"", "measure", "Time real CUDA kernels on this machine's GPU", R"(
   tilesim measure --out mine.csv
   tilesim measure --model llama-3-8b --seq 2048 --out mine.csv
+  tilesim measure --with torch --model qwen3-8b --batch 8 --out steps.csv
   tilesim measure --describe --out my-gpu.toml)",
      measure_options, measure},
 

@@ -38,6 +38,7 @@ struct Arguments : Question {
   bool fresh = false;
   std::vector<std::string> fit;
 
+  std::string with;
   std::string shapes;
   bool describe = false;
   bool resume = false;

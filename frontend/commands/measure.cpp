@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "frontend/commands/inputs.hpp"
+#include "frontend/commands/measure_torch.hpp"
 #include "validate/layer_shapes.hpp"
 
 namespace tilesim::cli {
@@ -85,6 +86,7 @@ std::string model_shapes(const Arguments& arguments, const std::optional<Hardwar
 }  // namespace
 
 int measure(const Arguments& arguments) {
+  if (instrument_of(arguments) == Instrument::torch) measure_with_torch(arguments);
   check_measure_flags(arguments);
   std::optional<Hardware> hardware;
   if (!arguments.hardware.empty()) hardware = load_setup({arguments.hardware}).device.hardware;

@@ -3,6 +3,7 @@ set_target_properties(tilesim_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS tilesim_python LIBRARY DESTINATION tilesim COMPONENT python)
 install(TARGETS ${programs} RUNTIME DESTINATION tilesim/bin COMPONENT python)
+install(PROGRAMS tilesim/_measure_torch.py DESTINATION tilesim/bin RENAME tilesim-torch COMPONENT python)
 install(FILES _tilesim_command.py DESTINATION . COMPONENT python)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION ${SKBUILD_DATA_DIR}/share COMPONENT python)
 

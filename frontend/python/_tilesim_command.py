@@ -17,6 +17,7 @@ def may_name_a_hub_id(arguments: list[str]) -> bool:
 
 def main() -> int:
     program = f"{__file__.rpartition('/')[0]}/tilesim/bin/tilesim"
+    os.environ.setdefault("TILESIM_PYTHON", sys.executable)
     if not may_name_a_hub_id(sys.argv[1:]) and os.access(program, os.X_OK):
         # Python ignores these, and the program would go on doing so.
         for number in (_signal.SIGPIPE, _signal.SIGXFSZ):

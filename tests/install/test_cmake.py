@@ -22,6 +22,9 @@ class Prefix(InstallTest):
         self.assertEqual(
             (self.prefix / "share/doc/tilesim/LICENSE").read_text(), (ROOT / "LICENSE").read_text()
         )
+        line = '"$P/bin/tilesim" measure --with torch --out out.csv'
+        started = self.shell(line, P=self.prefix, TILESIM_PYTHON="echo").stdout
+        self.assertIn(f"{self.prefix}/bin/tilesim-torch", started)
         if "tilesim-probe" in built:
             self.assertIn("--shapes", self.shell('"$P/bin/tilesim-probe" --help', P=self.prefix).stdout)
 

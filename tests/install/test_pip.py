@@ -99,6 +99,10 @@ class Pip(InstallTest):
                 {"LGPL-2.1", "libcsv", "nanobind"}, {p.name for p in package.glob("licenses/*")}
             )
 
+        # The command finds its file for PyTorch, and runs it in its own Python whatever PATH says.
+        line = 'PATH=/nowhere "$V/bin/tilesim" measure --out out.csv'
+        self.assertIn(f"no PyTorch in {self.venv}", self.shell(line, succeeds=False, V=self.venv).stderr)
+
         # The command imports the package only to fetch a model.
         for line in ("model show acme/a", "run --hw h100 --model=acme/a", "sweep s.toml --out s.csv"):
             self.write("s.toml", 'format_version = 1\nhw = "h100"\nvary.model = ["acme/a"]\n')

@@ -30,6 +30,7 @@ def models_in(arguments: list[str]) -> Iterator[str]:
 
 
 def main() -> int:
+    os.environ.setdefault("TILESIM_PYTHON", sys.executable)
     try:
         for model in models_in(sys.argv[1:]):
             _hub.fetch(model)
