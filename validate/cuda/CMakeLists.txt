@@ -22,12 +22,15 @@ add_compile_options(
 
 # All that needs no CUDA. The tests link these same objects against an emulated device.
 add_library(probe_host STATIC
-  host/csv.cpp host/device.cpp host/dtype.cpp host/hardware_file.cpp host/mapping.cpp host/options.cpp
-  host/plan.cpp host/progress.cpp host/results.cpp host/sampling.cpp host/shape.cpp host/suites.cpp)
+  host/csv.cpp host/device.cpp host/dtype.cpp host/hardware_file.cpp host/mapping.cpp host/nvml.cpp
+  host/options.cpp host/plan.cpp host/power.cpp host/progress.cpp host/results.cpp host/sampling.cpp
+  host/shape.cpp host/suites.cpp)
+find_package(Threads REQUIRED)
+target_link_libraries(probe_host PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 add_library(probe_operators OBJECT
   operators/attention.cpp operators/collective.cpp operators/gemm.cpp operators/layer.cpp
-  operators/microbenchmarks.cpp operators/operators.cpp operators/rows.cpp operators/step.cpp
-  operators/tensor.cpp)
+  operators/microbenchmarks.cpp operators/operators.cpp operators/rotation.cpp operators/rows.cpp
+  operators/step.cpp operators/tensor.cpp)
 target_link_libraries(probe_operators PUBLIC probe_host)
 
 set(tensor_core_kernels kernels/attention.cu kernels/core_bench.cu kernels/gemm.cu)

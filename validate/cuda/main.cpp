@@ -1,10 +1,9 @@
 // tilesim-probe: times real kernels on this machine's GPU.
-#include <unistd.h>
-
 #include <iostream>
 
 #include "gpu/bench.hpp"
 #include "gpu/discovery.hpp"
+#include "host/nvml.hpp"
 #include "host/options.hpp"
 #include "host/progress.hpp"
 #include "host/results.hpp"
@@ -13,16 +12,22 @@
 namespace tilesim::probe {
 namespace {
 
-// The longest that one row is sampled. The short limit keeps the quick suite within minutes.
-constexpr double kQuickSeconds = 1, kPatientSeconds = 15;
-
 Tally run(const std::vector<Job>& jobs, const std::function<std::string(const Job&)>& action) {
-  return run_jobs(jobs, action, std::cerr, isatty(STDERR_FILENO) != 0);
+  return run_jobs(jobs, action, std::cerr);
 }
 
 std::string in_words(const Measurement& measurement) {
-  return with_decimals(measurement.latency_us, 2) + " us, spread " +
-         with_decimals(measurement.spread_pct, 1) + "%";
+  std::string words = with_decimals(measurement.latency_us, 2) + " us, spread " +
+                      with_decimals(measurement.spread_pct, 1) + "%, " +
+                      with_decimals(measurement.clock_mhz, 0) + " MHz";
+  return measurement.draw.watts > 0 ? words + ", " + with_decimals(measurement.draw.watts, 0) + " W" : words;
+}
+
+Meter board_meter(const Device& device) {
+  const auto nvml = std::make_shared<Nvml>(device.pci_address);
+  if (!nvml->obstacle().empty())
+    std::cerr << nvml->obstacle() << "\nThere will be no energy; times and clocks are still measured\n";
+  return polling_meter([nvml] { return nvml->read(); });
 }
 
 int exit_status(const Tally& tally) { return tally.wrong > 0 || tally.done == 0 ? 1 : 0; }
@@ -31,7 +36,7 @@ int exit_status(const Tally& tally) { return tally.wrong > 0 || tally.done == 0 
 struct Request {
   explicit Request(const Options& options) : quick(options.shapes.empty()) {
     if (!quick) {
-      shapes = parse_csv(read_file(options.shapes), options.shapes);
+      shapes = parse_csv(read_file(options.shapes), options.shapes_name);
       check_shapes(shapes);
       for (const std::string& stack : other_stacks(shapes)) {
         std::cerr << "rows of stack `" << stack
@@ -40,6 +45,8 @@ struct Request {
     }
     device = open_device(options.device);
     if (quick) shapes = quick_suite(device.devices_visible);
+    if (const std::string obstacle = cudnn_obstacle(device); !obstacle.empty())
+      std::cerr << "only the probe's own attention can run: " << obstacle << '\n';
   }
 
   std::vector<Job> jobs(const Overrides& overrides) const {
@@ -54,14 +61,18 @@ struct Request {
 int measure(const Options& options) {
   const Request request(options);
   std::vector<Job> jobs = request.jobs({hardware_label(request.device, options.hardware), options.warm});
-  Bench bench(request.device, request.quick ? kQuickSeconds : kPatientSeconds);
+  Bench bench(request.device, board_meter(request.device));
+  const std::optional<double> locked = locked_clock_mhz(request.device, bench.light_load_mhz());
+  if (locked)
+    std::cerr << "the clock is held at " << with_decimals(*locked, 0) << " MHz, and the rows say so\n";
   ResultsFile results(options.out, output_columns(request.shapes), request.device, options.resume);
   const size_t planned = jobs.size();
   results.drop_finished(jobs);
   const int kept = static_cast<int>(planned - jobs.size());
   if (kept > 0) std::cerr << options.out << " already has " << kept << " of the " << planned << " rows\n";
   Tally tally = run(jobs, [&](const Job& job) {
-    const Measurement measurement = bench.measure(job);
+    Measurement measurement = bench.measure(job);
+    measurement.locked_clock_mhz = locked.value_or(0);
     results.append(job, measurement);
     return in_words(measurement);
   });
@@ -71,9 +82,9 @@ int measure(const Options& options) {
 
 int profile(const Options& options) {
   const Request request(options);
-  Bench bench(request.device, kQuickSeconds);
+  Bench bench(request.device, nullptr);
   return exit_status(run(request.jobs({"", options.warm}), [&](const Job& job) {
-    bench.profile(job);
+    bench.profile(job, options.steady);
     return "launched";
   }));
 }
@@ -81,7 +92,7 @@ int profile(const Options& options) {
 int describe(const Options& options) {
   const Device device = open_device(options.device);
   std::cerr << "running the microbenchmarks on the " << device.name << '\n';
-  const std::string text = hardware_file(device, Bench(device, kQuickSeconds).microbenchmarks());
+  const std::string text = hardware_file(device, Bench(device, board_meter(device)).microbenchmarks());
   std::ofstream file(options.out);
   if (!(file << text << std::flush)) throw BadInput("cannot write " + options.out);
   return 0;
@@ -90,7 +101,7 @@ int describe(const Options& options) {
 int self_test(const Options& options) {
   const Device device = open_device(options.device);
   std::cout << device.name << ", driver " << device.driver << ", " << device.libraries << std::endl;
-  Bench bench(device, kQuickSeconds);
+  Bench bench(device, board_meter(device));
   // A library may refuse a shape, but our own kernels have to run all of theirs.
   int refused = 0, missing = 0;
   const auto run_suite = [&](const Table& suite, const std::function<std::string(const Job&)>& action) {
@@ -105,18 +116,14 @@ int self_test(const Options& options) {
     }
     return "correct";
   });
-  std::cout << '\n' << hardware_file(device, bench.microbenchmarks()) << std::endl;
-  std::string timings;
-  const Tally timed = run_suite(quick_suite(device.devices_visible), [&](const Job& job) {
-    std::string result = in_words(bench.measure(job));
-    timings += describe_row(job.cells) + ": " + result + '\n';
-    return result;
-  });
+  // Being cold, this row also tries the rotation of operands, besides the gate, the clock and the sensors.
+  const Tally timed = run_suite(table_of({"op=gemm m=1024 n=1024 k=1024"}),
+                                [&](const Job& job) { return in_words(bench.measure(job)); });
   const bool passed = missing == 0 && exit_status(checks) == 0 && exit_status(timed) == 0;
-  std::cout << timings << "\nself-test " << (passed ? "passed" : "FAILED") << ": " << checks.done
-            << " checks correct, " << refused << " refused by a library, " << missing << " of ours not run; "
-            << timed.done << " rows timed, " << timed.skipped << " skipped; " << checks.wrong + timed.wrong
-            << " wrong results\n";
+  std::cout << "self-test " << (passed ? "passed" : "FAILED") << ": " << checks.done << " checks correct, "
+            << refused << " refused by a library, " << missing << " of ours not run, "
+            << checks.wrong + timed.wrong << " wrong results; timing " << (timed.done > 0 ? "works" : "fails")
+            << '\n';
   return passed ? 0 : 1;
 }
 
@@ -137,7 +144,7 @@ int dispatch(const Options& options) {
 int main(int argc, char** argv) {
   using namespace tilesim::probe;
   try {
-    return dispatch(parse_options({argv + 1, argv + argc}));
+    return dispatch(parse_options(argc, argv));
   } catch (const std::exception& error) {
     std::cerr << "tilesim-probe: " << error.what() << '\n';
     return dynamic_cast<const BadInput*>(&error) != nullptr ? 2 : 1;

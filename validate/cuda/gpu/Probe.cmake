@@ -10,13 +10,23 @@ if(NOT probe_architectures)
   endif()
 endif()
 
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_architectures)
+foreach(architecture IN LISTS probe_architectures)
+  if(NOT known_architectures MATCHES "sm_${architecture}\n")
+    message(STATUS "This nvcc has no sm_${architecture}, so such a GPU will compile the probe's PTX")
+    list(REMOVE_ITEM probe_architectures ${architecture})
+  endif()
+endforeach()
+
 # One PTX serves every architecture, and stays in the binary for the driver to compile for any other.
 function(add_kernels target oldest)
   add_library(${target} OBJECT ${ARGN})
   target_compile_options(${target} PRIVATE
     -Wno-deprecated-gpu-targets --gpu-architecture=compute_${oldest} --gpu-code=compute_${oldest})
   foreach(architecture IN LISTS probe_architectures)
-    target_compile_options(${target} PRIVATE --gpu-code=sm_${architecture})
+    if(architecture GREATER_EQUAL oldest)
+      target_compile_options(${target} PRIVATE --gpu-code=sm_${architecture})
+    endif()
   endforeach()
 endfunction()
 
@@ -33,7 +43,7 @@ add_library(probe_gpu STATIC
   gpu/timer.cpp)
 target_link_libraries(probe_gpu
   PRIVATE probe_operators probe_plain_kernels probe_tensor_core_kernels
-  PUBLIC probe_host CUDA::cublasLt CUDA::cudart_static ${CMAKE_DL_LIBS})
+  PUBLIC probe_host CUDA::cublasLt CUDA::cudart_static)
 
 # Links a library if it is installed and recent enough. CUDNN_ROOT and NCCL_ROOT name other places to look.
 function(use_if_found name header library version_header least_major)

@@ -5,7 +5,7 @@ namespace tilesim::probe {
 
 #ifndef TILESIM_HAS_CUDNN
 std::function<Launch(const AttentionArgs&)> cudnn_attention() { return nullptr; }
-std::string cudnn_version() { return ""; }
+int cudnn_version() { return 0; }
 #endif
 
 #ifndef TILESIM_HAS_NCCL

@@ -10,21 +10,24 @@ namespace tilesim::probe {
 
 class Bench {
  public:
-  Bench(const Device& device, double max_seconds_per_row);
+  Bench(const Device& device, Meter meter);
 
   // Compares every element of the output, so it suits small shapes only.
   void check(const Job& job);
   Measurement measure(const Job& job);
-  // Launches the job once with the profiler on, inside the NVTX range "row N".
-  void profile(const Job& job);
+  // Launches the job with the profiler on, inside the NVTX range "row N": once, or if `steady` a few times
+  // out of the many that timing makes, inside a further range "steady CALLS".
+  void profile(const Job& job, bool steady);
   Findings microbenchmarks();
+  // The SM clock that the device reaches when no limit of power holds it back.
+  double light_load_mhz();
 
  private:
-  Workload checked_workload(const Job& job, Coverage coverage, int64_t steady_bytes);
+  Rotation checked_rotation(const Job& job, bool rotates, Coverage coverage, int64_t passes);
   Measurement measure(const Step& step, bool warm);
+  double pcie_bytes_per_us();
 
   Device device_;
-  StoppingRule rule_;
   Timer timer_;
   Backend libraries_;
   CollectiveRunner collectives_;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "gpu/libraries.hpp"
 
@@ -56,8 +57,18 @@ using Handle = Owned<cudnnHandle_t, cudnnDestroy>;
 
 struct Attention {
   std::shared_ptr<Handle> handle;
+  AttentionArgs args;
+  std::shared_ptr<const Attention> lender;  // of its plan, if it has none of its own
   CudnnGraph graph;
 };
+
+bool differ_only_in_address(const AttentionArgs& a, const AttentionArgs& b) {
+  const auto geometry = [](const AttentionArgs& args) {
+    return std::tie(args.batch, args.q_len, args.kv_len, args.heads, args.kv_heads, args.head_dim,
+                    args.causal, args.window, args.dtype, args.q.pitch, args.out.pitch);
+  };
+  return geometry(a) == geometry(b);
+}
 
 }  // namespace
 
@@ -90,8 +101,10 @@ void add_attention(CudnnGraph& graph, const AttentionArgs& args) {
   graph.matmul(softmax(graph, scores, type), v, out);
 }
 
+// Compiling a plan can take a second, so all the sets of a row's operands share one.
 std::function<Launch(const AttentionArgs&)> cudnn_attention() {
-  return [handle = std::make_shared<Handle>()](const AttentionArgs& args) -> Launch {
+  return [handle = std::make_shared<Handle>(), compiled = std::make_shared<std::weak_ptr<const Attention>>()](
+             const AttentionArgs& args) -> Launch {
     if (!*handle) {
       cudnnHandle_t created = nullptr;
       PROBE_CUDNN(cudnnCreate(&created));
@@ -99,12 +112,19 @@ std::function<Launch(const AttentionArgs&)> cudnn_attention() {
     }
     const auto attention = std::make_shared<Attention>();
     attention->handle = handle;
+    attention->args = args;
     add_attention(attention->graph, args);
-    attention->graph.compile(handle->get());
+    if (const auto last = compiled->lock(); last && differ_only_in_address(last->args, args)) {
+      attention->lender = last;
+      attention->graph.borrow_plan(last->graph);
+    } else {
+      attention->graph.compile(handle->get());
+      *compiled = attention;
+    }
     return [attention](Stream stream) { attention->graph.execute(attention->handle->get(), stream); };
   };
 }
 
-std::string cudnn_version() { return dotted_version(cudnnGetVersion()); }
+int cudnn_version() { return static_cast<int>(cudnnGetVersion()); }
 
 }  // namespace tilesim::probe

@@ -165,25 +165,18 @@ std::vector<CudnnGraph::Descriptor> CudnnGraph::rank_engines(cudnnHandle_t handl
   return engines;
 }
 
-void CudnnGraph::compile(cudnnHandle_t handle) {
-  std::string refusal = "cuDNN has no engine for it";
-  for (Descriptor engine : rank_engines(handle)) {
-    try {
-      Descriptor plan = create(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-      link(plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine);
-      set(plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle);
-      plan_ = finalised(plan);
-      break;
-    } catch (const Skip& reason) {
-      refusal = reason.what();
-    }
-  }
-  if (plan_ == nullptr) throw Skip(refusal);
-
+void CudnnGraph::plan_for(cudnnHandle_t handle, Descriptor engine) {
+  Descriptor plan = create(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  link(plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine);
+  set(plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle);
+  plan_ = finalised(plan);
   int64_t bytes = 0, count = 0;
   PROBE_CUDNN(cudnnBackendGetAttribute(plan_, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
                                        &count, &bytes));
   workspace_ = allocate_on_device(std::max<int64_t>(bytes, kChunkBytes));
+}
+
+void CudnnGraph::bind() {
   bindings_ = create(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
   set_all(bindings_, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, bound_data_.data(),
           bound_data_.size());
@@ -191,6 +184,31 @@ void CudnnGraph::compile(cudnnHandle_t handle) {
           bound_ids_.size());
   set(bindings_, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace_.get());
   finalised(bindings_);
+}
+
+// A kernel may fail to compile or to load, when its plan is made or only at its first launch.
+void CudnnGraph::compile(cudnnHandle_t handle) {
+  std::string refusal = "cuDNN has no engine for it";
+  for (Descriptor engine : rank_engines(handle)) {
+    try {
+      plan_for(handle, engine);
+      bind();
+      execute(handle, nullptr);
+      return wait_for_device();
+    } catch (const std::runtime_error& reason) {
+      refusal = std::string("no plan of cuDNN's runs; the last gave ") + reason.what();
+      // Only a fault, which spoils the context, is still there when it has been read.
+      static_cast<void>(cudaGetLastError());
+      wait_for_device();
+    }
+  }
+  throw Skip(refusal);
+}
+
+void CudnnGraph::borrow_plan(const CudnnGraph& twin) {
+  plan_ = twin.plan_;
+  workspace_ = twin.workspace_;
+  bind();
 }
 
 void CudnnGraph::execute(cudnnHandle_t handle, Stream stream) const {

@@ -44,8 +44,10 @@ class CudnnGraph {
   Value index_along(int64_t axis, const Value& like, cudnnDataType_t result);
   Value reduce_rows(cudnnReduceTensorOp_t reduction, const Value& input);
 
-  // Takes the first engine that the heuristic ranks and that accepts the graph.
+  // Takes the first engine that the heuristic ranks and that runs the graph. Throws Skip if none does.
   void compile(cudnnHandle_t handle);
+  // In place of compiling. `twin` differs from this graph only in its addresses, and has to outlive it.
+  void borrow_plan(const CudnnGraph& twin);
   void execute(cudnnHandle_t handle, Stream stream) const;
 
  private:
@@ -62,6 +64,8 @@ class CudnnGraph {
   Descriptor function(cudnnPointwiseMode_t mode, cudnnDataType_t arithmetic);
   Value apply(Descriptor function, const std::vector<Value>& inputs, cudnnDataType_t result);
   std::vector<Descriptor> rank_engines(cudnnHandle_t handle);
+  void plan_for(cudnnHandle_t handle, Descriptor engine);
+  void bind();
 
   std::vector<Owned<Descriptor, cudnnBackendDestroyDescriptor>> descriptors_;
   std::vector<Descriptor> operations_;

@@ -1,9 +1,8 @@
 #include "gpu/discovery.hpp"
 
-#include <dlfcn.h>
-
 #include "gpu/libraries.hpp"
 #include "gpu/status.hpp"
+#include "host/nvml.hpp"
 
 namespace tilesim::probe {
 namespace {
@@ -16,33 +15,6 @@ int attribute(cudaDeviceAttr which, int ordinal) {
   int value = 0;
   PROBE_CUDA(cudaDeviceGetAttribute(&value, which, ordinal));
   return value;
-}
-
-// Whether the NVML function exists and succeeds.
-template <class... Args>
-bool call_nvml(void* library, const char* name, Args... args) {
-  const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(library, name));
-  return function != nullptr && function(args...) == 0;
-}
-
-// NVML comes with the driver, not the toolkit, and containers may lack it. It stays loaded for NCCL.
-void ask_nvml(Device& device) {
-  void* const library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-  if (library == nullptr || !call_nvml(library, "nvmlInit_v2")) return;
-  char version[80] = {};
-  if (call_nvml(library, "nvmlSystemGetDriverVersion", &version[0], unsigned{sizeof version})) {
-    device.driver = std::string(version) + " (" + device.driver + ")";
-  }
-  // NVML numbers devices in its own way, so the bus address identifies ours.
-  char bus_id[32] = {};
-  PROBE_CUDA(cudaDeviceGetPCIBusId(bus_id, sizeof bus_id, device.ordinal));
-  void* handle = nullptr;
-  unsigned milliwatts = 0;
-  if (call_nvml(library, "nvmlDeviceGetHandleByPciBusId_v2", static_cast<const char*>(bus_id), &handle) &&
-      call_nvml(library, "nvmlDeviceGetEnforcedPowerLimit", handle, &milliwatts)) {
-    device.power_limit_w = milliwatts / 1000.0;
-  }
-  report_cleanup(call_nvml(library, "nvmlShutdown"), "nvmlShutdown");
 }
 
 int count_devices(int driver) {
@@ -85,13 +57,16 @@ Device open_device(int ordinal) {
   device.clock_mhz = attribute(cudaDevAttrClockRate, ordinal) / 1000.0;
   device.memory_clock_mhz = attribute(cudaDevAttrMemoryClockRate, ordinal) / 1000.0;
   device.driver = "CUDA " + cuda_version(driver);
-  ask_nvml(device);
+  char address[32] = {};
+  PROBE_CUDA(cudaDeviceGetPCIBusId(address, sizeof address, ordinal));
+  device.pci_address = address;
+  Nvml(device.pci_address).describe(device);
 
-  const std::string cudnn = cudnn_version(), nccl = nccl_version();
-  device.has_cudnn = !cudnn.empty();
+  const std::string nccl = nccl_version();
+  device.cudnn_version = cudnn_version();
   device.has_nccl = !nccl.empty();
   device.libraries = "CUDA " + cuda_version(runtime) + " + cuBLASLt " + cublaslt_version();
-  if (device.has_cudnn) device.libraries += " + cuDNN " + cudnn;
+  if (device.cudnn_version > 0) device.libraries += " + cuDNN " + dotted_version(device.cudnn_version);
   if (device.has_nccl) device.libraries += " + NCCL " + nccl;
   return device;
 }

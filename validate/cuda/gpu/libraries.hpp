@@ -15,9 +15,9 @@ std::function<Launch(const AttentionArgs&)> cudnn_attention();
 using CollectiveRunner = std::function<Measurement(const Shape&, const std::optional<StoppingRule>&)>;
 CollectiveRunner nccl_collectives(const Device& device);
 
-// Empty for a library that the probe was built without.
+// Empty, or 0, for a library that the probe was built without.
 std::string cublaslt_version();
-std::string cudnn_version();
+int cudnn_version();
 std::string nccl_version();
 
 // For versions encoded as major x 10000 + minor x 100 + patch.

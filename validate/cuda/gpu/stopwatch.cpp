@@ -10,12 +10,6 @@ namespace {
 // The slots before the work, then the slots after it.
 constexpr size_t kStampBytes = sizeof(ClockStamp) * 2 * kStampSlots;
 
-cudaEvent_t new_event() {
-  cudaEvent_t event = nullptr;
-  PROBE_CUDA(cudaEventCreate(&event));
-  return event;
-}
-
 }  // namespace
 
 Gate::Gate() {
@@ -44,12 +38,23 @@ void Gate::while_closed(const std::function<void()>& queue) {
   set_open(1);
 }
 
+Event::Event() {
+  cudaEvent_t created = nullptr;
+  PROBE_CUDA(cudaEventCreate(&created));
+  event_.reset(created);
+}
+
+void Event::record(Stream stream) const { PROBE_CUDA(cudaEventRecord(event_.get(), stream)); }
+
+double Event::microseconds_since(const Event& earlier) const {
+  PROBE_CUDA(cudaEventSynchronize(event_.get()));
+  float milliseconds = 0;
+  PROBE_CUDA(cudaEventElapsedTime(&milliseconds, earlier.event_.get(), event_.get()));
+  return 1000.0 * milliseconds;
+}
+
 Stopwatch::Stopwatch(Gate& gate, int cores)
-    : gate_(&gate),
-      cores_(cores),
-      start_(new_event()),
-      stop_(new_event()),
-      stamps_(allocate_on_device(kStampBytes)) {
+    : gate_(&gate), cores_(cores), stamps_(allocate_on_device(kStampBytes)) {
   cudaStream_t created = nullptr;
   PROBE_CUDA(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking));
   stream_.reset(created);
@@ -62,32 +67,37 @@ Stopwatch::Stopwatch(Gate& gate, int cores)
 // The first stamp comes before the gate. After it, every sample would start on a tick of the timer, and
 // their mean could not resolve less than one.
 void Stopwatch::hold() {
-  PROBE_CUDA(cudaMemsetAsync(stamps(), 0, kStampBytes, stream()));
-  launch_stamp(stamps(), cores_, stream());
+  stamp_start();
   gate_->hold(stream());
 }
 
-void Stopwatch::start() { PROBE_CUDA(cudaEventRecord(start_.get(), stream())); }
+void Stopwatch::start() { start_.record(stream()); }
 
 void Stopwatch::stop() {
-  PROBE_CUDA(cudaEventRecord(stop_.get(), stream()));
-  launch_stamp(stamps() + kStampSlots, cores_, stream());
+  stop_.record(stream());
+  stamp_stop();
 }
 
-Sample Stopwatch::read() {
+Sample Stopwatch::read() { return {stop_.microseconds_since(start_), clock_mhz()}; }
+
+void Stopwatch::stamp_start() {
+  PROBE_CUDA(cudaMemsetAsync(stamps(), 0, kStampBytes, stream()));
+  launch_stamp(stamps(), cores_, stream());
+}
+
+void Stopwatch::stamp_stop() { launch_stamp(stamps() + kStampSlots, cores_, stream()); }
+
+double Stopwatch::clock_mhz() {
   PROBE_CUDA(cudaStreamSynchronize(stream()));
-  float milliseconds = 0;
-  PROBE_CUDA(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()));
   ClockStamp slots[2][kStampSlots];
   copy_bytes(slots, stamps(), kStampBytes);
-  Sample sample{1000.0 * milliseconds, 0};
-  for (int core = 0; core < kStampSlots && sample.clock_mhz == 0; ++core) {
+  for (int core = 0; core < kStampSlots; ++core) {
     const ClockStamp before = slots[0][core], after = slots[1][core];
     if (before.nanoseconds == 0 || after.nanoseconds <= before.nanoseconds) continue;
-    sample.clock_mhz = 1000.0 * static_cast<double>(after.cycles - before.cycles) /
-                       static_cast<double>(after.nanoseconds - before.nanoseconds);
+    return 1000.0 * static_cast<double>(after.cycles - before.cycles) /
+           static_cast<double>(after.nanoseconds - before.nanoseconds);
   }
-  return sample;
+  return 0;
 }
 
 }  // namespace tilesim::probe

@@ -29,6 +29,18 @@ class Gate {
   Owned<void*, cudaFreeHost> memory_;
 };
 
+class Event {
+ public:
+  Event();
+
+  void record(Stream stream) const;
+  // Waits until the device has passed this event.
+  double microseconds_since(const Event& earlier) const;
+
+ private:
+  Owned<cudaEvent_t, cudaEventDestroy> event_;
+};
+
 // A stream on the current device, with its events. Call hold, start, stop and read in that order.
 class Stopwatch {
  public:
@@ -41,13 +53,18 @@ class Stopwatch {
   void stop();
   Sample read();
 
+  // The clock alone, with no gate: its mean between two stamps, or 0 if no SM took both.
+  void stamp_start();
+  void stamp_stop();
+  double clock_mhz();
+
  private:
   ClockStamp* stamps() const { return static_cast<ClockStamp*>(stamps_.get()); }
 
   Gate* gate_;
   int cores_;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
-  Owned<cudaEvent_t, cudaEventDestroy> start_, stop_;
+  Event start_, stop_;
   std::shared_ptr<void> stamps_;
 };
 

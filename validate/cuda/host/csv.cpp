@@ -1,6 +1,7 @@
 #include "host/csv.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <filesystem>
 #include <fstream>
@@ -8,133 +9,62 @@
 #include <set>
 #include <sstream>
 
-#include <iconv.h>
-#include <array>
 #include "host/errors.hpp"
 
 namespace tilesim::probe {
 namespace {
 
-std::string trimmed(const std::string& text) {
-  const size_t first = text.find_first_not_of(" \t");
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  size_t done = 0;
-  for (size_t at = 0; (at = text.find(from, done)) != std::string::npos; done = at + from.size()) {
-    result.append(text, done, at - done).append(to);
-  }
-  text = result.append(text, done);
-}
-
-// Empty if it is not whole UTF-16.
-std::string from_utf16(std::string bytes) {
-  std::string text(2 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  text.resize(unread == 0 ? text.size() - room : 0);
-  return text;
-}
-
-std::string normalised(std::string text, const std::string& source) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(std::move(text));
-  if (text.find('\0') != std::string::npos) {
-    throw BadInput(source + " is binary, or UTF-16 without a byte-order mark; save it as CSV in UTF-8");
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  replace_all(text, "\xC2\xA0", " ");
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  return text;
-}
-
-struct Cursor {
-  std::string_view text;
-  int line = 1;
-
-  void skip_line() {
-    text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
-    ++line;
-  }
-
-  // Reads one record. Returns false if the text ends inside quotes.
-  bool read(char delimiter, std::vector<std::string>& fields) {
-    fields.assign(1, "");
-    bool quoted = false;
-    while (!text.empty()) {
-      const char letter = text.front();
-      text.remove_prefix(1);
-      if (letter == '\n') ++line;
-      if (letter == '"' && quoted && text.starts_with('"')) {
-        fields.back() += '"';
-        text.remove_prefix(1);
-      } else if (letter == '"' && (quoted || trimmed(fields.back()).empty())) {
-        quoted = !quoted;
-      } else if (letter == '\n' && !quoted) {
-        break;
-      } else if (letter == delimiter && !quoted) {
-        fields.emplace_back();
-      } else {
-        fields.back() += letter;
-      }
+// Takes one record off the front of the text. It has no fields if a quotation never ends.
+std::vector<std::string> take_record(std::string_view& text, int& line) {
+  std::vector<std::string> fields(1);
+  bool quoted = false;
+  for (char last = 0; !text.empty() && (quoted || last != '\n'); text.remove_prefix(1)) {
+    const char letter = text.front();
+    if (letter == '\n') ++line;
+    if (letter == '"') {
+      quoted = !quoted;
+      if (quoted && last == '"') fields.back() += '"';
+    } else if (letter == ',' && !quoted) {
+      fields.emplace_back();
+    } else if (quoted || (letter != '\n' && letter != '\r')) {
+      fields.back() += letter;
     }
-    std::transform(fields.begin(), fields.end(), fields.begin(), trimmed);
-    return !quoted;
+    last = letter;
   }
-};
-
-std::string column_name(std::string heading) {
-  std::replace_if(
-      heading.begin(), heading.end(), [](char letter) { return letter == ' ' || letter == '-'; }, '_');
-  return lower_case(std::move(heading));
+  return quoted ? std::vector<std::string>{} : fields;
 }
 
-// Leaves the cursor after the header, and returns its delimiter.
-char find_header(Cursor& cursor, Table& table) {
-  for (; !cursor.text.empty(); cursor.skip_line()) {
-    if (cursor.text.starts_with('#')) continue;
-    for (const char delimiter : {',', ';', '\t'}) {
-      Cursor trial = cursor;
-      trial.read(delimiter, table.columns);
-      std::transform(table.columns.begin(), table.columns.end(), table.columns.begin(), column_name);
-      if (std::find(table.columns.begin(), table.columns.end(), "op") == table.columns.end()) continue;
-      cursor = trial;
-      return delimiter;
-    }
-  }
-  throw BadInput(table.source + " has no header with an `op` column");
+// A column that is spelled another way would pass for one of the user's own, and its default would be timed.
+bool is_plain_header(const std::vector<std::string>& columns) {
+  const auto is_plain = [](const std::string& column) {
+    return column == lower_case(column) && column.find_first_of(" -") == std::string::npos &&
+           !column.starts_with("\xEF\xBB\xBF");
+  };
+  return std::count(columns.begin(), columns.end(), "op") > 0 &&
+         std::all_of(columns.begin(), columns.end(), is_plain);
 }
 
 }  // namespace
 
-Table parse_csv(std::string text, const std::string& source) {
-  text = normalised(std::move(text), source);
-  Table table{source, {}, {}};
-  Cursor cursor{text};
-  const char delimiter = find_header(cursor, table);
-  const auto fail = [&](int line, const std::string& what) {
-    throw BadInput(source + ":" + std::to_string(line) + ": " + what);
+Table parse_csv(std::string_view text, const std::string& source) {
+  int line = 1;
+  Table table{source, take_record(text, line), {}};
+  const auto fail = [&](int at, const std::string& what) {
+    throw BadInput(source + ":" + std::to_string(at) + ": " + what);
   };
+  if (!is_plain_header(table.columns)) {
+    fail(1,
+         "expected a header of lower-case names with commas between, `op` among them. "
+         "`tilesim measure --shapes` reads other kinds of CSV");
+  }
   std::set<std::string> seen;
   for (const std::string& column : table.columns) {
-    if (!column.empty() && !seen.insert(column).second)
-      fail(cursor.line - 1, "two columns are `" + column + "`");
+    if (!column.empty() && !seen.insert(column).second) fail(1, "two columns are `" + column + "`");
   }
-  std::vector<std::string> fields;
-  while (!cursor.text.empty()) {
-    if (cursor.text.starts_with('#')) {
-      cursor.skip_line();
-      continue;
-    }
-    Row row{{}, cursor.line};
-    if (!cursor.read(delimiter, fields)) fail(row.line, "a quote is never closed");
+  while (!text.empty()) {
+    Row row{{}, line};
+    const std::vector<std::string> fields = take_record(text, line);
+    if (fields.empty()) fail(row.line, "a quote is never closed");
     for (size_t i = 0; i < fields.size(); ++i) {
       if (fields[i].empty()) continue;
       if (i >= table.columns.size()) fail(row.line, "more cells than the header has columns");
@@ -147,15 +77,16 @@ Table parse_csv(std::string text, const std::string& source) {
 }
 
 std::string csv_line(const std::vector<std::string>& fields) {
-  std::string line;
+  std::ostringstream line;
   for (size_t i = 0; i < fields.size(); ++i) {
-    if (i > 0) line += ',';
-    std::string field = fields[i];
-    const bool quote = field.find_first_of(",\"\n") != std::string::npos || field.starts_with('#');
-    replace_all(field, "\"", "\"\"");
-    line += quote ? '"' + field + '"' : field;
+    if (i > 0) line << ',';
+    if (fields[i].find_first_of(",\"\r\n") == std::string::npos) {
+      line << fields[i];
+    } else {
+      line << std::quoted(fields[i], '"', '"');
+    }
   }
-  return line + '\n';
+  return line.str() + '\n';
 }
 
 std::string cell(const Cells& cells, const std::string& column) {

@@ -1,4 +1,5 @@
-// Reading and writing the measurement format's CSV.
+// Plain CSV, as the probe and tilesim write it. `tilesim measure --shapes` turns every other dialect into
+// this.
 #pragma once
 
 #include <map>
@@ -22,9 +23,8 @@ struct Table {
   std::vector<Row> rows;
 };
 
-// The header is the first line with an `op` column, and decides between commas, semicolons and tabs.
-// Column names are lower-cased, with _ between words. Blank lines and lines that start with # are not rows.
-Table parse_csv(std::string text, const std::string& source);
+// UTF-8 with commas, under a header in lower case that has an `op` column. Empty lines are not rows.
+Table parse_csv(std::string_view text, const std::string& source);
 std::string csv_line(const std::vector<std::string>& fields);
 
 std::string cell(const Cells& cells, const std::string& column);

@@ -58,4 +58,18 @@ std::string hardware_label(const Device& device, const std::string& requested) {
       " SMs. Write a hardware file with `--describe --out gpu.toml`, then pass `--hardware gpu.toml`");
 }
 
+// NVML cannot say whether a clock is locked. But a GPU that is free to boost reaches its peak on light work.
+std::optional<double> locked_clock_mhz(const Device& device, double light_load_mhz) {
+  if (light_load_mhz <= 0 || light_load_mhz >= 0.97 * device.clock_mhz) return std::nullopt;
+  return light_load_mhz;
+}
+
+std::string cudnn_obstacle(const Device& device) {
+  if (device.cudnn_version == 0) return "the probe was built without cuDNN";
+  // NVIDIA's own front end refuses these two releases.
+  if (device.cudnn_version == 91000 || device.cudnn_version == 91001)
+    return "the attention of cuDNN 9.10.0 and 9.10.1 has known faults; use another release";
+  return "";
+}
+
 }  // namespace tilesim::probe

@@ -1,5 +1,7 @@
 #include "host/options.hpp"
 
+#include <getopt.h>
+
 #include <charconv>
 #include <filesystem>
 #include <map>
@@ -13,35 +15,48 @@ namespace {
 using Flags = std::map<std::string, std::string>;
 using Names = std::set<std::string>;
 
-Flags split_flags(const std::vector<std::string>& arguments) {
-  const Names valued{"--out", "--shapes", "--hardware", "--device", "--cache"};
-  const Names switches{"--resume", "--overwrite", "--describe", "--self-test", "--once", "--help", "-h"};
+constexpr option kFlags[] = {{"out", required_argument},
+                             {"shapes", required_argument},
+                             {"shapes-name", required_argument},
+                             {"hardware", required_argument},
+                             {"device", required_argument},
+                             {"cache", required_argument},
+                             {"resume", no_argument},
+                             {"overwrite", no_argument},
+                             {"describe", no_argument},
+                             {"self-test", no_argument},
+                             {"once", no_argument},
+                             {"steady", no_argument},
+                             {"help", no_argument},
+                             {}};
+
+Flags read_flags(int argc, char* const* argv) {
   Flags flags;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const size_t equals = arguments[i].find('=');
-    const std::string name = arguments[i].substr(0, equals);
-    std::string value;
-    if (valued.contains(name)) {
-      if (equals != std::string::npos) {
-        value = arguments[i].substr(equals + 1);
-      } else if (i + 1 < arguments.size() && !arguments[i + 1].starts_with("--")) {
-        value = arguments[++i];
-      }
-      if (value.empty()) throw BadInput(name + " needs a value");
-    } else if (!switches.contains(arguments[i])) {
-      throw BadInput("unknown argument " + arguments[i] + "; see --help");
+  optind = 0;
+  for (int index = 0, found = 0; (found = getopt_long(argc, argv, "+:h", kFlags, &index)) != -1;) {
+    const std::string last = argv[optind - 1];
+    if (found == '?') {
+      throw BadInput("unknown argument " +
+                     (optopt == 0 ? last : std::string{'-', static_cast<char>(optopt)}) + "; see --help");
     }
+    const std::string name =
+        found == ':' ? last : std::string("--") + (found == 'h' ? "help" : kFlags[index].name);
+    const std::string value = optarg == nullptr ? "" : optarg;
+    // getopt would take the next flag for the value that is missing.
+    if (found == ':' || (optarg != nullptr && (value.empty() || (value == last && value.starts_with("--")))))
+      throw BadInput(name + " needs a value");
     if (!flags.emplace(name, value).second) throw BadInput(name + " is given twice");
   }
+  if (optind < argc) throw BadInput(std::string("unknown argument ") + argv[optind] + "; see --help");
   return flags;
 }
 
 Mode find_mode(const Flags& flags) {
-  if (flags.contains("--help") || flags.contains("-h")) return Mode::kHelp;
+  if (flags.contains("--help")) return Mode::kHelp;
   const std::map<std::string, std::pair<Mode, Names>> modes{
       {"--describe", {Mode::kDescribe, {"--out", "--overwrite", "--device"}}},
       {"--self-test", {Mode::kSelfTest, {"--device"}}},
-      {"--once", {Mode::kOnce, {"--shapes", "--device", "--cache"}}}};
+      {"--once", {Mode::kOnce, {"--shapes", "--device", "--cache", "--steady"}}}};
   for (const auto& [name, mode] : modes) {
     if (!flags.contains(name)) continue;
     for (const auto& flag : flags) {
@@ -51,18 +66,21 @@ Mode find_mode(const Flags& flags) {
     }
     return mode.first;
   }
+  if (flags.contains("--steady")) throw BadInput("--steady needs --once");
   return Mode::kMeasure;
 }
 
 }  // namespace
 
-Options parse_options(const std::vector<std::string>& arguments) {
-  Flags flags = split_flags(arguments);
+Options parse_options(int argc, char* const* argv) {
+  Flags flags = read_flags(argc, argv);
   Options options;
   options.mode = find_mode(flags);
   if (options.mode == Mode::kHelp) return options;
   options.out = flags["--out"];
   options.shapes = flags["--shapes"];
+  options.shapes_name = flags.contains("--shapes-name") ? flags["--shapes-name"] : options.shapes;
+  options.steady = flags.contains("--steady");
   options.hardware = flags["--hardware"];
   options.resume = flags.contains("--resume");
   options.overwrite = flags.contains("--overwrite");
@@ -108,19 +126,21 @@ const char* usage() {
 
   tilesim-probe --out FILE.csv [--shapes FILE.csv] [--hardware H] [--resume | --overwrite] [--cache C]
   tilesim-probe --describe --out FILE.toml [--overwrite]
-  tilesim-probe --once [--shapes FILE.csv] [--cache C]
+  tilesim-probe --once [--steady] [--shapes FILE.csv] [--cache C]
   tilesim-probe --self-test
 
   --out FILE          Where the results go
-  --shapes FILE.csv   The rows to time. Default: a quick suite of a Llama-like layer's kernels
+  --shapes FILE.csv   The rows to time, as plain CSV. Default: a quick suite of a Llama-like layer's kernels
+  --shapes-name NAME  What messages call that file, if it is a copy
   --hardware H        The `hardware` column: a preset or a TOML file. Default: this GPU's preset
   --resume            Keep the rows that --out already has, and measure the rest
   --overwrite         Replace --out if it exists
-  --cache cold|warm   Whether L2 is emptied before each repeat. Default: the row's `cache`, else cold
+  --cache cold|warm   Whether each call has other operands, or the same. Default: the row's `cache`, else cold
   --device N          Which GPU, in any mode. Default: 0
   --describe          Write a hardware file from the device's properties and microbenchmarks
   --once              For Nsight Compute: launch each row once, in an NVTX range named "row N"
-  --self-test         Check every kernel, then run the microbenchmarks and the quick suite
+  --steady            With --once: launch it in the state that it is timed in. Needs ncu --cache-control none
+  --self-test         Check every kernel, then time one row
 
 Exit status: 0 for success, 2 for bad input, 1 for anything else, such as no GPU or a wrong result.
 )";

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace tilesim::probe {
 
@@ -11,13 +10,13 @@ enum class Mode { kMeasure, kDescribe, kSelfTest, kOnce, kHelp };
 
 struct Options {
   Mode mode = Mode::kMeasure;
-  std::string out, shapes, hardware;
-  bool resume = false, overwrite = false;
+  std::string out, shapes, shapes_name, hardware;
+  bool resume = false, overwrite = false, steady = false;
   int device = 0;
   std::optional<bool> warm;
 };
 
-Options parse_options(const std::vector<std::string>& arguments);
+Options parse_options(int argc, char* const* argv);
 // Refuses, before any GPU work, an output that cannot be written or would destroy a file unasked.
 void check_paths(const Options& options);
 const char* usage();

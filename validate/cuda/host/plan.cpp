@@ -20,8 +20,10 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
 
 // Columns that describe some other run of the shape, and would be false of this one.
 bool is_stale(const std::string& column) {
-  return contains({"hardware", "clock_mhz", "predicted_us", "note", "cluster", "raster"}, column) ||
-         contains(measured_columns(), column) ||
+  return contains({"hardware", "stack_version", "note", "tilesim_note", "expected_error_pct", "cluster",
+                   "raster", "hbm_bytes", "l2_bytes", "memory_bytes"},
+                  column) ||
+         column.starts_with("predicted_") || contains(measured_columns(), column) ||
          std::any_of(std::begin(kMappingColumns), std::end(kMappingColumns),
                      [&](const auto& mapped) { return column == mapped.first; });
 }
@@ -33,12 +35,12 @@ std::string library_obstacle(const Shape& shape, const Device& device) {
   if (shape.op != Op::kAttention && shape.op != Op::kLayer)
     return "no library has this operator; use stack=probe";
   if (shape.standard_attention) return "no library has standard attention; use stack=probe";
-  return device.has_cudnn ? "" : "the probe was built without cuDNN";
+  return cudnn_obstacle(device);
 }
 
 bool uses_libraries(const std::string& stack, const Shape& shape, const Device& device) {
   if (stack == "probe") {
-    if (is_collective(shape.op)) throw Skip("collectives need stack=cuda-libraries");
+    if (is_collective(shape.op)) throw Skip("collectives need stack=nccl");
     if (shape.dtype == Dtype::kFp8) throw Skip("our GEMM takes fp16 or bf16; use stack=cuda-libraries");
     return false;
   }
@@ -76,17 +78,16 @@ void plan(Job& job, const Device& device, const Overrides& overrides) {
   job.libraries = uses_libraries(lower_case(cell(cells, "stack")), shape, device);
   check_device(job, device);
   shape.mapping = job.libraries ? Mapping{} : own_mapping(shape, device.cores);
-  job.warm = is_collective(shape.op) || overrides.warm.value_or(parse_cache(cells).value_or(false));
+  // In the measurement format, a read is one pass out of many over the same data.
+  const bool repeats_itself = is_collective(shape.op) || shape.op == Op::kRead;
+  job.warm = repeats_itself || overrides.warm.value_or(parse_cache(cells).value_or(false));
 
   std::erase_if(cells, [](const auto& entry) { return is_stale(entry.first); });
   if (!overrides.hardware.empty()) cells["hardware"] = overrides.hardware;
   cells["op"] = lower_case(cells["op"]);
-  cells["stack"] = job.libraries ? "cuda-libraries" : "probe";
+  cells["stack"] = is_collective(shape.op) ? "nccl" : job.libraries ? "cuda-libraries" : "probe";
   cells["cache"] = job.warm ? "warm" : "cold";
-  // A warm read is one pass out of many in one kernel, so it has no launch in it.
-  cells["launch"] = is_collective(shape.op)             ? "eager"
-                    : shape.op == Op::kRead && job.warm ? "kernel"
-                                                        : "graph";
+  cells["launch"] = is_collective(shape.op) ? "eager" : shape.op == Op::kRead ? "kernel" : "graph";
   if (shape.dtype == Dtype::kFp16) cells["dtype"] = "fp16";
   if (shape.dtype == Dtype::kBf16) cells["dtype"] = "bf16";
   if (shape.dtype == Dtype::kFp8) cells["dtype"] = cells["weight_dtype"] = "fp8";
@@ -123,7 +124,7 @@ std::vector<Job> plan_runnable_jobs(const Table& shapes, const Device& device, c
 std::set<std::string> other_stacks(const Table& shapes) {
   std::set<std::string> stacks;
   for (const Row& row : shapes.rows) stacks.insert(lower_case(cell(row.cells, "stack")));
-  for (const char* known : {"", "probe", "cuda-libraries"}) stacks.erase(known);
+  for (const char* known : {"", "probe", "cuda-libraries", "nccl"}) stacks.erase(known);
   return stacks;
 }
 
@@ -143,8 +144,9 @@ std::vector<std::string> output_columns(const Table& shapes) {
 }
 
 const std::vector<std::string>& measured_columns() {
-  static const std::vector<std::string> columns{"latency_us", "spread_pct", "samples",  "measured_clock_mhz",
-                                                "device",     "driver",     "libraries"};
+  static const std::vector<std::string> columns{
+      "clock_mhz", "latency_us",         "energy_j", "sustained_s", "mean_clock_mhz", "spread_pct",
+      "samples",   "measured_clock_mhz", "device",   "driver",      "libraries"};
   return columns;
 }
 

@@ -25,7 +25,7 @@ std::vector<Job> plan_jobs(const Table& shapes, const Device& device, const Over
 // The same, less the rows that this device or build cannot run, and renumbered.
 std::vector<Job> plan_runnable_jobs(const Table& shapes, const Device& device, const Overrides& overrides);
 
-// The values of `stack` that name neither of ours, and so leave the choice to the probe.
+// The values of `stack` that name none of ours, and so leave the choice to the probe.
 std::set<std::string> other_stacks(const Table& shapes);
 
 std::vector<std::string> output_columns(const Table& shapes);

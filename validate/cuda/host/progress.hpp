@@ -12,8 +12,8 @@ struct Tally {
   int done = 0, skipped = 0, wrong = 0;
 };
 
-// `run` returns a few words on its result. A terminal gets a bar; a log gets a line for each row.
+// `run` returns a few words on its result, for the row's line in the log.
 Tally run_jobs(const std::vector<Job>& jobs, const std::function<std::string(const Job&)>& run,
-               std::ostream& log, bool terminal);
+               std::ostream& log);
 
 }  // namespace tilesim::probe

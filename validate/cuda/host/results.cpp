@@ -61,7 +61,14 @@ void ResultsFile::append(const Job& job, const Measurement& measurement) {
   cells["latency_us"] = with_decimals(measurement.latency_us, 4);
   cells["spread_pct"] = with_decimals(measurement.spread_pct, 2);
   cells["samples"] = std::to_string(measurement.samples);
-  if (measurement.clock_mhz > 0) cells["measured_clock_mhz"] = with_decimals(measurement.clock_mhz, 0);
+  const auto if_known = [&](const char* column, double value, int decimals) {
+    if (value > 0) cells[column] = with_decimals(value, decimals);
+  };
+  if_known("clock_mhz", measurement.locked_clock_mhz, 0);
+  if_known("measured_clock_mhz", measurement.clock_mhz, 0);
+  if_known("energy_j", measurement.draw.watts * measurement.latency_us / 1e6, 9);
+  if_known("sustained_s", measurement.sustained_s, 2);
+  if_known("mean_clock_mhz", measurement.draw.clock_mhz, 0);
   cells["device"] = device_.name;
   cells["driver"] = device_.driver;
   cells["libraries"] = device_.libraries;

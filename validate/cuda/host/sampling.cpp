@@ -1,18 +1,14 @@
 #include "host/sampling.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
-#include <thread>
 
 namespace tilesim::probe {
 namespace {
 
 // The spread has settled when a quarter more samples move it by less than this share.
 constexpr double kSettled = 0.05;
-// Even a kernel that outlasts the time limit is run this often.
-constexpr size_t kFewestSamples = 3;
 
 double trimmed_mean(std::vector<double> values) {
   if (values.empty()) return 0;
@@ -42,37 +38,24 @@ Measurement summarise(const std::vector<Sample>& samples) {
   return {trimmed_mean(times), spread_pct(times), static_cast<int>(samples.size()), trimmed_mean(clocks)};
 }
 
-HostClock real_clock() {
-  using namespace std::chrono;
-  return {[] { return duration<double>(steady_clock::now().time_since_epoch()).count(); },
-          [] { std::this_thread::sleep_for(milliseconds(10)); }};
-}
-
 Measurement sample_until_stable(const std::function<Sample()>& take, const StoppingRule& rule,
                                 const HostClock& clock) {
-  const double start = clock.seconds();
-  std::vector<Sample> all, kept;
+  const double start = clock();
+  std::vector<Sample> samples;
   size_t next_check = rule.min_samples;
   double last_spread = 0;
   while (true) {
-    const Sample sample = all.emplace_back(take());
-    if (sample.clock_mhz > 0 && sample.clock_mhz < rule.throttled_below_mhz) {
-      clock.pause();
-    } else {
-      kept.push_back(sample);
-    }
-    const double elapsed = clock.seconds() - start;
-    if (elapsed >= rule.max_seconds && all.size() >= kFewestSamples) {
-      return summarise(static_cast<int>(kept.size()) >= rule.min_samples ? kept : all);
-    }
-    if (elapsed < rule.min_seconds || kept.size() < next_check) continue;
-    const Measurement result = summarise(kept);
+    samples.push_back(take());
+    const double elapsed = clock() - start;
+    if (elapsed >= rule.max_seconds && samples.size() >= kFewestSamples) return summarise(samples);
+    if (elapsed < rule.min_seconds || samples.size() < next_check) continue;
+    const Measurement result = summarise(samples);
     if (result.spread_pct < rule.quiet_pct ||
         std::abs(result.spread_pct - last_spread) < kSettled * last_spread) {
       return result;
     }
     last_spread = result.spread_pct;
-    next_check = kept.size() + std::max<size_t>(kept.size() / 4, rule.min_samples);
+    next_check = samples.size() + std::max<size_t>(samples.size() / 4, rule.min_samples);
   }
 }
 

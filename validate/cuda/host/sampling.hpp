@@ -4,6 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "host/power.hpp"
+
 namespace tilesim::probe {
 
 struct Sample {
@@ -15,30 +17,29 @@ struct Measurement {
   double latency_us = 0;  // the mean, less the fastest and the slowest tenth
   double spread_pct = 0;  // the standard deviation of all samples, over their mean
   int samples = 0;
-  double clock_mhz = 0;
+  double clock_mhz = 0;  // by the SMs' own cycle counters
+  // Each of these is 0 where it does not apply.
+  double locked_clock_mhz = 0;
+  double sustained_s = 0;  // for how long the work ran without a pause
+  Draw draw;
 };
 
 // A trimmed mean resists outliers as a median does, yet resolves less than one tick of the GPU's timer.
 Measurement summarise(const std::vector<Sample>& samples);
 
+// For work that is sampled in bursts.
 struct StoppingRule {
   int min_samples = 10;
-  double min_seconds = 0.5, max_seconds = 15;
+  double min_seconds = 0.5, max_seconds = 1;
   double quiet_pct = 0.5;
-  double throttled_below_mhz = 0;
 };
 
-// Wall time, which tests replace.
-struct HostClock {
-  std::function<double()> seconds;
-  std::function<void()> pause;
-};
+// Even work that outlasts the time limit is run this often.
+inline constexpr size_t kFewestSamples = 3;
 
-HostClock real_clock();
-
-// Samples until the spread is small or has stopped changing. A throttled sample is dropped and followed by
-// a pause, unless the device does little else: then the throttled samples are the measurement.
+// Samples until the spread is small or has stopped changing. A slow clock is no reason to drop a sample,
+// since the power limit holds every large GEMM well under the peak.
 Measurement sample_until_stable(const std::function<Sample()>& take, const StoppingRule& rule,
-                                const HostClock& clock = real_clock());
+                                const HostClock& clock = host_seconds);
 
 }  // namespace tilesim::probe

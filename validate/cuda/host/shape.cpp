@@ -20,7 +20,7 @@ int64_t whole_number(const Cells& cells, const std::string& column, std::optiona
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   // Data frames write 4096.0. Three decimals are refused, since 1.000 may mean a thousand.
   const std::string_view rest(end, text.data() + text.size() - end);
-  const bool whole = rest.empty() || rest == ".0" || rest == ".00" || rest == ",0" || rest == ",00";
+  const bool whole = rest.empty() || rest == ".0" || rest == ".00";
   if (error != std::errc{} || !whole || value < least) {
     throw BadInput("`" + column + "` is " + text + "; expected a whole number of at least " +
                    std::to_string(least) + ", in plain digits");

@@ -131,7 +131,7 @@ Table correctness_suite() {
                  dtypes,
                  {"rows=3 cols=5", "rows=5 cols=777", "rows=1 cols=8203"}});
   combine(rows, {{"op=rope"}, dtypes, {"rows=37 cols=384", "rows=3 cols=160 head_dim=80"}});
-  combine(rows, {{"op=read", "op=copy"}, {"cache=cold", "cache=warm"}, values("bytes", {32, 100'000})});
+  combine(rows, {{"op=read", "op=copy"}, values("bytes", {32, 100'000})});
   combine(rows, {{"op=layer hidden=72 intermediate=104 heads=4 kv_heads=2 head_dim=64"},
                  {"stack=probe", "stack=cuda-libraries"},
                  {"dtype=bf16 phase=prefill batch=2 seq=19", "dtype=fp16 phase=prefill seq=9 context=30",

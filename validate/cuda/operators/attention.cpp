@@ -82,11 +82,12 @@ Step kv_write_step(const AttentionShape& shape, const AttentionTensors& tensors,
           expect};
 }
 
-Launch flash_attention(const AttentionArgs& args, const Mapping& pinned, int cores) {
+Launch flash_attention(const AttentionArgs& args, const Mapping& pinned, int cores, Scratch& scratch) {
   const Choice choice = choose_attention(args, pinned, cores);
   const int splits = choice.mapping.split;
   const int64_t slots = splits == 1 ? 1 : int64_t{args.batch} * args.q_len * args.heads * splits;
-  const Tensor partial(Dtype::kFp32, slots, args.head_dim), log_sum_exp(Dtype::kFp32, 1, slots, 1);
+  const Tensor partial = scratch.try_emplace("partial", Dtype::kFp32, slots, args.head_dim).first->second;
+  const Tensor log_sum_exp = scratch.try_emplace("log_sum_exp", Dtype::kFp32, 1, slots, 1).first->second;
   return [=](Stream stream) {
     launch_flash_attention(args, choice.footprint, {splits, partial.data<float>(), log_sum_exp.data<float>()},
                            stream);
@@ -94,9 +95,10 @@ Launch flash_attention(const AttentionArgs& args, const Mapping& pinned, int cor
 }
 
 // Three kernels, with every score written to memory and read back twice; the masked ones too.
-Launch standard_attention(const AttentionArgs& args) {
+Launch standard_attention(const AttentionArgs& args, Scratch& scratch) {
   const int64_t rows = int64_t{args.batch} * args.heads * args.q_len;
-  const Tensor scores(args.dtype, rows, args.kv_len), weights(args.dtype, rows, args.kv_len);
+  const Tensor scores = scratch.try_emplace("scores", args.dtype, rows, args.kv_len).first->second;
+  const Tensor weights = scratch.try_emplace("weights", args.dtype, rows, args.kv_len).first->second;
   const auto by_token = [=](Matrix matrix) {
     return BatchedMatrix{matrix, args.q_len * matrix.pitch, args.head_dim};
   };

@@ -49,27 +49,25 @@ Backend own_backend(const Shape& shape, int cores) {
     const int footprint = choose_gemm(args.batch, args.m, args.n, shape.mapping, cores).footprint;
     return [=](Stream stream) { launch_gemm(args, footprint, stream); };
   };
-  backend.attention = [=](const AttentionArgs& args) {
-    return shape.standard_attention ? standard_attention(args) : flash_attention(args, shape.mapping, cores);
+  backend.attention = [=, scratch = backend.scratch](const AttentionArgs& args) {
+    return shape.standard_attention ? standard_attention(args, *scratch)
+                                    : flash_attention(args, shape.mapping, cores, *scratch);
   };
   return backend;
 }
 
-Workload make_workload(const Shape& shape, const Backend& backend, int cores, int64_t steady_bytes) {
-  if (is_collective(shape.op)) throw std::logic_error("a collective is not one device's workload");
-  if (shape.op == Op::kGemm) return {{make_gemm(shape, backend)}};
-  if (shape.op == Op::kAttention) return {{make_attention(shape, backend)}};
-  if (shape.op == Op::kLayer) return {layer_steps(shape, backend)};
-  if (shape.op == Op::kCopy) return {{copy_step(shape.bytes / 2)}};
-  if (shape.op == Op::kRead) {
-    const int64_t passes = std::max<int64_t>(1, steady_bytes / shape.bytes);
-    return {{read_step(shape.bytes, passes, cores)}, passes};
-  }
+std::vector<Step> make_steps(const Shape& shape, const Backend& backend, int cores, int64_t passes) {
+  if (is_collective(shape.op)) throw std::logic_error("a collective is not one device's work");
+  if (shape.op == Op::kGemm) return {make_gemm(shape, backend)};
+  if (shape.op == Op::kAttention) return {make_attention(shape, backend)};
+  if (shape.op == Op::kLayer) return layer_steps(shape, backend);
+  if (shape.op == Op::kCopy) return {copy_step(shape.bytes / 2)};
+  if (shape.op == Op::kRead) return {read_step(shape.bytes, passes, cores)};
   if (shape.op == Op::kRope) {
-    return {{rope_step(Tensor::random(shape.dtype, shape.rows, shape.cols), shape.attention.head_dim, 1,
-                       std::min(shape.rows, kRopePositions))}};
+    return {rope_step(Tensor::random(shape.dtype, shape.rows, shape.cols), shape.attention.head_dim, 1,
+                      std::min(shape.rows, kRopePositions))};
   }
-  return {{make_row_operator(shape)}};
+  return {make_row_operator(shape)};
 }
 
 }  // namespace tilesim::probe

@@ -2,12 +2,45 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <random>
 
 #include "host/errors.hpp"
 #include "operators/memory.hpp"
 
 namespace tilesim::probe {
+namespace {
+
+// Every host of a CUDA device is little-endian, so an element is the first bytes of its code.
+std::vector<char> encoded(Dtype dtype, const Numbers& values) {
+  const int size = bytes_of(dtype);
+  std::vector<char> bytes(values.size() * size);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const uint32_t code = encode(dtype, values[i]);
+    std::memcpy(&bytes[i * size], &code, size);
+  }
+  return bytes;
+}
+
+// A cold row has hundreds of tensors, and drawing each afresh would take longer than timing it. So each is a
+// stretch of one long draw, from a start of its own.
+const char* random_period(Dtype dtype, double deviation) {
+  constexpr size_t kMostDraws = 16;
+  static std::mt19937 generator;
+  static std::map<std::pair<Dtype, double>, std::vector<char>> draws;
+  if (draws.size() > kMostDraws) draws.clear();
+  std::vector<char>& draw = draws[{dtype, deviation}];
+  if (draw.empty()) {
+    std::normal_distribution<double> normal(0, deviation);
+    Numbers values(2 * Tensor::kRandomPeriod);
+    for (double& value : values)
+      value = dtype == Dtype::kWord ? static_cast<double>(generator()) : normal(generator);
+    draw = encoded(dtype, values);
+  }
+  return &draw[generator() % Tensor::kRandomPeriod * bytes_of(dtype)];
+}
+
+}  // namespace
 
 Tensor::Tensor(Dtype dtype, int64_t rows, int64_t cols, int row_multiple)
     : dtype_(dtype), rows_(rows), cols_(cols), pitch_(round_up(cols, row_multiple)) {
@@ -19,14 +52,10 @@ Tensor::Tensor(Dtype dtype, int64_t rows, int64_t cols, int row_multiple)
 }
 
 Tensor Tensor::random(Dtype dtype, int64_t rows, int64_t cols, double deviation, int row_multiple) {
-  static std::mt19937 generator;
-  std::normal_distribution<double> normal(0, deviation);
   Tensor tensor(dtype, rows, cols, row_multiple);
   const int64_t elements = rows * tensor.pitch_;
-  Numbers values(std::min(elements, kRandomPeriod));
-  for (double& value : values)
-    value = dtype == Dtype::kWord ? static_cast<double>(generator()) : normal(generator);
-  tensor.write(values);
+  copy_bytes(tensor.address(0, 0), random_period(dtype, deviation),
+             std::min(elements, kRandomPeriod) * bytes_of(dtype));
   // Doubling on the device fills gigabytes far sooner than the host could.
   for (int64_t filled = kRandomPeriod; filled < elements; filled *= 2) {
     copy_bytes(tensor.address(0, filled), tensor.address(0, 0),
@@ -42,7 +71,6 @@ Tensor Tensor::columns(int64_t first, int64_t count) const {
   return view;
 }
 
-// Every host of a CUDA device is little-endian, so an element is the first bytes of its code.
 Numbers Tensor::read(int64_t row, int64_t col, int64_t count) const {
   const int size = bytes_of(dtype_);
   std::vector<char> bytes(count * size);
@@ -57,13 +85,8 @@ Numbers Tensor::read(int64_t row, int64_t col, int64_t count) const {
 }
 
 void Tensor::write(const Numbers& values) const {
-  const int size = bytes_of(dtype_);
-  std::vector<char> bytes(values.size() * size);
-  for (size_t i = 0; i < values.size(); ++i) {
-    const uint32_t code = encode(dtype_, values[i]);
-    std::memcpy(&bytes[i * size], &code, size);
-  }
-  copy_bytes(address(0, 0), bytes.data(), static_cast<int64_t>(bytes.size()));
+  const std::vector<char> bytes = encoded(dtype_, values);
+  copy_bytes(address(0, 0), bytes.data(), std::ssize(bytes));
 }
 
 void* Tensor::address(int64_t row, int64_t col) const {

@@ -15,9 +15,18 @@ function(add_catch_program target)
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
-add_catch_program(probe_host_tests input_test.cpp output_test.cpp)
+add_library(probe_fake_nvml MODULE fake_nvml.cpp)
+set_target_properties(probe_fake_nvml PROPERTIES CXX_VISIBILITY_PRESET default)
+add_catch_program(probe_host_tests input_test.cpp output_test.cpp power_test.cpp ../operators/rotation.cpp)
 target_link_libraries(probe_host_tests PRIVATE probe_host)
+target_compile_definitions(probe_host_tests PRIVATE
+  PROBE_SOURCES="${PROJECT_SOURCE_DIR}" PROBE_FAKE_NVML="$<TARGET_FILE:probe_fake_nvml>")
+add_dependencies(probe_host_tests probe_fake_nvml)
 add_test(NAME probe.host COMMAND probe_host_tests)
+
+# For tilesim's tests of `measure --describe`.
+add_executable(imaginary-probe imaginary_probe.cpp)
+target_link_libraries(imaginary-probe PRIVATE probe_host)
 
 # The kernels' own source, as C++, on the emulator.
 set(kernels ${tensor_core_kernels} ${plain_kernels})
@@ -38,7 +47,7 @@ endforeach()
 if(TARGET tilesim-probe)
   # CUDA is not linked, so the timer's calls reach the pretend runtime.
   add_catch_program(probe_timer_tests fake_runtime.cpp timer_test.cpp
-    ../gpu/runtime.cpp ../gpu/stopwatch.cpp ../gpu/timer.cpp ../operators/tensor.cpp)
+    ../gpu/runtime.cpp ../gpu/stopwatch.cpp ../gpu/timer.cpp ../operators/rotation.cpp ../operators/tensor.cpp)
   target_include_directories(probe_timer_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(probe_timer_tests PRIVATE probe_host)
   add_test(NAME probe.timer COMMAND probe_timer_tests)
@@ -48,6 +57,12 @@ if(TARGET tilesim-probe)
     add_catch_program(probe_cudnn_tests cudnn_test.cpp)
     target_link_libraries(probe_cudnn_tests PRIVATE probe_gpu)
     add_test(NAME probe.cudnn COMMAND probe_cudnn_tests)
+
+    # Neither library is linked, so the calls reach the test's own cuDNN and the pretend runtime.
+    add_catch_program(probe_cudnn_plan_tests cudnn_plan_test.cpp fake_runtime.cpp
+      ../gpu/cudnn_attention.cpp ../gpu/cudnn_graph.cpp ../gpu/runtime.cpp)
+    target_include_directories(probe_cudnn_plan_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
+    add_test(NAME probe.cudnn_plans COMMAND probe_cudnn_plan_tests)
   endif()
 
   add_test(NAME probe.command_line

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <vector>
 
@@ -17,6 +18,7 @@ using Work = std::function<void()>;
 struct CUstream_st {};
 struct CUevent_st {
   double time_us = 0;
+  int pending = 0;
 };
 struct CUgraph_st {
   std::vector<Work> nodes;
@@ -30,14 +32,12 @@ namespace {
 constexpr double kHostCallUs = 50, kEventUs = 2, kGraphLaunchUs = 3, kEmptyKernelUs = 1, kFlushUs = 40;
 
 double host_us = 1, device_us = 1;
-bool cached = false;
 CUgraph_st* capture = nullptr;
-std::vector<Work> queue;
+std::deque<Work> queue;
 int kernels_queued = 0;
 
-cudaError_t drain() {
-  for (const Work& work : queue) work();
-  queue.clear();
+cudaError_t drain(const CUevent_st* until = nullptr) {
+  for (; !queue.empty() && (until == nullptr || until->pending > 0); queue.pop_front()) queue.front()();
   kernels_queued = 0;
   host_us = std::max(host_us, device_us);
   return cudaSuccess;
@@ -51,6 +51,7 @@ cudaError_t enqueue(const Work& work, int kernels = 0) {
   }
   kernels_queued += kernels;
   queue.emplace_back([work, queued_us = host_us += kHostCallUs] {
+    fake_runtime().idle_us += std::max(0.0, queued_us - device_us);
     device_us = std::max(device_us, queued_us);
     work();
   });
@@ -85,12 +86,11 @@ FakeRuntime& fake_runtime() {
   return runtime;
 }
 
-void launch_fake_kernel(const std::string& name, double cold_us, double warm_us) {
-  queue_kernel(name, [=] {
-    device_us += cached ? warm_us : cold_us;
-    cached = true;
-  });
+void launch_fake_kernel(const std::string& name, const std::function<double()>& microseconds) {
+  queue_kernel(name, [=] { device_us += microseconds(); });
 }
+
+double fake_seconds() { return device_us / 1e6; }
 
 void launch_empty(Stream) {
   queue_kernel("empty", [] { device_us += kEmptyKernelUs; });
@@ -99,7 +99,7 @@ void launch_empty(Stream) {
 void launch_read(const ReadArgs&, Stream) {
   queue_kernel("read", [] {
     device_us += kFlushUs;
-    cached = false;
+    ++fake_runtime().flushes;
   });
 }
 
@@ -161,12 +161,18 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return create(event); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
-  return enqueue([=] { event->time_us = device_us += kEventUs; });
+  ++event->pending;
+  return enqueue([=] {
+    event->time_us = device_us += kEventUs;
+    --event->pending;
+  });
 }
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) { return drain(event); }
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
   *milliseconds = static_cast<float>((stop->time_us - start->time_us) / 1000);
-  return queue.empty() ? cudaSuccess : cudaErrorNotReady;
+  return start->pending + stop->pending == 0 ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
@@ -176,11 +182,6 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
 cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
   *graph = capture;
   capture = nullptr;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t*, size_t* count) {
-  *count = graph->nodes.size();
   return cudaSuccess;
 }
 

@@ -4,6 +4,7 @@
 #include "host/options.hpp"
 #include "host/plan.hpp"
 #include "host/suites.hpp"
+#include "operators/rotation.hpp"
 
 using namespace tilesim::probe;
 
@@ -18,6 +19,13 @@ Job planned(const std::string& row, const Device& device = imaginary_device(),
   return plan_jobs(table_of({row}), device, overrides).front();
 }
 
+Options parsed(std::vector<std::string> words) {
+  words.insert(words.begin(), "tilesim-probe");
+  std::vector<char*> argv(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
+  return parse_options(static_cast<int>(words.size()), argv.data());
+}
+
 std::string mapping_of(const std::string& row) {
   const Job job = planned("stack=probe " + row);
   std::string text = job.skip;
@@ -28,23 +36,26 @@ std::string mapping_of(const std::string& row) {
 
 }  // namespace
 
-TEST_CASE("a shapes file reads the same however it was saved") {
-  const Cells wanted{{"op", "gemm"}, {"m", "1"}, {"n", "2"}};
-  const std::string wide("\xFF\xFEo\0p\0;\0N\0 \0x\0\n\0a\0;\0b\0", 22);
-  CHECK(parse_csv(wide, "s.csv").rows.at(0).cells == Cells{{"op", "a"}, {"n_x", "b"}});
-  for (const char* text :
-       {"op,m,n\ngemm,1,2\n", "\xEF\xBB\xBFop,m,n\r\ngemm,1,2", "op;m;n\rgemm;1;2\r",
-        "op\tm\tn\ngemm\t1\t2\n", "My shapes\n\n OP , M,n,\n,,,\n# a note\n\"gemm\", \"1\" ,2,\n\n",
-        ",op,m,n,k\n0,gemm,1,2\n"}) {
+TEST_CASE("plain CSV is read as spreadsheets and data frames write it") {
+  for (const char* text : {"op,m,n\ngemm,1,2\n", "op,m,n\r\ngemm,1,2",
+                           "\"op\",m,n,\n\n,,,\n\"gemm\",\"1\",2,\n\n", ",op,m,n,k\n0,gemm,1,2\n"}) {
     INFO(text);
     const Table table = parse_csv(text, "s.csv");
     REQUIRE(table.rows.size() == 1);
-    CHECK(table.rows[0].cells == wanted);
+    CHECK(table.rows[0].cells == Cells{{"op", "gemm"}, {"m", "1"}, {"n", "2"}});
+  }
+}
+
+TEST_CASE("any other dialect is refused, and sent to tilesim") {
+  for (const char* header : {"", "op;m", "op\tm", "My shapes\nop,m", "op,Batch", "op,kv heads", "op, batch",
+                             "\xEF\xBB\xBFm,op", "\xFF\xFEo"}) {
+    INFO(header);
+    CHECK(complaint(header) == Mentions{"tilesim measure --shapes"});
   }
 }
 
 TEST_CASE("awkward cells survive writing and reading") {
-  const std::string awkward = "a \"b\", c\nd";
+  const std::string awkward = "\"a \"\"b\", c\nd\"";
   const Table table = parse_csv("op,label\n" + csv_line({"#1", awkward}) + "next\n", "s.csv");
   CHECK(table.rows.at(0).cells == Cells{{"op", "#1"}, {"label", awkward}});
   CHECK(table.rows.at(1).line == 4);
@@ -52,10 +63,8 @@ TEST_CASE("awkward cells survive writing and reading") {
 
 TEST_CASE("a malformed file is refused with its line and cause") {
   const std::string header = "op,m,n,k\n";
-  CHECK(complaint("") == Mentions{"no header"});
-  CHECK(complaint(std::string("o\0p\0", 4)) == Mentions{"UTF-16"});
   CHECK(complaint(header) == Mentions{"no rows"});
-  CHECK(complaint("op,m,M\n") == Mentions{"s.csv:1: two columns are `m`"});
+  CHECK(complaint("op,m,m\n") == Mentions{"s.csv:1: two columns are `m`"});
   CHECK(complaint(header + "gemm,1,4,096,8\n") == Mentions{"s.csv:2: more cells"});
   CHECK(complaint(header + "gemm,\"1,2,3\n") == Mentions{"s.csv:2: a quote"});
   CHECK(complaint(header + "\ngemm,1,2,\n") == Mentions{"s.csv:3: gemm needs `k`"});
@@ -84,10 +93,36 @@ TEST_CASE("the stack column picks the implementation, and the row says which") {
   CHECK(stack(attention + " attention=standard") == "probe");
   CHECK(other_stacks(table_of({"stack=Probe", "stack=prob", "op=add"})) == std::set<std::string>{"prob"});
   Device bare = imaginary_device();
-  bare.has_cudnn = bare.has_nccl = false;
+  bare.cudnn_version = 0;
+  bare.has_nccl = false;
   CHECK(stack(attention, bare) == "probe");
   CHECK(stack(attention + " stack=cuda-libraries", bare) == Mentions{"without cuDNN"});
   CHECK(stack("op=all_reduce devices=2 bytes=8", bare) == Mentions{"without NCCL"});
+}
+
+TEST_CASE("the faulty releases of cuDNN are not timed") {
+  const std::string attention = "op=attention q_len=8 kv_len=8 heads=1 head_dim=64";
+  Device device = imaginary_device();
+  for (const int version : {90900, 91000, 91001, 91002}) {
+    device.cudnn_version = version;
+    const bool faulty = version == 91000 || version == 91001;
+    CHECK(planned(attention, device).libraries == !faulty);
+    CHECK(planned(attention + " stack=cuda-libraries", device).skip.empty() == !faulty);
+  }
+}
+
+TEST_CASE("a collective's row names the stack that ran it") {
+  Device pair = imaginary_device();
+  pair.devices_visible = 2;
+  for (const char* stack : {"", "stack=nccl", "stack=cuda-libraries", "stack=vllm"})
+    CHECK(planned(std::string("op=all_reduce devices=2 bytes=8 ") + stack, pair).cells.at("stack") == "nccl");
+}
+
+TEST_CASE("a clock that stays under its peak on light work is locked") {
+  Device device = imaginary_device();
+  device.clock_mhz = 1980;
+  CHECK(locked_clock_mhz(device, 1200) == 1200);
+  for (const double free : {1965.0, 1980.0, 2100.0, 0.0}) CHECK_FALSE(locked_clock_mhz(device, free));
 }
 
 TEST_CASE("a sound row that cannot run has its reason") {
@@ -124,7 +159,7 @@ TEST_CASE("our kernels' rows record their mapping") {
 TEST_CASE("nothing about another run of a shape reaches the output") {
   const Job job = planned(
       "op=gemm m=1 n=2 k=3 hardware=t4 stack=vllm launch=eager cache=cold clock_mhz=1 latency_us=1 tile_m=64 "
-      "label=x",
+      "energy_j=1 sustained_s=1 mean_clock_mhz=1 hbm_bytes=1 predicted_energy_j=1 stack_version=1 label=x",
       imaginary_device(), {"mine.toml", true});
   CHECK(job.cells == Cells{{"op", "gemm"},
                            {"m", "1"},
@@ -137,7 +172,8 @@ TEST_CASE("nothing about another run of a shape reaches the output") {
                            {"dtype", "bf16"},
                            {"label", "x"}});
   CHECK(planned("op=read bytes=16 cache=warm").cells.at("launch") == "kernel");
-  CHECK(planned("op=read bytes=16").cells.at("cache") == "cold");
+  CHECK(planned("op=read bytes=16 cache=cold").cells.at("cache") == "warm");
+  CHECK(planned("op=copy bytes=32").cells.at("cache") == "cold");
 }
 
 TEST_CASE("a layer's phase gives its attention") {
@@ -160,6 +196,20 @@ TEST_CASE("the built-in suites run whole on a recent pair of GPUs, and the quick
   CHECK(alone.back().number == std::ssize(alone));
 }
 
+TEST_CASE("the traffic suite runs whole, and spans every L2") {
+  const Table suite = parse_csv(read_file(PROBE_SOURCES "/traffic.csv"), "traffic.csv");
+  const std::vector<Job> jobs = plan_runnable_jobs(suite, imaginary_device(), {});
+  CHECK(jobs.size() == suite.rows.size());
+  for (const Op op : {Op::kGemm, Op::kAttention}) {
+    std::set<double> sizes;
+    for (const Job& job : jobs) {
+      if (job.shape.op == op) sizes.insert(rotating_bytes(job.shape));
+    }
+    CHECK(*sizes.begin() < 5e6);
+    CHECK(*sizes.rbegin() > 1e9);
+  }
+}
+
 TEST_CASE("only the very product gets a preset's name") {
   const auto preset = [](const std::string& name, int cores) {
     Device device;
@@ -180,14 +230,14 @@ TEST_CASE("only the very product gets a preset's name") {
 }
 
 TEST_CASE("flags") {
-  const Options options = parse_options({"--out=a.csv", "--device", "3", "--cache", "warm", "--resume"});
+  const Options options = parsed({"--out=a.csv", "--device", "3", "--cache", "warm", "--resume"});
   CHECK(options.out == "a.csv");
   CHECK(options.device == 3);
   CHECK(options.warm == true);
   CHECK(options.resume);
-  CHECK(parse_options({"--once"}).mode == Mode::kOnce);
+  CHECK(parsed({"--once"}).mode == Mode::kOnce);
   const auto refusal = [](const std::vector<std::string>& arguments) {
-    return message_of<BadInput>([&] { parse_options(arguments); });
+    return message_of<BadInput>([&] { parsed(arguments); });
   };
   CHECK(refusal({}) == Mentions{"--out is required"});
   CHECK(refusal({"--out", "--resume"}) == Mentions{"needs a value"});
@@ -196,5 +246,11 @@ TEST_CASE("flags") {
   CHECK(refusal({"--out=a", "--cache=hot"}) == Mentions{"cold or warm"});
   CHECK(refusal({"--out=a", "--resume", "--overwrite"}) == Mentions{"does not go with"});
   CHECK(refusal({"--once", "--out=a"}) == Mentions{"--out does not go with --once"});
-  CHECK(refusal({"--resume=no"}) == Mentions{"unknown argument"});
+  CHECK(refusal({"--resume=no"}) == Mentions{"unknown argument --resume=no"});
+  CHECK(refusal({"-xy"}) == Mentions{"unknown argument -x"});
+  CHECK(refusal({"--out=a", "b.csv"}) == Mentions{"unknown argument b.csv"});
+  CHECK(refusal({"--out"}) == "--out needs a value");
+  CHECK(refusal({"--out=a", "--steady"}) == Mentions{"needs --once"});
+  CHECK(parsed({"--out=--odd"}).out == "--odd");
+  CHECK(parsed({"-h"}).mode == Mode::kHelp);
 }

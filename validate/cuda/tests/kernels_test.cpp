@@ -31,7 +31,7 @@ std::vector<Job> own_jobs(const Table& table, const std::set<Op>& ops) {
 
 std::vector<Step> steps_of(const Job& job) {
   REQUIRE(job.skip.empty());
-  return make_workload(job.shape, own_backend(job.shape, kCores), kCores, job.warm ? 400'000 : 0).steps;
+  return make_steps(job.shape, own_backend(job.shape, kCores), kCores, 3);
 }
 
 std::vector<Step> steps_of(const std::string& row, Op op) {
@@ -145,12 +145,32 @@ TEST_CASE("a window that is one key too wide is caught", "[checking]") {
   const Shape shape = parse_shape(
       table_of({"op=attention heads=1 head_dim=64 q_len=1 kv_len=50 window=9"}).rows[0].cells, Dtype::kBf16);
   Backend faulty;
-  faulty.attention = [](AttentionArgs args) {
+  faulty.attention = [&](AttentionArgs args) {
     ++args.window;
-    return flash_attention(args, {}, kCores);
+    return flash_attention(args, {}, kCores, *faulty.scratch);
   };
-  const Step step = make_workload(shape, faulty, kCores, 0).steps[0];
+  const Step step = make_steps(shape, faulty, kCores)[0];
   CHECK(wrong_result(step, Coverage::kSample) == Mentions{"attention gave"});
+}
+
+TEST_CASE("sets of operands share only their intermediate results, and each is right", "[layer]") {
+  const Shape shape =
+      parse_shape(table_of({"op=layer seq=3 hidden=8 intermediate=8 heads=1 head_dim=64 attention=standard"})
+                      .rows[0]
+                      .cells,
+                  Dtype::kBf16);
+  const Backend backend = own_backend(shape, kCores);
+  const std::vector<Step> first = make_steps(shape, backend, kCores),
+                          second = make_steps(shape, backend, kCores);
+  check(first);
+  check(second);
+  for (size_t i = 0; i < first.size(); ++i) {
+    const auto written = [](const Step& step) {
+      return step.expect(Coverage::kSample).front().tensor.data();
+    };
+    INFO(first[i].name);
+    CHECK((written(first[i]) == written(second[i])) == (first[i].name != "kv_write"));
+  }
 }
 
 TEST_CASE("a shape that does not fit is skipped", "[checking]") {

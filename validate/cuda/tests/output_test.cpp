@@ -19,13 +19,11 @@ namespace {
 struct Script {
   double seconds_each;
   std::function<Sample(int)> sample;
-  int taken = 0, pauses = 0;
+  int taken = 0;
 
   Measurement run() {
-    StoppingRule rule;
-    rule.throttled_below_mhz = 750;
-    return sample_until_stable([&] { return sample(taken++); }, rule,
-                               {[&] { return taken * seconds_each; }, [&] { ++pauses; }});
+    return sample_until_stable([&] { return sample(taken++); }, {.max_seconds = 15},
+                               [&] { return taken * seconds_each; });
   }
 };
 
@@ -46,7 +44,7 @@ struct Output {
     std::vector<int> numbers;
     for (const Job& job : jobs) {
       if (!job.skip.empty() || numbers.size() == limit) continue;
-      file.append(job, {1, 2, 3, 4});
+      file.append(job, {1, 2, 3, 4, 5, 6, {7, 8}});
       numbers.push_back(job.number);
       CHECK(read_file(path).ends_with("\"none, at all\"\n"));
     }
@@ -76,13 +74,13 @@ TEST_CASE("sampling stops when quiet, when the noise has settled, or at the limi
   CHECK(Script{0.125, [](int i) { return Sample{1000.0 + 2 * i, 1000}; }}.run().samples == 120);
 }
 
-TEST_CASE("throttled samples are dropped, unless there are hardly any others") {
-  Script sometimes{0.25, [](int i) { return i % 2 == 0 ? Sample{20, 500} : Sample{10, 1000}; }};
-  CHECK(sometimes.run().latency_us == 10);
-  CHECK(sometimes.pauses == 10);
-  const Measurement always = Script{0.25, [](int) { return Sample{20, 500}; }}.run();
-  CHECK(always.latency_us == 20);
-  CHECK(always.clock_mhz == 500);
+TEST_CASE("throttled samples count like any others") {
+  const Measurement result = Script{
+      0.25, [](int i) {
+        return i % 2 == 0 ? Sample{20, 500} : Sample{10, 1000};
+      }}.run();
+  CHECK(result.latency_us == Approx(15));
+  CHECK(result.clock_mhz == Approx(750));
 }
 
 TEST_CASE("the output is in the measurement format, and is a shapes file for the same jobs") {
@@ -91,10 +89,10 @@ TEST_CASE("the output is in the measurement format, and is a shapes file for the
   const std::string text = read_file(output.path);
   CHECK(
       text.starts_with("hardware,stack,launch,cache,op,m,n,k,dtype,weight_dtype,tile_m,tile_n,tile_k,stages,"
-                       "split,latency_us,spread_pct,samples,measured_clock_mhz,device,driver,libraries\n"));
-  CHECK(
-      text ==
-      Mentions{"\nimaginary,probe,graph,cold,gemm,1,2,3,bf16,,16,64,64,4,1,1.0000,2.00,3,4,Imaginary GPU,"});
+                       "split,clock_mhz,latency_us,energy_j,sustained_s,mean_clock_mhz,spread_pct,samples,"
+                       "measured_clock_mhz,device,driver,libraries\n"));
+  CHECK(text == Mentions{"\nimaginary,probe,graph,cold,gemm,1,2,3,bf16,,16,64,64,4,1,"
+                         "5,1.0000,0.000007000,6.00,8,2.00,3,4,Imaginary GPU,"});
 
   Output quick;
   quick.shapes = quick_suite(1);
@@ -137,17 +135,14 @@ TEST_CASE("a skipped or wrong row is reported and the rest run; a device error s
     if (job.number == 3) throw WrongResult("off by one");
     return "fine";
   };
-  std::ostringstream log, terminal;
-  const Tally tally = run_jobs(jobs, run, log, false);
+  std::ostringstream log;
+  const Tally tally = run_jobs(jobs, run, log);
   CHECK(std::vector{tally.done, tally.skipped, tally.wrong} == std::vector{1, 2, 1});
   CHECK(log.str() == Mentions{"skipped row 2 (moe): the probe has no kernel for moe\n"});
   CHECK(log.str() == Mentions{"wrong result in row 3"});
-  CHECK(log.str().find('\r') == std::string::npos);
-  run_jobs(jobs, run, terminal, true);
-  CHECK(terminal.str() == Mentions{"[############............] 2/4 row 3"});
+  CHECK(log.str() == Mentions{"4/4 row 4 (gemm stack=probe"});
   const auto fault = [](const Job&) -> std::string { throw std::runtime_error("fault"); };
-  CHECK(message_of<std::runtime_error>([&] { run_jobs(jobs, fault, log, false); }) ==
-        Mentions{"k=3): fault"});
+  CHECK(message_of<std::runtime_error>([&] { run_jobs(jobs, fault, log); }) == Mentions{"k=3): fault"});
 }
 
 TEST_CASE("the hardware file takes nominal figures, and says where each came from") {
@@ -162,19 +157,39 @@ TEST_CASE("the hardware file takes nominal figures, and says where each came fro
   findings.mma_flops_per_clk = 1000;
   findings.gemm_flops_per_clk = 3000;
   findings.l2_latency_clk = 200;
-  findings.reads = {{1 << 20, 5e6, 1000}, {2 << 20, 3e6, 1000}, {4 << 20, 2e6, 1000}, {64 << 20, 4e6, 1000}};
+  findings.sustained_s = 1.2;
+  findings.reads = {
+      {1 << 20, 5e6, 1000}, {2 << 20, 3e6, 1000}, {4 << 20, 2e6, 1000}, {64 << 20, 0.9e6, 1000}};
   const std::string text = hardware_file(device, findings);
   for (const char* part :
        {"format_version = 1\nname = \"imaginary-gpu\"\narchitecture = \"sm120\"", "cores = 100  # device",
         "clock = \"1000 MHz\"", "[matrix]\nrate = \"4096 FLOP/clk\"  # measured",
         "[smem]\ncapacity = \"100 KiB\"  # device property\n\n", "[l2]\ncapacity = \"4.50 MiB\"",
-        "bandwidth = \"3000 B/clk\"  # measured", "latency = \"200 clk\"", "[hbm]\ncapacity = \"16384 MiB\"",
-        "bandwidth = \"1024 GB/s\"  # device", "# measured: reading 64 MiB over and over, 4000 GB/s"}) {
+        "bandwidth = \"6667 B/clk\"", "latency = \"200 clk\"", "[hbm]\ncapacity = \"16384 MiB\"",
+        "bandwidth = \"1024 GB/s\"  # device", "#: probe,kernel,warm,read,,67108864,,,,1.2,74.5654,1000\n",
+        "memory.sustained = 0.8789"}) {
     CHECK(text == Mentions{part});
   }
-  CHECK(text.find("[power]") == std::string::npos);
+  CHECK(text == Mentions{"W\"  # assumed, for lack of NVML"});
   device.power_limit_w = 100;
   findings.gemm_flops_per_clk = 1040;
   CHECK(hardware_file(device, findings) == Mentions{"[power]\nlimit = \"100 W\""});
   CHECK(hardware_file(device, findings) == Mentions{"\"1024 FLOP/clk\""});
+}
+
+TEST_CASE("the link is the NVLinks, else PCIe, else what a copy suggests") {
+  Device device = imaginary_device();
+  Findings findings;
+  findings.pcie_bytes_per_us = 25e3;
+  const auto has_link = [&](const std::string& rate) {
+    return hardware_file(device, findings) == Mentions{"[link]\nbandwidth = \"" + rate + " GB/s\""};
+  };
+  CHECK(has_link("32"));
+  device.pcie_generation = 5;
+  device.pcie_lanes = 16;
+  CHECK(has_link("64"));
+  device.nvlinks = 18;
+  CHECK(has_link("450"));
+  device.capability = 100;
+  CHECK(has_link("900"));
 }
