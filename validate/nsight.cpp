@@ -32,22 +32,25 @@ Bytes read_bytes(std::string_view value, std::string_view unit) {
   throw InputError("'{}' is not a unit of bytes", unit);
 }
 
-// The probe runs each row inside an NVTX range named "row N", which ncu lists among its other columns.
-std::optional<std::size_t> row_of(const CsvRow& launch) {
-  constexpr std::string_view kLabel = "row ";
-  for (const std::string& cell : launch.cells) {
-    const std::size_t at = cell.find(kLabel);
-    if (at == std::string::npos) continue;
-    const std::string_view rest = std::string_view(cell).substr(at + kLabel.size());
-    const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
-    if (!digits.empty() && parse_count(digits) > 0) return static_cast<std::size_t>(parse_count(digits) - 1);
+// The number in an NVTX range named "LABEL N". ncu lists a kernel's ranges among its other columns.
+std::optional<Count> range_number(const CsvRow& launch, std::string_view label) {
+  for (const std::string_view cell : launch.cells) {
+    for (std::size_t at = cell.find(label); at != std::string::npos; at = cell.find(label, at + 1)) {
+      if (at > 0 && std::string_view(":\" /").find(cell[at - 1]) == std::string::npos) continue;
+      const std::string_view rest = cell.substr(at + label.size());
+      const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
+      if (!digits.empty() && parse_count(digits) > 0) return parse_count(digits);
+    }
   }
   return std::nullopt;
 }
 
 // The ways in which a level's traffic may have been collected, the best first; each is a sum of metrics.
 using Recipes = std::vector<std::vector<std::string>>;
-const Recipes kDram{{"dram__bytes_read.sum", "dram__bytes_write.sum"}, {"dram__bytes.sum"}};
+// Every GPU has the first. Blackwell's graphics chips have the last in place of the second.
+const Recipes kDram{{"dram__bytes.sum"},
+                    {"dram__bytes_read.sum", "dram__bytes_write.sum"},
+                    {"dram__bytes_op_read.sum", "dram__bytes_op_write.sum"}};
 // Requests from the cores, as the simulator counts them; the whole of lts__t_bytes also has fills and
 // crossings.
 const Recipes kL2{{"lts__t_sectors_srcunit_tex.sum"}, {"lts__t_bytes.sum"}};
@@ -72,30 +75,81 @@ std::optional<Bytes> total(const Metrics& metrics, const Recipes& recipes) {
   return std::nullopt;
 }
 
+// The kernels of one row, by the cells that identify each. Several sections may show the same metric of one.
+struct ProfiledRow {
+  std::map<std::vector<std::string>, Metrics> launches;
+  std::optional<Count> steady_calls;
+
+  // A sum that lacks one kernel would pass for the row's, so it is no figure at all.
+  std::optional<Bytes> per_call(const Recipes& recipes) const {
+    Bytes sum;
+    for (const auto& launch : launches) {
+      const std::optional<Bytes> bytes = total(launch.second, recipes);
+      if (!bytes) return std::nullopt;
+      sum += *bytes;
+    }
+    return sum / product(steady_calls.value_or(1));
+  }
+};
+
+// The details page has a line for each metric; the raw page a column, with the units in its first line.
+void read_line(const CsvTable& table, const CsvRow& line, ProfiledRow& row) {
+  const auto figures = std::ranges::find_if(table.columns, [](const std::string& column) {
+    return column == "section_name" || column.starts_with("metric_");
+  });
+  Metrics& metrics =
+      row.launches[{line.cells.begin(), line.cells.begin() + (figures - table.columns.begin())}];
+  const auto note = [&](const std::string& metric, std::string_view value, std::string_view unit) {
+    // This is how ncu shows a metric that the GPU lacks, or that it failed to collect.
+    const std::string text = lower(trim(value));
+    const bool absent = text.empty() || text.ends_with("n/a") || text.ends_with("nan");
+    if (is_wanted(metric) && !absent) metrics.emplace(metric, read_bytes(trim(value), trim(unit)));
+  };
+  note(lower(table.cell(line, "metric_name")), table.cell(line, "metric_value"),
+       table.cell(line, "metric_unit"));
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    if (is_wanted(table.columns[i])) note(table.columns[i], line.cells[i], table.rows.front().cells[i]);
+  }
+  row.steady_calls = range_number(line, "steady ");
+}
+
+Figures simulated_cold(const Case& one) {
+  Job job = one.workload->job();
+  job.conditions.cache = CacheState::cold;
+  const Setup& setup = *one.setup;
+  return Workload(job, setup).run(setup.device, setup.stack).result.total;
+}
+
+// A lone kernel's counters stop before its last lines are written back. The cache then holds the latest of
+// all that passed through it, and written lines have their share of that.
+Bytes left_dirty(const Figures& figures, const Device& device) {
+  const std::size_t memory = device.hardware.main_level();
+  if (device.hardware.caches() == 0 || !figures.writes[memory]) return {};
+  const Bytes held = device.hardware.levels[memory - 1].capacity * device.profile.cache_usable;
+  return figures.writes[memory] * std::min(1.0, held / figures.traffic(memory));
+}
+
+// Flushing between a row's kernels sends to memory what would have been handed on in L2. The partial sums of
+// a split kernel are too few to matter, but a layer's activations and standard attention's scores are not.
+bool hands_on_through_cache(const Job& job) {
+  return runs_model(job.op) || job.step.attention == AttentionAlgorithm::standard;
+}
+
 }  // namespace
 
 std::map<std::size_t, Counters> read_nsight(const std::filesystem::path& path) {
   const CsvTable table = read_csv(path, "kernel_name");
-  std::map<std::size_t, Metrics> rows;
-  for (const CsvRow& launch : table.rows) {
-    const auto row = at_place(table.place(launch), [&] { return row_of(launch); });
-    if (!row) continue;
-    at_place(table.place(launch), [&] {
-      // The details page has a line for each metric; the raw page a column, with the units in its first line.
-      if (const std::string metric = lower(table.cell(launch, "metric_name")); is_wanted(metric)) {
-        rows[*row][metric] +=
-            read_bytes(table.cell(launch, "metric_value"), table.cell(launch, "metric_unit"));
-      }
-      for (std::size_t i = 0; i < table.columns.size(); ++i) {
-        if (is_wanted(table.columns[i]))
-          rows[*row][table.columns[i]] += read_bytes(launch.cells[i], table.rows.front().cells[i]);
-      }
+  std::map<std::size_t, ProfiledRow> rows;
+  for (const CsvRow& line : table.rows) {
+    at_place(table.place(line), [&] {
+      if (const auto number = range_number(line, "row "))
+        read_line(table, line, rows[static_cast<std::size_t>(*number - 1)]);
     });
   }
   std::map<std::size_t, Counters> counted;
-  for (const auto& [row, metrics] : rows) {
-    const Counters counters{total(metrics, kDram), total(metrics, kL2)};
-    if (counters.dram || counters.l2) counted[row] = counters;
+  for (const auto& [index, row] : rows) {
+    const Counters counters{row.per_call(kDram), row.per_call(kL2), row.steady_calls.has_value()};
+    if (counters.dram || counters.l2) counted[index] = counters;
   }
   if (counted.empty()) {
     throw InputError(
@@ -115,14 +169,21 @@ std::vector<TrafficComparison> compare_traffic(const Suite& suite, const std::ve
                        predictions.size());
     }
     if (!predictions[row].result) continue;
-    const auto& levels = suite.cases[row].setup->device.hardware.levels;
+    const Case& one = suite.cases[row];
+    const Job& job = one.workload->job();
+    const bool flushed = !counters.steady;
+    const Figures figures = flushed && job.conditions.cache == CacheState::warm
+                                ? simulated_cold(one)
+                                : predictions[row].result->total;
+    const auto& levels = one.setup->device.hardware.levels;
     for (std::size_t level = 0; level < levels.size(); ++level) {
-      const auto measured = levels[level].name == "hbm"  ? counters.dram
-                            : levels[level].name == "l2" ? counters.l2
-                                                         : std::nullopt;
-      if (measured)
-        compared.push_back(
-            {row, levels[level].name, *measured, predictions[row].result->total.traffic(level)});
+      const std::string& name = levels[level].name;
+      if (name == "l2" && counters.l2) compared.push_back({row, name, *counters.l2, figures.traffic(level)});
+      if (name != "hbm" || !counters.dram || (flushed && hands_on_through_cache(job))) continue;
+      Bytes simulated = figures.traffic(level) - (flushed ? left_dirty(figures, one.setup->device) : Bytes{});
+      // A read is simulated as one pass out of many, and after a flush the probe makes only the first.
+      if (flushed && job.op == "read") simulated = Bytes{product(job.keys.bytes)};
+      compared.push_back({row, name, *counters.dram, simulated});
     }
   }
   return compared;
