@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hw_models/dtype.hpp"
+#include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace tilesim {
@@ -112,6 +113,7 @@ struct Hardware {
   Watts power_limit;
   AreaModel area;
   bool sram_scaling = true;
+  Settings measured;                 // keys of its profile, with the values that microbenchmarks found
   std::vector<std::string> changes;  // keys that differ from the preset that this started as
 
   bool has_level(std::string_view level) const {

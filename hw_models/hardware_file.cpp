@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hw_models/area_anchor.hpp"
+#include "hw_models/profile.hpp"
 #include "hw_models/sram.hpp"
 
 namespace tilesim {
@@ -143,6 +144,16 @@ void note_changes(Hardware& hardware, Hardware original) {
   }
 }
 
+void read_measured(Hardware& hardware, const Document& table) {
+  if (table.entries.empty()) return;
+  Profile checked;
+  parameters_of(checked).set(table);
+  for (const Entry& entry : table.entries) {
+    std::erase_if(hardware.measured, [&](const Setting& earlier) { return earlier.first == entry.key; });
+    hardware.measured.emplace_back(entry.key, entry.text);
+  }
+}
+
 // The architecture's files, then the device's: later ones override earlier ones.
 std::vector<Document> documents_of(std::string_view preset_or_path) {
   std::vector<Document> device = device_catalog().open_with_bases(preset_or_path, device_preset);
@@ -211,6 +222,7 @@ Hardware load_hardware(std::string_view preset_or_path) {
   for (Document& document : documents) {
     hardware.name =
         document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    read_measured(hardware, document.take_table("measured"));
     anchor.open(document, hardware);
     if (document.preset || !scales) {
       fields.set(document);
@@ -251,7 +263,10 @@ void change_hardware(Hardware& hardware, const Settings& settings) {
 }
 
 std::string hardware_toml(Hardware hardware) {
-  return fmt::format("format_version = {}\n{}", kFormatVersion, fields_of(hardware).toml());
+  std::string measured = hardware.measured.empty() ? "" : "\n[measured]\n";
+  for (const auto& [key, text] : hardware.measured)
+    measured += fmt::format("{} = {}\n", key, toml_string(text));
+  return fmt::format("format_version = {}\n{}{}", kFormatVersion, fields_of(hardware).toml(), measured);
 }
 
 void require_arithmetic(const Hardware& hardware, DType type) {

@@ -101,11 +101,14 @@ Fields fields_of(Profile& profile) {
   return fields;
 }
 
-Profile load_profile(std::string_view preset_or_path) {
+Profile load_profile(std::string_view preset_or_path, const Hardware& hardware) {
   Profile profile;
   const Fields fields = fields_of(profile);
   EnumArray<Family, bool> given{};
-  for (const Document& document : profile_catalog().open_with_bases(preset_or_path)) {
+  for (Document& document : profile_catalog().open_with_bases(preset_or_path)) {
+    if (document.origin == hardware.profile) {
+      for (const auto& [key, text] : hardware.measured) document.entries.push_back({key, text});
+    }
     fields.set(document);
     profile.lineage.push_back(document.origin);
     for (const Family family : all_values<Family>()) {

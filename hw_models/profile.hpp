@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "hw_models/hardware.hpp"
 #include "hw_models/link_profile.hpp"
 #include "support/fields.hpp"
 #include "support/units.hpp"
@@ -99,7 +100,8 @@ struct Profile {
 };
 
 Catalog profile_catalog();
-Profile load_profile(std::string_view preset_or_path);
+// What was measured on the hardware goes over its own profile, and under any file that starts from that one.
+Profile load_profile(std::string_view preset_or_path, const Hardware& hardware = {});
 
 // A whole file, which `load_profile` reads back to the same parameters.
 std::string profile_toml(Profile profile);

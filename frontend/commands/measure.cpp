@@ -1,4 +1,6 @@
-// `measure`: hands the process over to tilesim-probe, whose exit status and signals are then our own.
+// `measure`: prepares the work of tilesim-probe, whose exit status is then our own.
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -8,7 +10,11 @@
 
 #include "frontend/commands/inputs.hpp"
 #include "frontend/commands/measure_torch.hpp"
+#include "support/files.hpp"
+#include "support/outputs.hpp"
+#include "validate/description.hpp"
 #include "validate/layer_shapes.hpp"
+#include "validate/plain_shapes.hpp"
 
 namespace tilesim::cli {
 namespace {
@@ -35,10 +41,8 @@ void check_measure_flags(const Arguments& arguments) {
                                     {"map", !arguments.map.empty()}}) {
     refuse(given && !model, flag, "needs --model");
   }
-  for (const auto& [flag, given] : {std::pair("model", model),
-                                    {"shapes", !arguments.shapes.empty()},
-                                    {"hw", !arguments.hardware.empty()},
-                                    {"resume", arguments.resume}}) {
+  for (const auto& [flag, given] :
+       {std::pair("model", model), {"hw", !arguments.hardware.empty()}, {"resume", arguments.resume}}) {
     refuse(given && arguments.describe, flag, "does not go with --describe");
   }
   refuse(model && !arguments.shapes.empty(), "shapes", "does not go with --model");
@@ -51,7 +55,7 @@ void check_measure_flags(const Arguments& arguments) {
 std::string nameless_file(const std::string& text) {
   std::FILE* file = std::tmpfile();
   if (file == nullptr || std::fputs(text.c_str(), file) < 0 || std::fflush(file) != 0)
-    throw std::runtime_error(fmt::format("cannot write the shapes: {}", std::strerror(errno)));
+    throw std::runtime_error(fmt::format("cannot write a temporary file: {}", std::strerror(errno)));
   std::rewind(file);
   return fmt::format("/dev/fd/{}", fileno(file));
 }
@@ -67,7 +71,9 @@ std::string model_shapes(const Arguments& arguments, const std::optional<Hardwar
   return nameless_file(shapes.csv);
 }
 
-[[noreturn]] void become_probe(std::vector<std::string> words) {
+// `start` is given the program and its arguments, and returns an error number.
+template <class Start>
+void start_probe(std::vector<std::string> words, const Start& start) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
@@ -75,12 +81,41 @@ std::string model_shapes(const Arguments& arguments, const std::optional<Hardwar
   std::error_code ignored;
   const auto beside = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / kProbe;
   const std::string program = exists(beside, ignored) ? beside.string() : kProbe;
-  execvp(program.c_str(), argv.data());
-  if (errno != ENOENT || program != kProbe)
-    throw std::runtime_error(fmt::format("cannot start {}: {}", program, std::strerror(errno)));
+  const int error = start(program.c_str(), argv.data());
+  if (error == 0) return;
+  if (error != ENOENT || program != kProbe)
+    throw std::runtime_error(fmt::format("cannot start {}: {}", program, std::strerror(error)));
   throw std::runtime_error(fmt::format(
       "{} is neither beside tilesim nor on PATH; it is built where nvcc (CUDA Toolkit 12 or 13) is found",
       kProbe));
+}
+
+// Returns its exit status.
+int run_probe(std::vector<std::string> words) {
+  pid_t child = 0;
+  start_probe(std::move(words), [&](const char* program, char** argv) {
+    return posix_spawnp(&child, program, nullptr, nullptr, argv, environ);
+  });
+  int status = 0;
+  if (waitpid(child, &status, 0) < 0 || !WIFEXITED(status))
+    throw std::runtime_error(fmt::format("{} was killed before it had finished", kProbe));
+  return WEXITSTATUS(status);
+}
+
+// A file that is given is the probe's own, from a machine that had no tilesim.
+int describe_gpu(const Arguments& arguments, std::vector<std::string> words) {
+  Outputs outputs(arguments.overwrite);
+  outputs.claim(arguments.out, OutputKind::data);
+  std::string draft = arguments.shapes;
+  if (draft.empty()) {
+    draft = nameless_file("");
+    words.insert(words.end(), {"--describe", "--overwrite", "--out=" + draft});
+    if (const int status = run_probe(std::move(words)); status != kSuccess) return status;
+  }
+  const Description description = finish_description(draft);
+  outputs.write(arguments.out, description.text);
+  warn(description.misses);
+  return kSuccess;
 }
 
 }  // namespace
@@ -96,17 +131,25 @@ int measure(const Arguments& arguments) {
   const auto pass = [&](std::string_view flag, const std::string& value) {
     if (!value.empty()) words.push_back(fmt::format("--{}={}", flag, value));
   };
-  pass("out", arguments.out);
-  pass("shapes", arguments.model.empty() ? arguments.shapes : model_shapes(arguments, hardware));
-  pass("hardware", arguments.hardware);
   pass("device", arguments.device);
+  if (arguments.describe) return describe_gpu(arguments, std::move(words));
+  pass("out", arguments.out);
+  if (!arguments.model.empty()) pass("shapes", model_shapes(arguments, hardware));
+  if (!arguments.shapes.empty()) pass("shapes", nameless_file(plain_shapes(arguments.shapes)));
+  pass("shapes-name", arguments.shapes);
+  // The probe sees only a copy of the shapes, and none of the other files that were read.
+  if (was_read(arguments.out))
+    throw InputError("{}: this command reads it; choose another name", arguments.out);
+  pass("hardware", arguments.hardware);
   for (const auto& [key, text] : arguments.job) {
     if (key == "cache") pass(key, std::string(name_of(parse_name<CacheState>(text, "--cache"))));
   }
-  if (arguments.describe) words.emplace_back("--describe");
   if (arguments.resume) words.emplace_back("--resume");
   if (arguments.overwrite) words.emplace_back("--overwrite");
-  become_probe(std::move(words));
+  // The probe takes this process over, so that signals reach it too.
+  start_probe(std::move(words),
+              [](const char* program, char** argv) { return execvp(program, argv) < 0 ? errno : 0; });
+  return kSuccess;
 }
 
 }  // namespace tilesim::cli

@@ -65,9 +65,11 @@ Setup Sources::setup(const SetupChoice& choice) const {
   Setup setup{{hardware(choice)}};
   Device& device = setup.device;
   const Hardware& chip = device.hardware;
-  const std::string profile = choice.profile + '\n' + chip.profile;
+  std::string profile = choice.profile + '\n' + chip.profile;
+  for (const auto& [key, text] : chip.measured) profile += fmt::format("\n{}={}", key, text);
   device.profile = *profiles_.get(profile, [&] {
-    return load_profile(choice.profile.empty() ? chip.profile : locate(choice.profile, profile_catalog()));
+    return load_profile(choice.profile.empty() ? chip.profile : locate(choice.profile, profile_catalog()),
+                        chip);
   });
   const std::string links = fmt::format("{}\n{}\n{}\n{}", choice.system, chip.system,
                                         chip.system.empty() ? chip.link_bandwidth.value : 0,
