@@ -60,6 +60,7 @@ endif()
 include(cmake/Install.cmake)
 if(TILESIM_BUILD_TESTS)
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()
 
 # For ./dev, which builds the probe only where there is one.

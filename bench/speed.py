@@ -1,6 +1,6 @@
 """Print the tables of docs/performance.md: the simulator's own time and memory.
 
-Run `./dev build` first, on an idle machine. It needs GNU time, installs GenZ in build/genz the first
+Run `./dev test` first, on an idle machine. It needs GNU time, installs GenZ in build/genz the first
 time, and takes about four minutes.
 """
 
@@ -45,6 +45,18 @@ def design_points() -> Table:
         ours = tilesim(line, 3).cpu_s / points
         theirs = float(run([genz_python(), str(ROOT / "bench/genz_points.py"), "rows.csv", str(GENZ_POINTS)]))
         yield [f"`{hardware}`", duration(ours), duration(theirs), f"{theirs / ours:.0f}"]
+
+
+def warm_steps() -> Table:
+    yield ["Decode step of unequal sequences", "1", "32", "256"]
+    for model, hardware in itertools.product(("llama-3.1-8b", "qwen3-30b-a3b"), ("h100", "a100")):
+        lines = (
+            [str(ROOT / "build/bench/bench_step_cost"), model, hardware, size] for size in ("1", "32", "256")
+        )
+        yield [
+            f"`{model}` on `{hardware}`",
+            *(duration(min(float(run(line)) for _ in range(3))) for line in lines),
+        ]
 
 
 def processes() -> Table:
@@ -118,7 +130,7 @@ def sweeps() -> Table:
         yield [name, duration(cost.wall_s), f"{cost.peak_bytes / 1e6:.0f} MB"]
 
 
-TABLES: list[Callable[[], Table]] = [design_points, processes, steps, sizes, sweeps]
+TABLES: list[Callable[[], Table]] = [design_points, warm_steps, processes, steps, sizes, sweeps]
 
 
 def markdown(table: Table) -> str:

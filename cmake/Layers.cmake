@@ -8,25 +8,30 @@ add_library(tilesim_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
 target_link_libraries(tilesim_headers PRIVATE fmt::fmt Boost::headers tilesim_warnings)
 target_precompile_headers(tilesim_headers PRIVATE ${tilesim_common_headers})
 
-# tilesim_layer(NAME [UNITY] [USES targets...] [PRIVATE libraries...])
+# tilesim_layer(NAME [FOLDER folder] [UNITY] [USES targets...] [PRIVATE libraries...])
 #
-# Makes the current folder a library. Its headers are reached through a link in the build tree that only its
-# users see, so an include against the direction of the design does not compile.
-# UNITY compiles the folder as one file, which pays where its files instantiate the same heavy templates.
+# Makes a folder, by default the current one, a library. Its headers are reached through a link in the build tree
+# that only its users see, so an include against the direction of the design does not compile.
+# UNITY compiles the folder as one file, so its private names must differ. That halves the build.
 function(tilesim_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY" "" "USES;PRIVATE")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/validate/cuda/|/sim/network/worker/|/frontend/(library|python)/|/main\\.cpp$")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY" "FOLDER" "USES;PRIVATE")
+  get_filename_component(folder "${CMAKE_CURRENT_SOURCE_DIR}/${arg_FOLDER}" ABSOLUTE)
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${folder})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "^(cuda|harness|library|python|network/worker)/|/main\\.cpp$")
+  list(TRANSFORM sources PREPEND ${folder}/)
   add_library(tilesim_${name} STATIC ${sources})
   if(arg_UNITY)
     set_target_properties(tilesim_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  else()
+  endif()
+  if(NOT name STREQUAL "frontend")  # which is compiled with other flags
     target_precompile_headers(tilesim_${name} REUSE_FROM tilesim_headers)
   endif()
 
   set(view ${PROJECT_BINARY_DIR}/include/${name})
-  file(MAKE_DIRECTORY ${view})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${name} SYMBOLIC)
+  cmake_path(GET path PARENT_PATH above)
+  file(MAKE_DIRECTORY ${view}/${above})
+  file(CREATE_LINK ${folder} ${view}/${path} SYMBOLIC)
   target_include_directories(tilesim_${name} PUBLIC ${view})
   target_link_libraries(tilesim_${name} PUBLIC ${arg_USES} PRIVATE tilesim_warnings ${arg_PRIVATE})
 endfunction()
@@ -60,6 +65,7 @@ function(tilesim_embed layer function kind folder)
     DEPENDS ${files} ${script} ${CMAKE_CURRENT_BINARY_DIR}/${function}.list
     VERBATIM)
   target_sources(tilesim_${layer} PRIVATE ${output})
+  set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # Sets `variable` to the programs that this build makes. They find each other by lying in one folder.

@@ -1,5 +1,8 @@
-tilesim_layer(hw_models USES tilesim_sim)
-tilesim_embed(hw_models architecture_catalog architecture architectures)
-tilesim_embed(hw_models device_catalog device devices)
-tilesim_embed(hw_models profile_catalog profile profiles)
-tilesim_embed(hw_models system_catalog system systems)
+tilesim_layer(devices FOLDER devices USES tilesim_sim)
+tilesim_embed(devices architecture_catalog architecture devices/architectures)
+tilesim_embed(devices device_catalog device devices/presets)
+tilesim_embed(devices profile_catalog profile devices/profiles)
+tilesim_embed(devices system_catalog system devices/systems)
+
+tilesim_layer(kernel FOLDER kernel UNITY USES tilesim_devices)
+tilesim_layer(machine FOLDER machine UNITY USES tilesim_kernel)

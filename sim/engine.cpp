@@ -4,6 +4,7 @@
 #include <boost/range/iterator_range_core.hpp>
 #include <stdexcept>
 
+#include "sim/cancellation.hpp"
 #include "sim/fair_share.hpp"
 #include "sim/task_heaps.hpp"
 #include "sim/timers.hpp"
@@ -43,6 +44,8 @@ class Engine {
   }
 
  private:
+  static constexpr std::size_t kTasksBetweenChecks = 1 << 12;
+
   struct Slot {
     std::uint32_t free;
     TaskId queue;
@@ -112,7 +115,7 @@ class Engine {
   }
 
   void finish(TaskId task, ResourceId limit) {
-    ++finished_;
+    if (finished_++ % kTasksBetweenChecks == 0) CancellationScope::check();
     for (Observer* observer : observers_) observer->finished(task, now_, limit);
     if (tasks_[task].slot != kNone) {
       Slot& slot = slots_[tasks_[task].slot];

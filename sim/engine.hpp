@@ -17,7 +17,8 @@ class Observer {
   virtual void finished(TaskId /*task*/, Ticks /*now*/, ResourceId /*limit*/) {}
 };
 
-// Returns when the last task ends. Throws std::runtime_error, naming them, if some tasks can never run.
+// Returns when the last task ends. Throws std::runtime_error, naming them, if some tasks can never run,
+// and Cancelled if its thread's CancellationScope was asked to stop.
 Ticks run(const TaskGraph& graph, std::span<Observer* const> observers = {});
 
 }  // namespace tilesim::sim

@@ -1,1 +1,1 @@
-tilesim_layer(study UNITY USES tilesim_workloads PRIVATE TBB::tbb tomlplusplus::tomlplusplus)
+tilesim_layer(study UNITY USES tilesim_harness PRIVATE TBB::tbb tomlplusplus::tomlplusplus)

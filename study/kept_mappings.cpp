@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 
 namespace tilesim {
 namespace {
 
 bool is_flash(const Mapping& mapping) { return mapping.tile_m > 0 && mapping.tile_k == 0; }
 
-Job with_attention_pinned(Job job, const Result& result, bool splits) {
+Run with_attention_pinned(Run run, const Result& result, bool splits) {
   for (const OpResult& op : result.ops) {
     for (const KernelResult& kernel : op.kernels) {
       const Mapping& used = kernel.mapping;
       if (!is_flash(used)) continue;
-      Mapping& pins = op.name == job.op ? job.pins : job.conditions.pins[op.name];
+      Mapping& pins = op.name == run.op ? run.keys.pins : run.conditions.pins[op.name];
       pins.tile_m = used.tile_m;
       pins.tile_n = used.tile_n;
       pins.stages = used.stages;
@@ -23,19 +23,20 @@ Job with_attention_pinned(Job job, const Result& result, bool splits) {
       break;
     }
   }
-  return job;
+  return run;
 }
 
 // A workload remembers its GEMMs' mappings, and attention's are pinned by operator. Where one operator has
 // several splits or tiles, as in a generation, the library's rule goes on choosing them.
 Workload tiled_for(const Answer& baseline, Result& result) {
   const auto& [device, stack] = baseline.setup;
-  Workload unpinned(baseline.job, baseline.setup);
-  result = unpinned.run(device, stack).result;
+  Workload unpinned(baseline.run, baseline.setup);
+  result = unpinned.simulate(device, stack).result;
   for (const bool splits : {true, false}) {
-    Workload pinned(with_attention_pinned(baseline.job, result, splits), baseline.setup);
+    Workload pinned(with_attention_pinned(baseline.run, result, splits), baseline.setup);
     try {
-      if (std::abs(pinned.run(device, stack).result.total.time / result.total.time - 1) < 1e-9) return pinned;
+      if (std::abs(pinned.simulate(device, stack).result.total.time / result.total.time - 1) < 1e-9)
+        return pinned;
     } catch (const InputError&) {
       break;  // One kernel's tile does not suit the operator's others.
     }
@@ -58,7 +59,7 @@ KeptMappings::KeptMappings(const Answer& baseline) : workload_(tiled_for(baselin
 void KeptMappings::complete(Answer& answer) const {
   const Hardware& hardware = answer.setup.device.hardware;
   Workload workload = workload_;
-  if (const std::optional<DType> dtype = workload.job().step.dtype; dtype && workload.job().model)
+  if (const std::optional<DType> dtype = workload.run().step.dtype; dtype && workload.run().model)
     require_arithmetic(hardware, *dtype);
   at_place("with the baseline's mappings", [&] {
     tilesim::complete(answer, workload, true);

@@ -1,7 +1,7 @@
 // A workload as it was tiled for a baseline, to tell a chip's own gain from that of tiling anew.
 #pragma once
 
-#include "workloads/jobs/answer.hpp"
+#include "workloads/run/answer.hpp"
 
 namespace tilesim {
 
@@ -10,7 +10,7 @@ class KeptMappings {
   // Simulates the baseline, which has been prepared.
   explicit KeptMappings(const Answer& baseline);
 
-  // Of the same job, prepared on other hardware. Throws InputError if a mapping does not fit there.
+  // Of the same run, prepared on other hardware. Throws InputError if a mapping does not fit there.
   void complete(Answer& answer) const;
 
  private:

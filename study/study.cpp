@@ -4,9 +4,10 @@
 #include <cmath>
 #include <deque>
 
-#include "hw_models/area.hpp"
-#include "study/fixed_area.hpp"
+#include "hw_models/devices/area.hpp"
+#include "study/spec/fixed_area.hpp"
 #include "study/spec/workload_check.hpp"
+#include "validate/harness/benchmark.hpp"
 
 namespace tilesim {
 namespace {
@@ -36,7 +37,8 @@ decltype(auto) in_workload(const std::string& name, const Action& action) {
 
 }  // namespace
 
-Study::Study(StudySpec spec) : spec_(std::move(spec)), sources_(std::make_shared<Sources>(spec_.folder)) {
+Study::Study(StudySpec spec)
+    : spec_(std::move(spec)), sources_(std::make_shared<Sources>(spec_.folder, &benchmark_harness())) {
   if (spec_.area_mm2 > 0 && spec_.hold_area.empty())
     throw InputError("area_mm2: goes with hold_area; for a limit, require 'area_mm2<={}'", spec_.area_mm2);
   check_members();
@@ -55,7 +57,7 @@ void Study::check_members() {
     in_workload(workload.name, [&] {
       Member& member = members_.emplace_back(Member{workload.name, spec_.base});
       Settings own = workload.changes;
-      for (const auto& [key, value] : own) member.question.change(key, value);
+      for (const auto& [key, value] : own) member.spec.change(key, value);
       std::vector<StudySpec::Varied> varied;
       for (const StudySpec::Varied& axis : spec_.varied) {
         const auto [owner, key] = workload_and_key(axis.key, spec_);
@@ -68,7 +70,7 @@ void Study::check_members() {
         if (!owner.empty()) own.emplace_back(key, "");
         varied.push_back({key, axis.values});
       }
-      WorkloadCheck& check = checks.emplace_back(member.question, varied, *sources_);
+      WorkloadCheck& check = checks.emplace_back(member.spec, varied, *sources_);
       for (const Setting& setting : own) {
         check.domain_of(setting.first);
         require_own_key(setting.first);
@@ -78,15 +80,14 @@ void Study::check_members() {
       const auto says_generate = [](const std::string& text) { return lower(trim(text)) == "generate"; };
       const auto phases = std::ranges::find(varied, "phase", &StudySpec::Varied::key);
       if (phases != varied.end() ? std::ranges::any_of(phases->values, says_generate)
-                                 : std::ranges::any_of(member.question.job, says_generate, &Setting::second))
-        member.kind = JobKind::generation;
+                                 : std::ranges::any_of(member.spec.options, says_generate, &Setting::second))
+        member.kind = RunKind::generation;
       // Neither an operator nor a file has tokens to count.
       const auto varies = [&](const char* key) {
         return std::ranges::count(varied, key, &StudySpec::Varied::key) > 0;
       };
-      if (!member.question.op.empty() || !member.question.workload.empty() || varies("op") ||
-          varies("workload"))
-        member.kind = JobKind::single_operator;
+      if (!member.spec.op.empty() || !member.spec.workload.empty() || varies("op") || varies("workload"))
+        member.kind = RunKind::single_operator;
     });
   }
 
@@ -119,9 +120,9 @@ void Study::check_members() {
 void Study::count_points() {
   if (axes_.empty()) throw InputError("varies nothing; give --vary KEY=A,B,C, or a [vary] table");
   double points = 1;
-  for (const Axis& axis : axes_) points *= product(axis.values.size());
-  if (spec_.samples > 0) points = product(spec_.samples);
-  if (points > product(kMostPoints)) {
+  for (const Axis& axis : axes_) points *= as_double(axis.values.size());
+  if (spec_.samples > 0) points = as_double(spec_.samples);
+  if (points > as_double(kMostPoints)) {
     throw InputError("has {:.3g} points, and the limit is {}; vary less, or draw --samples", points,
                      kMostPoints);
   }
@@ -151,7 +152,7 @@ void Study::name_columns() {
   objectives_ = at_place("objectives", [&] { return objectives_of(columns_, spec_.objectives); });
 }
 
-// Some faults, such as a GEMM without its `k`, show only in a whole job. One that stops points from all over
+// Some faults, such as a GEMM without its `k`, show only in a whole run. One that stops points from all over
 // the study in the same words is the study's own.
 void Study::try_some_points() {
   constexpr Count kTries = 200;
@@ -163,7 +164,7 @@ void Study::try_some_points() {
       const Point point = point_at(size_ <= kTries || attempt == 0 ? attempt : anywhere);
       try {
         const Answer answer = prepare(question_at(member, point, false), *sources_);
-        const Workload workload(answer.job, answer.setup);
+        const Workload workload(answer.run, answer.setup);
         if (spec_.keep_mappings) {
           KeptMappings kept(prepare(question_at(member, point, true), *sources_));
           if (one_baseline) member.kept = std::move(kept);
@@ -204,29 +205,29 @@ Study::Point Study::point_at(Count index) const {
 }
 
 // A point's baseline is the point without its varied hardware figures.
-Question Study::question_at(const Member& member, const Point& point, bool baseline) const {
-  Question question = member.question;
+RunSpec Study::question_at(const Member& member, const Point& point, bool baseline) const {
+  RunSpec spec = member.spec;
   for (std::size_t index = 0; index < axes_.size(); ++index) {
     const Axis& axis = axes_[index];
     if ((axis.workload.empty() || axis.workload == member.name) && !(baseline && axis.of_hardware))
-      question.change(axis.key, point[index]);
+      spec.change(axis.key, point[index]);
   }
-  return question;
+  return spec;
 }
 
 std::string Study::solved_figure(const Point& point) const {
   const auto chip = [&](bool baseline) {
-    return sources_->hardware(setup_choice(question_at(members_.front(), point, baseline)));
+    return sources_->hardware(question_at(members_.front(), point, baseline));
   };
   return solve_for_area(chip(false), spec_.hold_area,
                         spec_.area_mm2 > 0 ? Area{spec_.area_mm2} : area_of(chip(true)));
 }
 
 Answer Study::answer_at(const Member& member, const Point& point, const std::string& solved) const {
-  Question question = question_at(member, point, false);
-  if (!solved.empty()) question.change(spec_.hold_area, solved);
-  if (!spec_.keep_mappings) return ask(question, *sources_);
-  Answer answer = prepare(question, *sources_);
+  RunSpec spec = question_at(member, point, false);
+  if (!solved.empty()) spec.change(spec_.hold_area, solved);
+  if (!spec_.keep_mappings) return ask(spec, *sources_);
+  Answer answer = prepare(spec, *sources_);
   if (member.kept) {
     member.kept->complete(answer);
   } else {

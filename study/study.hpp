@@ -43,8 +43,8 @@ class Study {
   };
   struct Member {
     std::string name;
-    Question question;
-    JobKind kind = JobKind::step;
+    RunSpec spec;
+    RunKind kind = RunKind::step;
     std::optional<KeptMappings> kept = {};  // where every point has the same baseline
   };
   using Point = std::vector<std::string>;  // a value for each axis
@@ -55,7 +55,7 @@ class Study {
   void try_some_points();
 
   Point point_at(Count index) const;
-  Question question_at(const Member& member, const Point& point, bool baseline) const;
+  RunSpec question_at(const Member& member, const Point& point, bool baseline) const;
   std::string solved_figure(const Point& point) const;
   Answer answer_at(const Member& member, const Point& point, const std::string& solved) const;
   // Returns whether the point is feasible.

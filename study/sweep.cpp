@@ -1,4 +1,5 @@
 #include "study/sweep.hpp"
+#include "sim/cancellation.hpp"
 
 #include <oneapi/tbb/concurrent_queue.h>
 #include <oneapi/tbb/parallel_pipeline.h>
@@ -42,7 +43,10 @@ bool run_points(const Study& study, PointRange range, Count jobs, const std::fun
     if (next == range.end || cancelled) control.stop();
     return next++;
   };
-  const auto simulate = [&](Count point) { return cancelled ? Row() : study.row(point); };
+  const auto simulate = [&, token = sim::CancellationScope::current()](Count point) {
+    const sim::CancellationScope scope(token);
+    return cancelled ? Row() : study.row(point);
+  };
   const auto hand_over = [&](Row row) {
     if (!row.empty()) finished.push(std::move(row));
   };

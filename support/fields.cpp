@@ -61,7 +61,8 @@ void Fields::add(std::string key, double& value, Bounds bounds, std::string_view
 void Fields::add(std::string key, Count& value, Bounds bounds, std::string_view meaning) {
   const auto parse = [&value, bounds](std::string_view text) {
     const auto scale = parse_scale(text);
-    value = checked_count(scale ? std::round(*scale * product(value)) : product(parse_count(text)), bounds);
+    value =
+        checked_count(scale ? std::round(*scale * as_double(value)) : as_double(parse_count(text)), bounds);
   };
   add({std::move(key), meaning, parse, [&value] { return std::to_string(value); }, false});
 }
@@ -74,7 +75,7 @@ void Fields::add(std::string key, std::vector<Count>& values, Bounds bounds, std
       throw InputError("lists over {} numbers", limits::kListLength);
     values.clear();
     for (const std::string& part : split(text, ','))
-      values.push_back(checked_count(product(parse_count(part)), bounds));
+      values.push_back(checked_count(as_double(parse_count(part)), bounds));
   };
   const auto print = [&values] {
     std::vector<std::string> parts;

@@ -11,7 +11,7 @@ namespace tilesim {
 Bytes host_memory() {
   double most = product(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit limit{}; getrlimit(resource, &limit) == 0) most = std::min(most, product(limit.rlim_cur));
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) most = std::min(most, as_double(limit.rlim_cur));
   }
   // A container without a limit has "max" there.
   if (double limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) most = std::min(most, limit);

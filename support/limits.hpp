@@ -51,6 +51,7 @@ inline constexpr double kLargestKernels = 10;  // a run may have as many tasks a
 inline constexpr std::size_t kGraphOperators = 1 << 14;
 inline constexpr std::size_t kFileOperators = 1 << 16;
 inline constexpr std::size_t kPasses = 4096;
+inline constexpr std::int64_t kStreams = 1024;
 
 // Studies.
 inline constexpr std::int64_t kPoints = 10'000'000;

@@ -83,9 +83,15 @@ using Count = std::int64_t;
 constexpr Count ceil_div(Count a, Count b) { return (a + b - 1) / b; }
 constexpr Count round_up(Count a, Count multiple) { return ceil_div(a, multiple) * multiple; }
 
+template <class Number>
+constexpr double as_double(Number number) {
+  return static_cast<double>(number);
+}
+
+// In floating point, where no product of sizes can overflow.
 template <class... Counts>
-constexpr double product(Counts... counts) {
-  return (1.0 * ... * static_cast<double>(counts));
+requires(sizeof...(Counts) > 1) constexpr double product(Counts... counts) {
+  return (1.0 * ... * as_double(counts));
 }
 
 }  // namespace tilesim

@@ -6,15 +6,17 @@
 #include <random>
 
 #include "catch.hpp"
-#include "workloads/jobs/setup.hpp"
-#include "workloads/jobs/workload.hpp"
-#include "workloads/model/model_file.hpp"
+#include "validate/harness/benchmark.hpp"
+#include "workloads/models/model_file.hpp"
+#include "workloads/run/answer.hpp"
+#include "workloads/run/setup.hpp"
+#include "workloads/run/workload.hpp"
 
 namespace tilesim {
 
 struct Simulated {
   Setup setup;
-  Job job;
+  Run run;
   Outcome outcome;
   std::vector<std::string> warnings;
   std::shared_ptr<const Workload> workload;
@@ -22,9 +24,9 @@ struct Simulated {
   const Hardware& hardware() const { return setup.device.hardware; }
   Capacity capacity() const { return workload->capacity(hardware(), setup.stack); }
   Count max_batch() const {
-    return headroom_of(workload->job(), hardware(), setup.stack).max_batch(capacity().use);
+    return headroom_of(workload->run(), hardware(), setup.stack).max_batch(capacity().use);
   }
-  const Figures& total() const { return outcome.result.total; }
+  const Metrics& total() const { return outcome.result.total; }
   const std::vector<OpResult>& ops() const { return outcome.result.ops; }
   double us() const { return in_microseconds(total().time); }
   std::string bound() const { return std::string(total().bound(hardware())); }
@@ -37,42 +39,34 @@ struct Simulated {
     if (found == ops().end()) throw std::logic_error("no operator " + std::string(name));
     return *found;
   }
+  const Operator& timed_op() const {
+    return workload->passes().front().step.micro_batches.front().graphs.front().segments.back().ops.back();
+  }
   // The tiled kernel of a single operator.
   const KernelResult& kernel() const {
-    for (const KernelResult& one : op(job.op).kernels) {
+    for (const KernelResult& one : op(run.op).kernels) {
       if (one.mapping.tile_m > 0) return one;
     }
     throw std::logic_error("no tiled kernel");
   }
 };
 
-// "gemm hw=a100 m=512 n=4096 k=4096 l2.capacity=x2": the op, then its keys. A key with a dot is one of
-// --set's, and OP:KEY is a pin.
+// "gemm hw=a100 m=512 n=4096 k=4096 l2.capacity=x2": the op, then any keys that a user could give.
 inline Simulated simulate_words(std::string_view line) {
   const std::vector<std::string> words = split(line, ' ');
-  Job job{.op = words.front()};
-  const Fields fields = fields_of(job);
-  SetupChoice choice;
+  RunSpec spec;
+  if (words.front() == "layer") spec.layer = true;
+  if (words.front() == "generate") spec.change("phase", "generate");
+  if (!runs_model(words.front())) spec.op = words.front();
   for (const std::string& word : std::span(words).subspan(1)) {
     if (word.empty()) continue;
     const auto [key, value] = parse_setting(word);
-    if (key == "hw" || key == "stack" || key == "system") {
-      (key == "hw" ? choice.hardware : key == "stack" ? choice.stack : choice.system) = value;
-    } else if (key == "model") {
-      job.model = load_model(value);
-    } else if (const std::size_t colon = key.find(':'); colon != std::string::npos) {
-      fields_of(job.conditions.pins[key.substr(0, colon)]).set(key.substr(colon + 1), value);
-    } else if (key.find('.') != std::string::npos || key == "cores" || key == "clock") {
-      choice.settings.emplace_back(key, value);
-    } else {
-      fields.set(key, value);
-    }
+    spec.change(key, value);
   }
-  if (job.model) change_model(*job.model, model_settings(choice.settings));
-  Setup setup = load_setup(choice);
-  const auto workload = std::make_shared<Workload>(job, setup);
-  Outcome outcome = workload->run(setup.device, setup.stack);
-  return {std::move(setup), workload->job(), std::move(outcome), workload->warnings(), workload};
+  Answer answer = prepare(spec, open_sources());
+  const auto workload = std::make_shared<Workload>(answer.run, answer.setup);
+  Outcome outcome = workload->simulate(answer.setup.device, answer.setup.stack);
+  return {std::move(answer.setup), workload->run(), std::move(outcome), workload->warnings(), workload};
 }
 
 template <class... Args>
@@ -92,7 +86,7 @@ class Draws {
   double unit() { return static_cast<double>(bits_()) / 0x1p32; }
   // Every doubling is as likely as any other.
   Count size(Count low, Count high) {
-    return std::llround(product(low) * std::pow(product(high) / product(low), unit()));
+    return std::llround(as_double(low) * std::pow(as_double(high) / as_double(low), unit()));
   }
   Count one_of(std::initializer_list<Count> choices) { return choices.begin()[bits_() % choices.size()]; }
 

@@ -1,1 +1,2 @@
-tilesim_layer(validate USES tilesim_workloads PRIVATE TBB::tbb PkgConfig::NLopt)
+tilesim_layer(harness FOLDER harness USES tilesim_run)
+tilesim_layer(validate USES tilesim_harness PRIVATE TBB::tbb PkgConfig::NLopt)

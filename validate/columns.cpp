@@ -4,7 +4,7 @@
 #include <map>
 
 #include "support/spelling.hpp"
-#include "workloads/jobs/job.hpp"
+#include "workloads/run/run.hpp"
 
 namespace tilesim {
 namespace {
@@ -68,7 +68,7 @@ const std::map<std::string, std::string>& spellings() {
     const auto add = [&](const auto& keys) {
       for (const auto& key : keys) found.emplace(key, key);
     };
-    add(job_keys());
+    add(run_keys());
     add(kGeometry);
     add(kSetupNames);
     add(kOtherInputs);

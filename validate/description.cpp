@@ -7,8 +7,9 @@
 #include "support/csv.hpp"
 #include "support/files.hpp"
 #include "support/roots.hpp"
-#include "workloads/jobs/setup.hpp"
-#include "workloads/jobs/workload.hpp"
+#include "validate/harness/benchmark.hpp"
+#include "workloads/run/setup.hpp"
+#include "workloads/run/workload.hpp"
 
 namespace tilesim {
 namespace {
@@ -31,7 +32,8 @@ std::string read_draft(const std::filesystem::path& file) {
 
 struct Microbenchmark {
   std::string name;
-  Job job;
+  Bytes read;
+  Run run;
   Stack stack;
   Seconds time;
   Hertz clock;
@@ -45,16 +47,17 @@ std::vector<Microbenchmark> listed_microbenchmarks(const std::string& text, cons
   const CsvTable table = parse_csv(rows, "the probe's hardware file", "op");
   std::vector<Microbenchmark> listed;
   for (const CsvRow& row : table.rows) {
-    Job job{.op = std::string(table.cell(row, "op"))};
-    const Fields fields = fields_of(job);
-    for (const Field& field : fields.all()) {
-      if (!table.cell(row, field.key).empty()) field.parse(table.cell(row, field.key));
+    RunSpec spec{.op = std::string(table.cell(row, "op"))};
+    for (const std::string& key : table.columns) {
+      if (is_run_key(key) && !table.cell(row, key).empty()) spec.change(key, table.cell(row, key));
     }
-    listed.push_back(
-        {job.op == "read" ? fmt::format("reading {} MiB", job.keys.bytes >> 20) : "the large GEMM", job,
-         load_stack(table.cell(row, "stack"), device),
-         microseconds(parse_number(table.cell(row, "latency_us"))),
-         Hertz{parse_number(table.cell(row, "measured_clock_mhz")) * 1e6}});
+    const Count bytes = table.cell(row, "bytes").empty() ? 0 : parse_count(table.cell(row, "bytes"));
+    std::vector<std::string> warnings;
+    listed.push_back({bytes > 0 ? fmt::format("reading {} MiB", bytes >> 20) : "the large GEMM",
+                      Bytes{as_double(bytes)}, parse_run(spec, open_sources(), warnings),
+                      load_stack(table.cell(row, "stack"), device),
+                      microseconds(parse_number(table.cell(row, "latency_us"))),
+                      Hertz{parse_number(table.cell(row, "measured_clock_mhz")) * 1e6}});
   }
   if (listed.size() < 3) throw InputError("the probe's hardware file lists fewer than three microbenchmarks");
   return listed;
@@ -85,7 +88,7 @@ class ChipFit {
 
     Description result{fitted_text(), {}};
     for (const Microbenchmark& one : listed_) {
-      const Seconds time = simulated(one.job, one.stack, device_).total.time;
+      const Seconds time = simulated(one.run, one.stack, device_).total.time;
       if (std::abs(time / one.time - 1) <= 0.05) continue;
       result.misses.push_back(fmt::format("{} took {:.4g} us, and this file simulates it in {:.4g} us",
                                           one.name, in_microseconds(one.time), in_microseconds(time)));
@@ -94,17 +97,17 @@ class ChipFit {
   }
 
  private:
-  static Result simulated(const Job& job, const Stack& stack, const Device& device) {
-    return Workload(job, {device, stack}).run(device, stack).result;
+  static Result simulated(const Run& run, const Stack& stack, const Device& device) {
+    return Workload(run, {device, stack}).simulate(device, stack).result;
   }
 
   // With the power limit out of the way, so that rates are fitted apart from energies.
   Seconds at_measured_clock(const Microbenchmark& one) const {
     Device unlimited = device_;
     unlimited.hardware.power_limit *= 1000;
-    Job job = one.job;
-    job.conditions.clock = one.clock;
-    return simulated(job, one.stack, unlimited).total.time;
+    Run run = one.run;
+    run.conditions.clock = one.clock;
+    return simulated(run, one.stack, unlimited).total.time;
   }
 
   std::string fitted_text() const {
@@ -148,7 +151,7 @@ class ChipFit {
       for (const Microbenchmark& one : some) {
         // Heat and voltage take a few percent off a clock without the power limit having a part in it.
         const Hertz aim = one.clock < peak * 0.97 ? one.clock : peak;
-        slowest = std::max<double>(slowest, aim / simulated(one.job, one.stack, device_).clock);
+        slowest = std::max<double>(slowest, aim / simulated(one.run, one.stack, device_).clock);
       }
       return slowest - 1.005;
     });
@@ -163,7 +166,7 @@ class ChipFit {
     const auto misfit = [&] {
       double sum = 1e-3 * (std::pow(usable - inherited.first, 2) + std::pow(spread - inherited.second, 2));
       for (const Microbenchmark& read : reads) {
-        if (Bytes{product(read.job.keys.bytes)} < device_.hardware.shared_levels().front().capacity * 3)
+        if (read.read < device_.hardware.shared_levels().front().capacity * 3)
           sum += std::pow(at_measured_clock(read) / read.time - 1, 2);
       }
       return sum;

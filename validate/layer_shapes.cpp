@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 #include "support/csv.hpp"
 #include "validate/suite.hpp"
 
@@ -11,29 +11,38 @@ namespace {
 
 bool is_half(DType type) { return type == DType::fp16 || type == DType::bf16; }
 
-Settings cells_of(std::string_view op, std::initializer_list<std::pair<const char*, Count>> figures) {
+Settings cells_of(std::string_view op, std::initializer_list<std::pair<const char*, Count>> metrics) {
   Settings cells{{"op", std::string(op)}};
-  for (const auto& [column, figure] : figures) cells.emplace_back(column, std::to_string(figure));
+  for (const auto& [column, figure] : metrics) cells.emplace_back(column, std::to_string(figure));
   return cells;
 }
 
+// Removes a cell, and returns its text.
+std::string take(Settings& cells, std::string_view column) {
+  const auto cell = std::ranges::find(cells, column, &Setting::first);
+  if (cell == cells.end()) return "";
+  std::string text = cell->second;
+  cells.erase(cell);
+  return text;
+}
+
 bool same_work(const Operator& a, const Operator& b) {
-  return a.name == b.name && kind_of(a.shape) == kind_of(b.shape) &&
-         useful_flops(a.shape) == useful_flops(b.shape) && compulsory_bytes(a) == compulsory_bytes(b);
+  return a.name == b.name && a.type().name == b.type().name && useful_flops(a) == useful_flops(b) &&
+         compulsory_bytes(a) == compulsory_bytes(b);
 }
 
 class ShapeWriter {
  public:
-  ShapeWriter(const Job& job, const std::optional<Hardware>& hardware, std::optional<ProbeStack> only)
-      : job_(job),
-        model_(*job.model),
+  ShapeWriter(const Run& run, const std::optional<Hardware>& hardware, std::optional<ProbeStack> only)
+      : run_(run),
+        model_(*run.model),
         // The GPU is unknown until the probe starts, so the formats are those of one that has them all.
         hardware_(hardware ? *hardware : load_hardware("b200")),
-        names_format_(hardware || job.step.dtype || job.step.weight_dtype || job.step.kv_dtype),
+        names_format_(hardware || run.step.dtype || run.step.weight_dtype || run.step.kv_dtype),
         only_(only) {}
 
   LayerShapes write() {
-    Step step = job_.step;
+    Step step = run_.step;
     step.layer = true;
     step.fusion = false;
     const bool decodes_later = step.phase == Phase::generate && step.out_len > 1;
@@ -64,9 +73,9 @@ class ShapeWriter {
     std::vector<std::string> known;
     for (const Operator& op : ops) {
       known.push_back(op.name);
-      std::visit([&](const auto& shape) { add(op.name, shape); }, op.shape);
+      add(op);
     }
-    for (const auto& pin : job_.conditions.pins) {
+    for (const auto& pin : run_.conditions.pins) {
       if (std::ranges::count(known, pin.first) == 0)
         at_place("--map", [&] { throw unknown_name("operator", pin.first, known); });
     }
@@ -88,8 +97,8 @@ class ShapeWriter {
   }
 
   Settings pins(const std::string& name, bool pinnable) const {
-    const auto pinned = job_.conditions.pins.find(name);
-    if (pinned == job_.conditions.pins.end()) return {};
+    const auto pinned = run_.conditions.pins.find(name);
+    if (pinned == run_.conditions.pins.end()) return {};
     if (!pinnable)
       throw InputError("--map: {}: only the probe's own GEMM and flash attention take pins", name);
     Mapping mapping = pinned->second;
@@ -113,83 +122,58 @@ class ShapeWriter {
     if (in_probe) add_row(name, cells, dtype, ProbeStack::probe);
   }
 
-  void add(const std::string& name, const Collective& /*shape*/) {
-    leave_out(name, "a layer is timed on one GPU");
-  }
-
-  // Declared kernels, and operators that bring their own.
-  template <class Other>
-  void add(const std::string& name, const Other& /*shape*/) {
-    leave_out(name, "the probe has no code for it");
-  }
-
-  void add(const std::string& name, const Gemm& gemm) {
-    if (gemm.weight_dtype != gemm.dtype || !(is_half(gemm.dtype) || gemm.dtype == DType::fp8)) {
-      return leave_out(name, fmt::format("the probe has no GEMM of {} by {} weights", name_of(gemm.dtype),
-                                         name_of(gemm.weight_dtype)));
+  // The probe has kernels of its own for these ops, and a library's for the first two.
+  void add(const Operator& op) {
+    constexpr auto kKernels =
+        names("gemm", "attention", "rmsnorm", "layernorm", "softmax", "gelu", "silu_mul", "add", "rope");
+    const std::string kind(op.type().name);
+    const auto* const kernel = std::ranges::find(kKernels, kind);
+    if (!op.type().takes_pins) pins(op.name, false);
+    if (kernel == kKernels.end())
+      return leave_out(op.name, fmt::format("the probe has no {} kernel to time on its own", kind));
+    for (Settings cells : op.type().keys_of(op)) {
+      const DType dtype = parse_name<DType>(take(cells, "dtype"));
+      const std::string second = take(cells, "weight_dtype") + take(cells, "kv_dtype");
+      const bool in_library =
+          kernel < kKernels.begin() + 2 && std::ranges::count(cells, Setting{"attention", "standard"}) == 0;
+      const bool narrow = kernel == kKernels.begin() && dtype == DType::fp8;
+      if (!(is_half(dtype) || narrow) || (!second.empty() && second != name_of(dtype))) {
+        return leave_out(op.name, fmt::format("the probe has no {} of {}{}", kind, name_of(dtype),
+                                              second.empty() ? "" : " by " + second));
+      }
+      cells.insert(cells.begin(), {"op", kind});
+      if (op.type().takes_pins) {
+        pins(op.name, in_library);
+        add_on_stacks(op.name, cells, dtype, in_library, !narrow);
+      } else {
+        add_row(op.name, cells, dtype, ProbeStack::probe);
+      }
     }
-    add_on_stacks(name,
-                  cells_of("gemm", {{"batch", gemm.batch}, {"m", gemm.m}, {"n", gemm.n}, {"k", gemm.k}}),
-                  gemm.dtype, true, is_half(gemm.dtype));
-  }
-
-  void add(const std::string& name, const Attention& shape) {
-    if (shape.latent) return leave_out(name, "the probe has no latent attention");
-    if (!is_half(shape.dtype) || shape.kv_dtype != shape.dtype)
-      return leave_out(name, "the probe's attention takes fp16 or bf16, with a KV cache of the same");
-    const bool flash = shape.algorithm == AttentionAlgorithm::flash;
-    pins(name, flash);
-    for (const Sequences& sequences : shape.sequences) {
-      Settings cells = cells_of("attention", {{"batch", sequences.count},
-                                              {"q_len", sequences.q_len},
-                                              {"kv_len", sequences.kv_len},
-                                              {"heads", shape.heads},
-                                              {"kv_heads", shape.kv_heads},
-                                              {"head_dim", shape.head_dim},
-                                              {"causal", shape.causal ? 1 : 0},
-                                              {"window", shape.window}});
-      cells.emplace_back("attention", name_of(shape.algorithm));
-      add_on_stacks(name, cells, shape.dtype, flash, true);
-    }
-  }
-
-  // No library has these, so either stack runs the probe's own.
-  void add(const std::string& name, const RowOp& shape) {
-    pins(name, false);
-    constexpr std::array kKinds{RowKind::rmsnorm,  RowKind::layernorm, RowKind::softmax, RowKind::gelu,
-                                RowKind::silu_mul, RowKind::add,       RowKind::rope};
-    if (std::ranges::count(kKinds, shape.kind) == 0 || !is_half(shape.dtype)) {
-      return leave_out(name, fmt::format("the probe has no {} {} kernel to time on its own",
-                                         name_of(shape.dtype), name_of(shape.kind)));
-    }
-    add_row(name, cells_of(name_of(shape.kind), {{"rows", shape.rows}, {"cols", shape.cols}}), shape.dtype,
-            ProbeStack::probe);
-  }
-
-  void add(const std::string& name, const Moe& /*shape*/) {
-    leave_out(name, "the probe has no expert kernels");
   }
 
   // The row names no model, so it must be the very layer that its geometry alone spells out.
   void add_layer(const Step& step, const std::vector<Operator>& ops) {
     const std::string name = "the whole layer";
     if (!step.requests.empty()) return leave_out(name, "the probe's layer takes no mixed batch");
-    const auto core =
-        std::ranges::find_if(ops, [](const Operator& op) { return kind_of(op.shape) == "attention"; });
+    const auto core = std::ranges::find_if(ops, [](const Operator& op) {
+      return op.name.ends_with("attention") && !op.type().keys_of(op).empty();
+    });
     constexpr auto kUnlike =
         "the probe's layer is a 16-bit Llama's: RMSNorm, rotary positions, SwiGLU, no biases";
     if (core == ops.end() || model_.intermediate == 0) return leave_out(name, kUnlike);
-    const auto& attention = std::get<Attention>(core->shape);
+    Settings attention = core->type().keys_of(*core).front();
+    const DType dtype = parse_name<DType>(take(attention, "dtype"));
+    const Count window = parse_count(take(attention, "window"));
     Settings cells = cells_of("layer", {{"hidden", model_.hidden},
                                         {"heads", model_.heads},
                                         {"kv_heads", model_.kv_heads},
                                         {"head_dim", model_.head_dim},
                                         {"intermediate", model_.intermediate}});
     Step plain = step;
-    plain.dtype = plain.weight_dtype = plain.kv_dtype = attention.dtype;
-    plain.window = attention.window;
+    plain.dtype = plain.weight_dtype = plain.kv_dtype = dtype;
+    plain.window = window;
     plain.layer_index = -1;
-    if (!is_half(attention.dtype) ||
+    if (!is_half(dtype) ||
         !std::ranges::equal(ops, operators(spelled_out_model({cells.begin() + 1, cells.end()}), plain),
                             same_work)) {
       return leave_out(name, kUnlike);
@@ -198,9 +182,9 @@ class ShapeWriter {
                                {"batch", std::to_string(step.batch)},
                                {"seq", std::to_string(step.seq)},
                                {"context", std::to_string(step.context)},
-                               {"window", std::to_string(attention.window)},
+                               {"window", std::to_string(window)},
                                {"attention", std::string(name_of(step.attention))}});
-    add_on_stacks("layer", cells, attention.dtype, step.attention == AttentionAlgorithm::flash, true);
+    add_on_stacks("layer", cells, dtype, step.attention == AttentionAlgorithm::flash, true);
   }
 
   std::string csv() const {
@@ -221,7 +205,7 @@ class ShapeWriter {
     return text;
   }
 
-  const Job& job_;
+  const Run& run_;
   const Model& model_;
   Hardware hardware_;
   bool names_format_;
@@ -232,12 +216,12 @@ class ShapeWriter {
 
 }  // namespace
 
-LayerShapes layer_shapes(const Job& job, const std::optional<Hardware>& hardware,
+LayerShapes layer_shapes(const Run& run, const std::optional<Hardware>& hardware,
                          std::optional<ProbeStack> only) {
-  if (job.layout.devices() * job.layout.ep > 1)
+  if (run.layout.devices() * run.layout.ep > 1)
     throw InputError("tp, pp, dp, ep: the probe runs a layer on one device");
-  if (job.step.pattern) throw InputError("pattern: the probe has no kernel for attention patterns");
-  return ShapeWriter(job, hardware, only).write();
+  if (run.step.pattern) throw InputError("pattern: the probe has no kernel for attention patterns");
+  return ShapeWriter(run, hardware, only).write();
 }
 
 }  // namespace tilesim

@@ -1,7 +1,7 @@
 // One layer of a model as rows that tilesim-probe can time.
 #pragma once
 
-#include "workloads/jobs/job.hpp"
+#include "workloads/run/run.hpp"
 
 namespace tilesim {
 
@@ -16,7 +16,7 @@ struct LayerShapes {
 
 // A row for each operator, unfused, on each stack that has it (or on `only`), then the whole layer. Without
 // `hardware`, a 16-bit format that nobody chose is left to the probe. Throws InputError if no row remains.
-LayerShapes layer_shapes(const Job& job, const std::optional<Hardware>& hardware,
+LayerShapes layer_shapes(const Run& run, const std::optional<Hardware>& hardware,
                          std::optional<ProbeStack> only);
 
 }  // namespace tilesim

@@ -55,7 +55,7 @@ const Recipes kDram{{"dram__bytes.sum"},
 // crossings.
 const Recipes kL2{{"lts__t_sectors_srcunit_tex.sum"}, {"lts__t_bytes.sum"}};
 
-using Metrics = std::map<std::string, Bytes>;
+using NcuMetrics = std::map<std::string, Bytes>;
 
 bool is_wanted(const std::string& metric) {
   const auto uses = [&](const std::vector<std::string>& recipe) {
@@ -64,7 +64,7 @@ bool is_wanted(const std::string& metric) {
   return std::ranges::any_of(kDram, uses) || std::ranges::any_of(kL2, uses);
 }
 
-std::optional<Bytes> total(const Metrics& metrics, const Recipes& recipes) {
+std::optional<Bytes> total(const NcuMetrics& metrics, const Recipes& recipes) {
   for (const auto& recipe : recipes) {
     if (!std::ranges::all_of(recipe, [&](const std::string& metric) { return metrics.contains(metric); }))
       continue;
@@ -77,7 +77,7 @@ std::optional<Bytes> total(const Metrics& metrics, const Recipes& recipes) {
 
 // The kernels of one row, by the cells that identify each. Several sections may show the same metric of one.
 struct ProfiledRow {
-  std::map<std::vector<std::string>, Metrics> launches;
+  std::map<std::vector<std::string>, NcuMetrics> launches;
   std::optional<Count> steady_calls;
 
   // A sum that lacks one kernel would pass for the row's, so it is no figure at all.
@@ -88,51 +88,51 @@ struct ProfiledRow {
       if (!bytes) return std::nullopt;
       sum += *bytes;
     }
-    return sum / product(steady_calls.value_or(1));
+    return sum / as_double(steady_calls.value_or(1));
   }
 };
 
 // The details page has a line for each metric; the raw page a column, with the units in its first line.
 void read_line(const CsvTable& table, const CsvRow& line, ProfiledRow& row) {
-  const auto figures = std::ranges::find_if(table.columns, [](const std::string& column) {
+  const auto values = std::ranges::find_if(table.columns, [](const std::string& column) {
     return column == "section_name" || column.starts_with("metric_");
   });
-  Metrics& metrics =
-      row.launches[{line.cells.begin(), line.cells.begin() + (figures - table.columns.begin())}];
-  const auto note = [&](const std::string& metric, std::string_view value, std::string_view unit) {
+  NcuMetrics& metrics =
+      row.launches[{line.cells.begin(), line.cells.begin() + (values - table.columns.begin())}];
+  const auto note = [&](const std::string& metric, std::string_view column, std::string_view unit) {
+    if (!is_wanted(metric)) return;
     // This is how ncu shows a metric that the GPU lacks, or that it failed to collect.
-    const std::string text = lower(trim(value));
-    const bool absent = text.empty() || text.ends_with("n/a") || text.ends_with("nan");
-    if (is_wanted(metric) && !absent) metrics.emplace(metric, read_bytes(trim(value), trim(unit)));
+    const std::string text = lower(table.cell(line, column));
+    if (text.empty() || text.ends_with("n/a") || text.ends_with("nan")) return;
+    const bool decimal_commas = table.decimal_marks[table.find(column).value()] == ',';
+    metrics.emplace(metric, read_bytes(decimal_commas ? table.number(line, column) : text, trim(unit)));
   };
-  note(lower(table.cell(line, "metric_name")), table.cell(line, "metric_value"),
-       table.cell(line, "metric_unit"));
-  for (std::size_t i = 0; i < table.columns.size(); ++i) {
-    if (is_wanted(table.columns[i])) note(table.columns[i], line.cells[i], table.rows.front().cells[i]);
-  }
+  note(lower(table.cell(line, "metric_name")), "metric_value", table.cell(line, "metric_unit"));
+  for (std::size_t i = 0; i < table.columns.size(); ++i)
+    note(table.columns[i], table.columns[i], table.rows.front().cells[i]);
   row.steady_calls = range_number(line, "steady ");
 }
 
-Figures simulated_cold(const Case& one) {
-  Job job = one.workload->job();
-  job.conditions.cache = CacheState::cold;
+Metrics simulated_cold(const Case& one) {
+  Run run = one.workload->run();
+  run.conditions.cache = CacheState::cold;
   const Setup& setup = *one.setup;
-  return Workload(job, setup).run(setup.device, setup.stack).result.total;
+  return Workload(run, setup).simulate(setup.device, setup.stack).result.total;
 }
 
 // A lone kernel's counters stop before its last lines are written back. The cache then holds the latest of
 // all that passed through it, and written lines have their share of that.
-Bytes left_dirty(const Figures& figures, const Device& device) {
+Bytes left_dirty(const Metrics& metrics, const Device& device) {
   const std::size_t memory = device.hardware.main_level();
-  if (device.hardware.caches() == 0 || !figures.writes[memory]) return {};
+  if (device.hardware.caches() == 0 || !metrics.writes[memory]) return {};
   const Bytes held = device.hardware.levels[memory - 1].capacity * device.profile.cache_usable;
-  return figures.writes[memory] * std::min(1.0, held / figures.traffic(memory));
+  return metrics.writes[memory] * std::min(1.0, held / metrics.traffic(memory));
 }
 
 // Flushing between a row's kernels sends to memory what would have been handed on in L2. The partial sums of
 // a split kernel are too few to matter, but a layer's activations and standard attention's scores are not.
-bool hands_on_through_cache(const Job& job) {
-  return runs_model(job.op) || job.step.attention == AttentionAlgorithm::standard;
+bool hands_on_through_cache(const Run& run) {
+  return run.model || std::ranges::count(run.spec.options, Setting{"attention", "standard"}) > 0;
 }
 
 }  // namespace
@@ -170,19 +170,20 @@ std::vector<TrafficComparison> compare_traffic(const Suite& suite, const std::ve
     }
     if (!predictions[row].result) continue;
     const Case& one = suite.cases[row];
-    const Job& job = one.workload->job();
+    const Run& run = one.workload->run();
     const bool flushed = !counters.steady;
-    const Figures figures = flushed && job.conditions.cache == CacheState::warm
+    const Metrics metrics = flushed && run.conditions.cache == CacheState::warm
                                 ? simulated_cold(one)
                                 : predictions[row].result->total;
     const auto& levels = one.setup->device.hardware.levels;
     for (std::size_t level = 0; level < levels.size(); ++level) {
       const std::string& name = levels[level].name;
-      if (name == "l2" && counters.l2) compared.push_back({row, name, *counters.l2, figures.traffic(level)});
-      if (name != "hbm" || !counters.dram || (flushed && hands_on_through_cache(job))) continue;
-      Bytes simulated = figures.traffic(level) - (flushed ? left_dirty(figures, one.setup->device) : Bytes{});
+      if (name == "l2" && counters.l2) compared.push_back({row, name, *counters.l2, metrics.traffic(level)});
+      if (name != "hbm" || !counters.dram || (flushed && hands_on_through_cache(run))) continue;
+      Bytes simulated = metrics.traffic(level) - (flushed ? left_dirty(metrics, one.setup->device) : Bytes{});
       // A read is simulated as one pass out of many, and after a flush the probe makes only the first.
-      if (flushed && job.op == "read") simulated = Bytes{product(job.keys.bytes)};
+      const OpResult& first = predictions[row].result->ops.front();
+      if (flushed && first.count < 1) simulated = first.metrics.compulsory / first.count;
       compared.push_back({row, name, *counters.dram, simulated});
     }
   }

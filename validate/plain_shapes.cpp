@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "validate/columns.hpp"
-#include "workloads/jobs/job.hpp"
+#include "workloads/run/run.hpp"
 
 namespace tilesim {
 namespace {
@@ -30,11 +30,11 @@ std::string plain_value(const CsvTable& table, const CsvRow& row, const std::str
 }
 
 // The probe would time the default in place of what a misspelt column says.
-void refuse_slip(const std::string& meant, std::string_view text, const Job& job) {
-  Job scratch{.op = job.op};
+void refuse_slip(const std::string& meant, std::string_view text, const Run& run) {
+  Run scratch{.op = run.op};
   const Fields fields = fields_of(scratch);
   try {
-    if (is_geometry(meant) && runs_model(job.op)) {
+    if (is_geometry(meant) && runs_model(run.op)) {
       parse_count(text);
     } else {
       fields.set(meant, text);
@@ -49,8 +49,8 @@ void refuse_slip(const std::string& meant, std::string_view text, const Job& job
 std::vector<std::string> plain_cells(const CsvTable& table, const CsvRow& row,
                                      const std::vector<std::string>& header,
                                      const std::vector<ColumnMeaning>& meanings) {
-  Job job{.op = lower(table.cell(row, "op"))};
-  const Fields fields = fields_of(job);
+  Run run{.op = lower(table.cell(row, "op"))};
+  const Fields fields = fields_of(run);
   std::vector<std::string> cells(header.size());
   const auto cell_for = [&](const std::string& key) {
     return cells.begin() + (std::ranges::find(header, key) - header.begin());
@@ -69,7 +69,7 @@ std::vector<std::string> plain_cells(const CsvTable& table, const CsvRow& row,
     const std::string& meant = meanings[index].near_miss;
     if (meant.empty() || trim(cells[index]).empty()) continue;
     if (cell_for(meant) == cells.end() || cell_for(meant)->empty())
-      at_place(header[index], [&] { refuse_slip(meant, trim(cells[index]), job); });
+      at_place(header[index], [&] { refuse_slip(meant, trim(cells[index]), run); });
   }
   return cells;
 }

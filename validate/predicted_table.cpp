@@ -28,19 +28,19 @@ std::string predicted_table(const Suite& suite, const std::vector<Prediction>& p
     if (index == columns.size()) header.push_back(columns.emplace_back(name));
     return index;
   };
-  std::vector<std::pair<std::size_t, Measured>> figures{{column("predicted_us"), Measured::latency_us}};
+  std::vector<std::pair<std::size_t, Measured>> metrics{{column("predicted_us"), Measured::latency_us}};
   const std::size_t note = column(note_column(suite.table, predictions));
   const std::size_t error = column("expected_error_pct");
   for (const Measured quantity : quantities) {
     if (quantity != Measured::latency_us)
-      figures.emplace_back(column(fmt::format("predicted_{}", name_of(quantity))), quantity);
+      metrics.emplace_back(column(fmt::format("predicted_{}", name_of(quantity))), quantity);
   }
 
   std::string text = csv_line(header);
   for (std::size_t row = 0; const Prediction& prediction : predictions) {
     std::vector<std::string> cells = suite.table.rows[row++].cells;
     cells.resize(header.size());
-    for (const auto& [index, quantity] : figures) {
+    for (const auto& [index, quantity] : metrics) {
       const std::optional<double> value = prediction.values[quantity];
       cells[index] = !value                                 ? ""
                      : name_of(quantity).ends_with("bytes") ? fmt::format("{:.0f}", *value)

@@ -2,13 +2,19 @@
 
 #include <algorithm>
 
-#include "workloads/model/model_file.hpp"
+#include "workloads/models/model_file.hpp"
 
 namespace tilesim {
 namespace {
 
 bool is_change(std::string_view key) {
   return key.find('.') != std::string_view::npos || key == "cores" || key == "clock";
+}
+
+// The row's own changes come before those of the command line.
+void prepend(RunSpec& spec, const Settings& changes) {
+  auto at = spec.set.begin();
+  for (const auto& [key, text] : changes) at = spec.set.insert(at, fmt::format("{}={}", key, text)) + 1;
 }
 
 bool parses(const Field& field, const std::string& text) {
@@ -29,14 +35,17 @@ Case RowReader::read(const CsvRow& row) {
     const Cells given = cells_of(row, unused);
     Cells cells = given;
     read_setup(row, cells, result);
-    Job job = read_job(row, cells);
-    refuse_near_misses(row, given, Job{.op = job.op});
+    const std::string op = lower(suite_.table.cell(row, "op"));
+    RunSpec spec = result.choice;
+    read_options(row, op, cells, spec);
+    Run run = parse_run(spec, sources_, unused);
+    refuse_near_misses(row, given, Run{.op = op});
     for (const auto& [key, column] : cells) {
-      if (is_job_key(key) || is_geometry(key) || key == "model" || subject_of(key) == Subject::model)
-        unused.push_back(fmt::format("{} is not used by {}", column, job.op));
+      if (is_run_key(key) || is_geometry(key) || key == "model" || subject_of(key) == Subject::model)
+        unused.push_back(fmt::format("{} is not used by {}", column, op));
     }
     result.warnings = std::move(unused);
-    result.workload.emplace(std::move(job), *result.setup);
+    result.workload.emplace(std::move(run), *result.setup);
   } catch (const InputError& error) {
     result.problem = error.what();
   }
@@ -76,17 +85,17 @@ std::string RowReader::text_for(const Field& field, const CsvRow& row, const std
   return at_place(column, [&] { return suite_.table.number(row, column); });
 }
 
-std::shared_ptr<const Setup> RowReader::setup_of(const SetupChoice& choice) {
+std::shared_ptr<const Setup> RowReader::setup_of(const RunSpec& choice) {
   std::vector<std::string> words{choice.hardware, choice.profile, choice.stack, choice.stack_version,
                                  choice.system};
-  for (const auto& [key, text] : choice.settings) words.insert(words.end(), {key, text});
+  words.insert(words.end(), choice.set.begin(), choice.set.end());
   auto& known = setups_[join(words, "\n")];
   if (!known) known = std::make_shared<const Setup>(sources_.setup(choice));
   return known;
 }
 
 void RowReader::read_setup(const CsvRow& row, Cells& cells, Case& result) {
-  SetupChoice& choice = result.choice = overrides_;
+  RunSpec& choice = result.choice = overrides_;
   const auto cell = [&](const char* key) {
     const auto column = cells.extract(key);
     return column ? suite_.table.cell(row, column.mapped()) : "";
@@ -104,10 +113,9 @@ void RowReader::read_setup(const CsvRow& row, Cells& cells, Case& result) {
   }
   if (choice.hardware.empty()) throw InputError("names no hardware; fill in that column, or give --hw");
   if (std::ranges::any_of(cells, is_change, &Cells::value_type::first)) {
-    SetupChoice unchanged = choice;
-    unchanged.settings.clear();
-    const Settings own = read_changes(row, cells, *setup_of(unchanged));
-    choice.settings.insert(choice.settings.begin(), own.begin(), own.end());
+    RunSpec unchanged = choice;
+    unchanged.set.clear();
+    prepend(choice, read_changes(row, cells, *setup_of(unchanged)));
   }
   result.setup = setup_of(choice);
 }
@@ -132,32 +140,37 @@ Settings RowReader::read_changes(const CsvRow& row, Cells& cells, Setup unchange
   return changes;
 }
 
-Job RowReader::read_job(const CsvRow& row, Cells& cells) {
-  Job job{.op = lower(suite_.table.cell(row, "op"))};
-  if (job.op == kFileOp) throw unknown_name("op", job.op, known_ops());
-  const Fields fields = fields_of(job);
+void RowReader::read_options(const CsvRow& row, const std::string& op, Cells& cells, RunSpec& spec) const {
+  if (op == kFileOp) throw unknown_name("op", op, known_ops());
+  Run keys{.op = op};
+  const Fields fields = fields_of(keys);
   for (const Field& field : fields.all()) {
-    const auto column = cells.extract(field.key);
-    if (!column) continue;
-    const std::string text = text_for(field, row, column.mapped());
-    at_place(column.mapped(), [&] {
-      if (parse_scale(text)) throw InputError("'{}' is not a number", text);
-      field.parse(text);
-    });
+    if (const auto column = cells.extract(field.key))
+      spec.options.emplace_back(field.key, text_for(field, row, column.mapped()));
   }
-  if (runs_model(job.op)) job.model = read_model(row, job.op, cells);
-  return job;
+  if (runs_model(op)) return read_model(row, op, cells, spec);
+  spec.op = op;
+  // A file may mix models with single operators.
+  std::erase_if(spec.set, [](const std::string& text) {
+    return subject_of(parse_setting(text).first) == Subject::model;
+  });
 }
 
-Model RowReader::read_model(const CsvRow& row, const std::string& op, Cells& cells) {
+void RowReader::read_model(const CsvRow& row, const std::string& op, Cells& cells, RunSpec& spec) const {
+  spec.layer = op == "layer";
+  if (op == "generate") spec.change("phase", op);
   const auto named = cells.extract("model");
   const auto spelt_out = [&](const char* key) { return cells.contains(key); };
   if (!named && (op != "layer" ||
                  !std::ranges::all_of(std::array{"hidden", "heads", "kv_heads", "head_dim", "intermediate"},
                                       spelt_out)))
     throw InputError("needs 'model'");
-  Model model =
-      named ? sources_.model(located(suite_.table.cell(row, named.mapped()))) : spelled_out_model({});
+  if (named) {
+    spec.model = located(suite_.table.cell(row, named.mapped()));
+  } else {
+    spec.unnamed_model = std::make_shared<const Model>(spelled_out_model({}));
+  }
+  Model model;
   Settings changes;
   const Fields fields = fields_of(model);
   std::erase_if(cells, [&](const auto& cell) {
@@ -165,23 +178,21 @@ Model RowReader::read_model(const CsvRow& row, const std::string& op, Cells& cel
     if (!is_geometry(key) && subject_of(key) != Subject::model) return false;
     const std::string own = key.substr(key.find('.') + 1);
     const Field* field = fields.find(own);
-    changes.emplace_back(own,
+    changes.emplace_back("model." + own,
                          field != nullptr ? text_for(*field, row, column) : suite_.table.cell(row, column));
     return true;
   });
-  change_model(model, changes);
-  change_model(model, model_settings(overrides_.settings));
-  return model;
+  prepend(spec, changes);
 }
 
 // A column is a slip if the row leaves out the key that it resembles, and that key would take its cell.
-void RowReader::refuse_near_misses(const CsvRow& row, const Cells& given, Job job) const {
+void RowReader::refuse_near_misses(const CsvRow& row, const Cells& given, Run run) const {
   for (std::size_t index = 0; index < suite_.meanings.size(); ++index) {
     const std::string& meant = suite_.meanings[index].near_miss;
     const std::string text(trim(row.cells[index]));
     if (meant.empty() || text.empty() || given.contains(meant)) continue;
     Model model;
-    const Fields fields = runs_model(job.op) && is_geometry(meant) ? fields_of(model) : fields_of(job);
+    const Fields fields = runs_model(run.op) && is_geometry(meant) ? fields_of(model) : fields_of(run);
     const Field* field = fields.find(meant);
     const bool names_preset = (meant == "stack" && stack_catalog().has(text)) ||
                               (meant == "system" && system_catalog().has(text)) ||

@@ -3,15 +3,15 @@
 
 #include <map>
 
+#include "validate/harness/benchmark.hpp"
 #include "validate/suite.hpp"
-#include "workloads/jobs/sources.hpp"
 
 namespace tilesim {
 
 class RowReader {
  public:
   // It refers to both. What `overrides` names replaces the rows' columns.
-  RowReader(const Suite& suite, const SetupChoice& overrides) : suite_(suite), overrides_(overrides) {}
+  RowReader(const Suite& suite, const RunSpec& overrides) : suite_(suite), overrides_(overrides) {}
 
   // A row that cannot be read has its `problem`.
   Case read(const CsvRow& row);
@@ -28,14 +28,14 @@ class RowReader {
   std::string text_for(const Field& field, const CsvRow& row, const std::string& column) const;
   void read_setup(const CsvRow& row, Cells& cells, Case& result);
   Settings read_changes(const CsvRow& row, Cells& cells, Setup unchanged);
-  Job read_job(const CsvRow& row, Cells& cells);
-  Model read_model(const CsvRow& row, const std::string& op, Cells& cells);
-  void refuse_near_misses(const CsvRow& row, const Cells& given, Job job) const;
-  std::shared_ptr<const Setup> setup_of(const SetupChoice& choice);
+  void read_options(const CsvRow& row, const std::string& op, Cells& cells, RunSpec& spec) const;
+  void read_model(const CsvRow& row, const std::string& op, Cells& cells, RunSpec& spec) const;
+  void refuse_near_misses(const CsvRow& row, const Cells& given, Run run) const;
+  std::shared_ptr<const Setup> setup_of(const RunSpec& choice);
 
   const Suite& suite_;
-  const SetupChoice& overrides_;
-  Sources sources_;
+  const RunSpec& overrides_;
+  Sources sources_ = open_sources();
   std::map<std::string, std::shared_ptr<const Setup>> setups_;
   std::set<std::string> known_;
 };

@@ -7,8 +7,8 @@
 
 #include "support/limits.hpp"
 #include "validate/row_reader.hpp"
-#include "workloads/jobs/answer.hpp"
-#include "workloads/model/model_file.hpp"
+#include "workloads/models/model_file.hpp"
+#include "workloads/run/answer.hpp"
 
 namespace tilesim {
 namespace {
@@ -28,9 +28,9 @@ void check_size(const CsvTable& table) {
 }
 
 Prediction prediction_of(Case& one) {
-  Answer answer{.choice = one.choice, .setup = *one.setup, .warnings = one.warnings};
+  Answer answer{.setup = *one.setup, .warnings = one.warnings};
   complete(answer, *one.workload);
-  const Figures& total = answer.outcome.result.total;
+  const Metrics& total = answer.outcome.result.total;
   const Hardware& hardware = one.setup->device.hardware;
   Prediction prediction{.note = join(answer.warnings, "; "),
                         .expected_error_pct = answer.basis.expected_error_pct};
@@ -79,7 +79,7 @@ std::string Suite::describe(std::size_t row) const {
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const std::string& column = meanings[i].key;
     const std::string& cell = table.rows[row].cells[i];
-    const bool telling = is_job_key(column) || is_setup_name(column) || column == "operator" ||
+    const bool telling = is_run_key(column) || is_setup_name(column) || column == "operator" ||
                          column == "model" || column.find('.') != std::string::npos;
     const auto differs = [&](const CsvRow& other) {
       return !other.cells[i].empty() && other.cells[i] != cell;
@@ -97,7 +97,7 @@ Model spelled_out_model(const Settings& geometry) {
   return model;
 }
 
-Suite read_suite(const std::filesystem::path& path, const SetupChoice& overrides) {
+Suite read_suite(const std::filesystem::path& path, const RunSpec& overrides) {
   Suite suite{(absolute(path).parent_path().lexically_normal().filename() / path.stem()).string(),
               read_csv(path, "op")};
   check_size(suite.table);

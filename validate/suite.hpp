@@ -5,13 +5,13 @@
 #include <memory>
 
 #include "validate/columns.hpp"
-#include "workloads/jobs/setup.hpp"
-#include "workloads/jobs/workload.hpp"
+#include "workloads/run/setup.hpp"
+#include "workloads/run/workload.hpp"
 
 namespace tilesim {
 
 struct Case {
-  SetupChoice choice;
+  RunSpec choice;
   std::shared_ptr<const Setup> setup;
   std::optional<Workload> workload;
   std::string problem;                // why there is no workload
@@ -39,7 +39,7 @@ struct Suite {
 Model spelled_out_model(const Settings& geometry);
 
 // What `overrides` names replaces the rows' columns.
-Suite read_suite(const std::filesystem::path& path, const SetupChoice& overrides);
+Suite read_suite(const std::filesystem::path& path, const RunSpec& overrides);
 
 // The files given, and the CSV files under the folders given, in order. Tables of targets and Nsight
 // Compute's files are left out of a folder.

@@ -1,11 +1,17 @@
-tilesim_layer(workloads USES tilesim_hw_models PRIVATE nlohmann_json::nlohmann_json)
-# This halves the build, and lets the compiler inline across a folder.
-tilesim_unity_by_folder(workloads)
-# A new operator starts as a copy of another, private names and all.
-file(GLOB operators CONFIGURE_DEPENDS operators/*.cpp)
-set_source_files_properties(${operators} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+tilesim_layer(graph FOLDER graph UNITY USES tilesim_support)
 
-tilesim_embed(workloads model_catalog model model/presets)
-tilesim_embed(workloads family_catalog "model family" model/families)
-tilesim_embed(workloads stack_catalog stack stack/presets)
-tilesim_embed(workloads fitted_stack_catalog "fitted stack" stack/fitted)
+tilesim_layer(stack FOLDER stack UNITY USES tilesim_kernel)
+tilesim_embed(stack stack_catalog stack stack/presets)
+tilesim_embed(stack fitted_stack_catalog "fitted stack" stack/fitted)
+
+add_subdirectory(ops)
+
+# Only models see every operator's own header. The rest go through the interface.
+tilesim_layer(models FOLDER models UNITY USES tilesim_ops ${tilesim_operators} PRIVATE nlohmann_json::nlohmann_json)
+tilesim_embed(models model_catalog model models/presets)
+tilesim_embed(models family_catalog "model family" models/families)
+
+tilesim_layer(passes FOLDER passes UNITY USES tilesim_op_interface PRIVATE tilesim_op_collective)
+tilesim_layer(files FOLDER files UNITY USES tilesim_ops)
+tilesim_layer(compile FOLDER compile UNITY USES tilesim_passes tilesim_machine)
+tilesim_layer(run FOLDER run UNITY USES tilesim_compile tilesim_models tilesim_files)

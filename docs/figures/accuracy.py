@@ -17,7 +17,7 @@ from scatter import draw_scatter
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs" / "accuracy.md"
-PROFILES = ROOT / "hw_models" / "profiles"
+PROFILES = ROOT / "hw_models" / "devices" / "profiles"
 LIST = ROOT / "validate" / "calibration" / "suites.csv"
 KERNELS = ("gemm-bf16", "attention-decode", "attention-prefill")
 # Each GPU, the hand-set profile of its architecture, and the measured GPU that is most like it.

@@ -5,8 +5,10 @@
 
 #include "frontend/cli/options.hpp"
 #include "frontend/text/listing_text.hpp"
-#include "hw_models/hardware_file.hpp"
-#include "workloads/model/model_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "workloads/models/model_file.hpp"
+#include "workloads/run/run.hpp"
+#include "workloads/run/setup.hpp"
 
 namespace tilesim::cli {
 namespace {
@@ -194,8 +196,8 @@ class Completer {
   }
 
   void offer_operator_keys() {
-    Job job{.op = lower(op_)};
-    if (std::ranges::count(single_ops(), job.op) > 0) offer_keys(fields_of(job), "", "=");
+    Run run{.op = lower(op_)};
+    if (std::ranges::count(single_ops(), run.op) > 0) offer_keys(fields_of(run), "", "=");
   }
 
   void offer_operator() {

@@ -25,7 +25,7 @@ Options kernel_options() {
       required(text_option("op", "OP", join(single_ops(), ", "), &Arguments::op, Names::op)),
       list_option("keys", "KEY=VALUE", "its shape, formats and mapping, such as m=512", &Arguments::keys,
                   Names::op, Takes::list),
-      job_options({"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail", "launch",
+      key_options({"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail", "launch",
                    "cache", "clock_mhz", "sustained_s", "place", "prefetch", "memory_reserve", "pattern"}),
       required(hw_option()), setup_options(), map_option(), output_options());
 }

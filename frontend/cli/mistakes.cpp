@@ -22,7 +22,7 @@ std::string likely_meant(const Options& options, Words words, const std::string&
     const bool has_keys = std::ranges::count(options, Names::op, &Option::names) +
                               std::ranges::count(options, Names::op_or_file, &Option::names) >
                           0;
-    if (has_keys && is_job_key(key) && find_option(options, flag_of(key)) == nullptr) return key + "=VALUE";
+    if (has_keys && is_run_key(key) && find_option(options, flag_of(key)) == nullptr) return key + "=VALUE";
     if (key.find('.') != std::string::npos && find_option(options, "--set") != nullptr)
       return "--set " + key + "=VALUE";
     return key == "out" || key == "output" ? "> FILE" : "";

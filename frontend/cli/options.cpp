@@ -21,7 +21,7 @@ std::string default_of(const Field& field) {
   return field.print();
 }
 
-// A job's keys are flags too, so that they are described and checked in one place.
+// A run's keys are flags too, so that they are described and checked in one place.
 Option job_option(const Field& field) {
   Option option{"--" + field.key, placeholder_of(field), std::string(field.meaning)};
   std::ranges::replace(option.name, '_', '-');
@@ -33,10 +33,10 @@ Option job_option(const Field& field) {
   if (field.key == "pattern") option.names = Names::file;
   if (field.key == "place") option.takes = Takes::one_each;
   option.store = [key = field.key](Arguments& arguments, const std::string& text) {
-    if (!arguments.job.empty() && arguments.job.back().first == key) {
-      arguments.job.back().second += ',' + text;
+    if (!arguments.options.empty() && arguments.options.back().first == key) {
+      arguments.options.back().second += ',' + text;
     } else {
-      arguments.job.emplace_back(key, text);
+      arguments.options.emplace_back(key, text);
     }
   };
   return option;
@@ -87,7 +87,7 @@ std::vector<std::string> choices_of(std::string_view key) {
   if (key == "attention") return choices_of<AttentionAlgorithm>();
   if (key == "kv_reserve") return choices_of<KvReserve>();
   if (key == "logits") return choices_of<Logits>();
-  if (key == "launch") return choices_of<Launch>();
+  if (key == "launch") return choices_of<LaunchMode>();
   if (key == "cache") return choices_of<CacheState>();
   if (key == "detail") return choices_of<Detail>();
   if (key == "fusion" || key == "causal" || key == "absorbed" || key == "stream_k") return {"on", "off"};
@@ -175,7 +175,7 @@ Options model_options() {
       switch_option("--layer", "one layer of the commonest kind, with cold weights", &Arguments::layer),
       text_option("--requests", "FILE", "a mixed batch: a CSV file with seq and context for each sequence",
                   &Arguments::requests, Names::file),
-      job_options());
+      key_options());
 }
 
 Options workload_options() {
@@ -184,9 +184,9 @@ Options workload_options() {
                             &Arguments::workload, Names::file));
 }
 
-Options job_options(std::initializer_list<std::string_view> only) {
-  Job job{.op = "step"};
-  const Fields fields = fields_of(job);
+Options key_options(std::initializer_list<std::string_view> only) {
+  Run run{.op = "step"};
+  const Fields fields = fields_of(run);
   Options options;
   options.reserve(fields.all().size());
   for (const Field& field : fields.all()) {

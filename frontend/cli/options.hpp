@@ -20,7 +20,7 @@ std::vector<std::string> choices_of() {
   const auto all = names_of(Enum{});
   return {all.begin(), all.end()};
 }
-// Of a key of a job, where they are a closed set.
+// Of a key of a run, where they are a closed set.
 std::vector<std::string> choices_of(std::string_view key);
 
 // The ops that `kernel` takes.
@@ -55,7 +55,7 @@ Options model_options();
 // The same, or a file in its place.
 Options workload_options();
 // A step's keys as flags: all, or only those named.
-Options job_options(std::initializer_list<std::string_view> only = {});
+Options key_options(std::initializer_list<std::string_view> only = {});
 // All that `run` and `kernel` can print and write.
 Options output_options();
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "support/names.hpp"
-#include "workloads/jobs/question.hpp"
+#include "workloads/run/run_spec.hpp"
 
 namespace tilesim::cli {
 
@@ -15,7 +15,7 @@ enum class Format { table, json, csv };
 constexpr auto names_of(Format /*unused*/) { return names("table", "json", "csv"); }
 
 // Every command's arguments, as typed.
-struct Arguments : Question {
+struct Arguments : RunSpec {
   std::string format;             // empty for the command's usual one
   std::vector<std::string> keys;  // of a single operator
 

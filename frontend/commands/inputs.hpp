@@ -11,16 +11,16 @@ inline Format format_of(const Arguments& arguments) {
 }
 
 // With the single operator that its words name, if any: "gemm", "m=512".
-inline Question question_of(const Arguments& arguments) {
-  Question question = arguments;
+inline RunSpec spec_of(const Arguments& arguments) {
+  RunSpec spec = arguments;
   for (const std::string& word : arguments.keys) {
-    if (question.op.empty() && word.find('=') == std::string::npos) {
-      question.op = word;
+    if (spec.op.empty() && word.find('=') == std::string::npos) {
+      spec.op = word;
     } else {
-      question.job.push_back(parse_setting(word));
+      spec.options.push_back(parse_setting(word));
     }
   }
-  return question;
+  return spec;
 }
 
 }  // namespace tilesim::cli

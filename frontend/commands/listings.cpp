@@ -5,8 +5,9 @@
 #include "frontend/json/listing_json.hpp"
 #include "frontend/text/listing_text.hpp"
 #include "frontend/text/text_table.hpp"
-#include "hw_models/hardware_file.hpp"
-#include "workloads/model/model_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "validate/harness/benchmark.hpp"
+#include "workloads/models/model_file.hpp"
 
 namespace tilesim::cli {
 namespace {
@@ -17,7 +18,7 @@ ShowFormat show_format(const Arguments& arguments, ShowFormat usual) {
 
 // The settings of one subject, which are all that its `show` takes.
 Settings own_settings(const Arguments& arguments, Subject subject, std::string_view rule) {
-  const Settings own = settings_of(subject, setup_choice(arguments).settings);
+  const Settings own = settings_of(subject, arguments.changes());
   if (own.size() < arguments.set.size()) throw InputError("--set: {}", rule);
   return own;
 }
@@ -59,12 +60,12 @@ int print_shown(const Shown& found) {
 
 Shown shown_model(const Arguments& arguments) {
   own_settings(arguments, Subject::model, "a model's keys begin with 'model.'");
-  const Model model = model_of(arguments);
+  const Model model = model_of(arguments, open_sources());
   return {shown(arguments, model, model_text, model_json, model_toml), model.notes};
 }
 
 Shown shown_hardware(const Arguments& arguments) {
-  const Settings settings = setup_choice(arguments).settings;
+  const Settings settings = arguments.changes();
   if (!model_settings(settings).empty()) throw InputError("--set: a device has no model to change");
   Hardware hardware = load_hardware(arguments.hardware);
   change_hardware(hardware, settings);
@@ -138,7 +139,7 @@ int stack_list(const Arguments& arguments) {
 
 int stack_show(const Arguments& arguments) {
   own_settings(arguments, Subject::stack, "a stack's keys begin with 'stack.'");
-  Setup setup = load_setup(setup_choice(arguments));
+  Setup setup = load_setup(arguments);
   print(fmt::format("format_version = {}\n{}", kFormatVersion, fields_of(setup.stack).toml()));
   return kSuccess;
 }

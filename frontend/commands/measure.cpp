@@ -13,6 +13,7 @@
 #include "support/files.hpp"
 #include "support/outputs.hpp"
 #include "validate/description.hpp"
+#include "validate/harness/benchmark.hpp"
 #include "validate/layer_shapes.hpp"
 #include "validate/plain_shapes.hpp"
 
@@ -27,9 +28,11 @@ void check_measure_flags(const Arguments& arguments) {
     std::ranges::replace(flag, '_', '-');
     if (given) throw InputError("--{} {}", flag, reason);
   };
-  for (const auto& [key, text] : arguments.job) {
+  for (const auto& [key, text] : arguments.options) {
     refuse(key == "launch" || key == "clock_mhz" || key == "detail" || key == "logits", key,
            "does not go with measure, which times one layer in a CUDA graph at the GPU's own clock");
+    refuse(key == "memory_reserve" || key == "sustained_s", key,
+           "is an input of simulations, not of measure");
     refuse(key == "cache" && arguments.describe, key, "does not go with --describe");
     refuse(key != "cache" && !model, key, "needs --model");
     refuse(key == "fusion" && parse_flag(text), key, "can only be off: the probe fuses nothing");
@@ -47,7 +50,7 @@ void check_measure_flags(const Arguments& arguments) {
   }
   refuse(model && !arguments.shapes.empty(), "shapes", "does not go with --model");
   refuse(arguments.resume && arguments.overwrite, "resume", "does not go with --overwrite");
-  refuse(model_settings(setup_choice(arguments).settings).size() < arguments.set.size(), "set",
+  refuse(model_settings(arguments.changes()).size() < arguments.set.size(), "set",
          "cannot change a real GPU; here its keys begin with 'model.'");
 }
 
@@ -64,9 +67,9 @@ std::string model_shapes(const Arguments& arguments, const std::optional<Hardwar
   std::optional<ProbeStack> only;
   if (!arguments.stack.empty()) only = parse_name<ProbeStack>(arguments.stack, "--stack");
   std::vector<std::string> warnings;
-  const Job job = job_of(arguments, warnings);
+  const Run run = parse_run(arguments, open_sources(), warnings);
   warn(warnings);
-  const LayerShapes shapes = layer_shapes(job, hardware, only);
+  const LayerShapes shapes = layer_shapes(run, hardware, only);
   for (const std::string& remark : shapes.left_out) warn("left out " + remark);
   return nameless_file(shapes.csv);
 }
@@ -141,7 +144,7 @@ int measure(const Arguments& arguments) {
   if (was_read(arguments.out))
     throw InputError("{}: this command reads it; choose another name", arguments.out);
   pass("hardware", arguments.hardware);
-  for (const auto& [key, text] : arguments.job) {
+  for (const auto& [key, text] : arguments.options) {
     if (key == "cache") pass(key, std::string(name_of(parse_name<CacheState>(text, "--cache"))));
   }
   if (arguments.resume) words.emplace_back("--resume");

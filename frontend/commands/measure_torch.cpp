@@ -8,12 +8,12 @@
 #include <filesystem>
 
 #include "frontend/commands/inputs.hpp"
-#include "workloads/model/model_file.hpp"
+#include "workloads/models/model_file.hpp"
 
 namespace tilesim::cli {
 namespace {
 
-constexpr auto kTorchJobKeys = names("launch", "cache", "phase", "batch", "seq", "context", "window",
+constexpr auto kTorchRunKeys = names("launch", "cache", "phase", "batch", "seq", "context", "window",
                                      "attention", "logits", "dtype", "weight_dtype", "kv_dtype");
 // The only changes to a model that a row can record.
 constexpr auto kTorchModelKeys =
@@ -43,7 +43,7 @@ void check_torch_flags(const Arguments& arguments) {
   refuse(!arguments.stack.empty(), "stack");
   refuse(!arguments.map.empty(), "map");
   refuse(!arguments.requests.empty(), "requests");
-  for (const auto& [key, text] : arguments.job) refuse(std::ranges::count(kTorchJobKeys, key) == 0, key);
+  for (const auto& [key, text] : arguments.options) refuse(std::ranges::count(kTorchRunKeys, key) == 0, key);
   if (arguments.resume && arguments.overwrite) throw InputError("--resume does not go with --overwrite");
   if (!arguments.model.empty() && !arguments.shapes.empty())
     throw InputError("--shapes does not go with --model");
@@ -54,7 +54,7 @@ void check_torch_flags(const Arguments& arguments) {
 Settings changed_sizes(const Arguments& arguments) {
   if (arguments.set.empty()) return {};
   if (arguments.model.empty()) throw InputError("--set needs --model");
-  Settings sizes = model_settings(setup_choice(arguments).settings);
+  Settings sizes = model_settings(arguments.changes());
   const auto is_size = [](const Setting& one) { return std::ranges::count(kTorchModelKeys, one.first) > 0; };
   if (sizes.size() < arguments.set.size() || !std::ranges::all_of(sizes, is_size)) {
     throw InputError("--set: with torch, its keys are model.{}",
@@ -84,7 +84,7 @@ void measure_with_torch(const Arguments& arguments) {
                                  (program.parent_path() / "tilesim-torch").string()};
   Settings flags{{"tilesim", program.string()},    {"out", arguments.out},       {"shapes", arguments.shapes},
                  {"hardware", arguments.hardware}, {"device", arguments.device}, {"model", arguments.model}};
-  for (const auto& [key, text] : arguments.job) flags.emplace_back(key, lower(text));
+  for (const auto& [key, text] : arguments.options) flags.emplace_back(key, lower(text));
   for (const Setting& size : changed_sizes(arguments)) flags.push_back(size);
   for (const auto& [key, text] : flags) {
     if (!text.empty()) words.push_back(fmt::format("{}={}", flag_of_key(key), text));

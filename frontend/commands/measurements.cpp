@@ -11,7 +11,7 @@ namespace tilesim::cli {
 namespace {
 
 std::vector<Suite> read_suites(const Arguments& arguments, const std::vector<std::filesystem::path>& paths) {
-  const SetupChoice overrides = setup_choice(arguments);
+  const RunSpec overrides = arguments;
   // A slip in a flag is one error, not one for each row.
   if (!overrides.hardware.empty()) load_setup(overrides);
   std::vector<Suite> suites;

@@ -7,10 +7,10 @@ namespace tilesim::cli {
 
 int sensitivity(const Arguments& arguments) {
   const Format format = format_of(arguments);
-  const Question question = question_of(arguments);
-  if (question.workload.empty() && question.model.empty() == question.op.empty())
+  const RunSpec spec = spec_of(arguments);
+  if (spec.workload.empty() && spec.model.empty() == spec.op.empty())
     throw InputError("needs either --model or a single operator, or --workload; see --help");
-  const Sensitivity found = sensitivity_of(question);
+  const Sensitivity found = sensitivity_of(spec);
   warn(found.baseline.warnings);
   if (format == Format::json) print(json_text(sensitivity_json(found)));
   if (format == Format::csv) print(csv_text(sensitivity_rows(found)));

@@ -5,8 +5,8 @@
 #include "frontend/text/answer_text.hpp"
 #include "frontend/trace/trace.hpp"
 #include "support/outputs.hpp"
-#include "workloads/jobs/saving.hpp"
-#include "workloads/jobs/sources.hpp"
+#include "validate/harness/benchmark.hpp"
+#include "workloads/run/saving.hpp"
 
 namespace tilesim::cli {
 namespace {
@@ -29,7 +29,7 @@ int answer(const Arguments& arguments) {
   if (arguments.explain && format == Format::csv)
     throw InputError("--explain: goes with --format table or json");
   // The inputs are read first, so that an output that is one of them is refused before the work.
-  Answer found = prepare(arguments, Sources());
+  Answer found = prepare(arguments, open_sources());
   Outputs outputs(arguments.overwrite);
   outputs.claim(arguments.report, OutputKind::report);
   outputs.claim(arguments.trace, OutputKind::trace);
@@ -37,13 +37,15 @@ int answer(const Arguments& arguments) {
   outputs.claim(arguments.save_workload, OutputKind::data);
   outputs.claim(arguments.save_kernels, OutputKind::data);
   if (!arguments.trace.empty()) require_traceable(arguments);
-  found.job.conditions.inspect =
+  found.run.conditions.inspect =
       arguments.explain || !(arguments.report + arguments.trace + arguments.graph).empty();
-  Workload workload(found.job, found.setup);
+  Workload workload(found.run, found.setup);
   complete(found, workload, false, ProgressBar("simulating", ProgressBar::kQuick).progress());
   warn(found.warnings);
-  if (!arguments.save_workload.empty()) outputs.write(arguments.save_workload, saved_workload(arguments));
-  if (!arguments.save_kernels.empty()) outputs.write(arguments.save_kernels, saved_kernels(arguments));
+  if (!arguments.save_workload.empty())
+    outputs.write(arguments.save_workload, saved_workload(arguments, open_sources()));
+  if (!arguments.save_kernels.empty())
+    outputs.write(arguments.save_kernels, saved_kernels(arguments, open_sources()));
   if (!arguments.trace.empty()) outputs.write(arguments.trace, perfetto_trace(found));
   if (!arguments.graph.empty()) outputs.write(arguments.graph, dot_graph(found));
   if (!arguments.report.empty()) outputs.write(arguments.report, run_report(answer_json(found, true)));
@@ -60,9 +62,9 @@ Json comparison_rows(const Comparison& comparison) {
   for (const auto& [label, found] : comparison.runs) {
     for (const OpResult& op : found.outcome.result.ops) {
       const OpResult* before = comparison.op(0, op.name);
-      const bool both = before != nullptr && before->figures.time && op.figures.time;
+      const bool both = before != nullptr && before->metrics.time && op.metrics.time;
       rows.push_back(
-          {{"run", label}, {"speedup", both ? Json(before->figures.time / op.figures.time) : Json()}});
+          {{"run", label}, {"speedup", both ? Json(before->metrics.time / op.metrics.time) : Json()}});
       rows.back().update(op_row(op, found));
     }
   }
@@ -77,7 +79,7 @@ int kernel(const Arguments& arguments) {
   if (arguments.op.empty() || arguments.op.find('=') != std::string::npos)
     throw InputError("needs an op first, as in: tilesim kernel gemm m=512 n=4096 k=4096");
   Arguments whole = arguments;
-  for (const std::string& text : arguments.keys) whole.job.push_back(parse_setting(text));
+  for (const std::string& text : arguments.keys) whole.options.push_back(parse_setting(text));
   return answer(whole);
 }
 

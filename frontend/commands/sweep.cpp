@@ -5,7 +5,7 @@
 #include "frontend/json/study_json.hpp"
 #include "frontend/report/report.hpp"
 #include "frontend/text/study_text.hpp"
-#include "study/rows/results_file.hpp"
+#include "study/results_file.hpp"
 
 namespace tilesim::cli {
 namespace {
@@ -34,13 +34,13 @@ std::string study_file_of(const Arguments& arguments) {
   return file && !op ? word : "";
 }
 
-StudySpec spec_of(const Arguments& arguments) {
+StudySpec study_of(const Arguments& arguments) {
   if (const std::string file = study_file_of(arguments); !file.empty()) {
     const std::string names = arguments.hardware + arguments.profile + arguments.stack +
                               arguments.stack_version + arguments.system + arguments.model +
                               arguments.requests + arguments.workload;
     if (arguments.keys.size() > 1 || !names.empty() || arguments.layer ||
-        arguments.set.size() + arguments.job.size() + arguments.map.size() + arguments.vary.size() +
+        arguments.set.size() + arguments.options.size() + arguments.map.size() + arguments.vary.size() +
                 arguments.study.size() >
             0) {
       throw InputError(
@@ -51,7 +51,7 @@ StudySpec spec_of(const Arguments& arguments) {
     }
     return read_study(file);
   }
-  StudySpec spec{question_of(arguments)};
+  StudySpec spec{spec_of(arguments)};
   for (const std::string& text : arguments.vary) {
     const auto [key, values] = at_place("--vary", [&] { return parse_setting(text); });
     spec.vary(key, split(values, ','));
@@ -77,7 +77,7 @@ void fill(ResultsFile& file, const Study& study, Count jobs, const std::string& 
       // The signal may have reached the network's worker first, and spoilt this row.
       if (stop_signal != 0) return false;
       file.append(row);
-      progress.show(1 - product(file.missing().size()) / product(missing.size()));
+      progress.show(1 - as_double(file.missing().size()) / as_double(missing.size()));
       return true;
     });
   } catch (const std::exception&) {
@@ -99,7 +99,7 @@ int sweep(const Arguments& arguments) {
   const Format format = format_of(arguments);
   if (arguments.resume && arguments.overwrite)
     throw InputError("--resume and --overwrite exclude each other");
-  StudySpec spec = spec_of(arguments);
+  StudySpec spec = study_of(arguments);
   if (!arguments.objectives.empty()) spec.change("objectives", arguments.objectives);
   const std::string origin = study_file_of(arguments);
   const Study study = origin.empty() ? Study(spec) : at_place(origin, [&] { return Study(spec); });

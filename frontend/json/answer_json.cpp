@@ -1,6 +1,6 @@
 #include "frontend/json/answer_json.hpp"
 
-#include "hw_models/area.hpp"
+#include "hw_models/devices/area.hpp"
 
 namespace tilesim {
 namespace {
@@ -20,16 +20,16 @@ Json mapping_json(Mapping mapping) {
 
 Json ratio(Flops flops, Bytes bytes) { return bytes ? Json((flops / bytes).value) : Json(); }
 
-Json waits_json(const Figures& figures, const Hardware& hardware) {
+Json waits_json(const Metrics& metrics, const Hardware& hardware) {
   Json waits = object_with_room(kRoomForLevels);
   for (std::size_t level = 0; level < hardware.levels.size(); ++level)
-    waits[hardware.levels[level].name] = in_microseconds(figures.level_waits[level]);
+    waits[hardware.levels[level].name] = in_microseconds(metrics.level_waits[level]);
   for (const Wait wait : all_values<Wait>())
-    waits[std::string(name_of(wait))] = in_microseconds(figures.waits[wait]);
+    waits[std::string(name_of(wait))] = in_microseconds(metrics.waits[wait]);
   return waits;
 }
 
-void add_figures(Json& json, const Figures& figures, const Hardware& hardware) {
+void add_figures(Json& json, const Metrics& metrics, const Hardware& hardware) {
   const auto by_level = [&](const auto& value_of) {
     Json levels = object_with_room(kRoomForLevels);
     for (std::size_t level = 0; level < hardware.levels.size(); ++level)
@@ -42,21 +42,21 @@ void add_figures(Json& json, const Figures& figures, const Hardware& hardware) {
     levels["link"] = exact_number(std::round(link.value));
     return levels;
   };
-  json["time_us"] = in_microseconds(figures.time);
-  json["busy_us"] = in_microseconds(figures.busy);
-  json["bound"] = figures.bound(hardware);
-  json["flops"] = exact_number(figures.flops.value);
-  json["issued_flops"] = exact_number(figures.issued_flops.value);
-  json["vector_flops"] = exact_number(std::round(figures.vector_flops.value));
-  json["traffic_bytes"] = bytes([&](std::size_t level) { return figures.traffic(level); }, figures.sent);
-  json["read_bytes"] = bytes([&](std::size_t level) { return figures.reads[level]; }, {});
-  json["write_bytes"] = bytes([&](std::size_t level) { return figures.writes[level]; }, figures.sent);
-  json["compulsory_bytes"] = exact_number(figures.compulsory.value);
-  json["intensity"] = ratio(figures.flops, figures.traffic(hardware.main_level()));
-  json["compulsory_intensity"] = ratio(figures.flops, figures.compulsory);
-  json["waits_us"] = waits_json(figures, hardware);
-  json["energy_j"] = figures.energy.value;
-  json["level_energy_j"] = by_level([&](std::size_t level) { return figures.level_energy[level].value; });
+  json["time_us"] = in_microseconds(metrics.time);
+  json["busy_us"] = in_microseconds(metrics.busy);
+  json["bound"] = metrics.bound(hardware);
+  json["flops"] = exact_number(metrics.flops.value);
+  json["issued_flops"] = exact_number(metrics.issued_flops.value);
+  json["vector_flops"] = exact_number(std::round(metrics.vector_flops.value));
+  json["traffic_bytes"] = bytes([&](std::size_t level) { return metrics.traffic(level); }, metrics.sent);
+  json["read_bytes"] = bytes([&](std::size_t level) { return metrics.reads[level]; }, {});
+  json["write_bytes"] = bytes([&](std::size_t level) { return metrics.writes[level]; }, metrics.sent);
+  json["compulsory_bytes"] = exact_number(metrics.compulsory.value);
+  json["intensity"] = ratio(metrics.flops, metrics.traffic(hardware.main_level()));
+  json["compulsory_intensity"] = ratio(metrics.flops, metrics.compulsory);
+  json["waits_us"] = waits_json(metrics, hardware);
+  json["energy_j"] = metrics.energy.value;
+  json["level_energy_j"] = by_level([&](std::size_t level) { return metrics.level_energy[level].value; });
 }
 
 Json kernel_json(const KernelResult& kernel, const Hardware& hardware, bool explained) {
@@ -74,14 +74,14 @@ Json kernel_json(const KernelResult& kernel, const Hardware& hardware, bool expl
   json["occupancy"] = kernel.occupancy.blocks;
   json["occupancy_limit"] = name_of(kernel.occupancy.limit);
   json["count"] = exact_number(kernel.count);
-  json["added_us"] = in_microseconds(kernel.figures.time);
-  json["bound"] = kernel.figures.bound(hardware);
-  json["waits_us"] = waits_json(kernel.figures, hardware);
-  json["padding_waste"] = kernel.figures.waste();
+  json["added_us"] = in_microseconds(kernel.metrics.time);
+  json["bound"] = kernel.metrics.bound(hardware);
+  json["waits_us"] = waits_json(kernel.metrics, hardware);
+  json["padding_waste"] = kernel.metrics.waste();
   json["hit_rate"] = Json::object();
   for (std::size_t level = 0; level < hardware.levels.size(); ++level) {
     if (hardware.levels[level].kind == LevelKind::cache)
-      json["hit_rate"][hardware.levels[level].name] = kernel.figures.hit_rate(level, hardware);
+      json["hit_rate"][hardware.levels[level].name] = kernel.metrics.hit_rate(level, hardware);
   }
   if (!explained) return json;
   json["alternatives"] = Json::array();
@@ -97,35 +97,36 @@ Json kernel_json(const KernelResult& kernel, const Hardware& hardware, bool expl
 }
 
 Json inputs_json(const Answer& answer) {
-  Job job = answer.job;
+  Run run = answer.run;
   Json json = object_with_room(kRoom);
   json["tilesim_version"] = TILESIM_VERSION;
-  json["hw"] = answer.choice.hardware;
+  json["hw"] = answer.run.spec.hardware;
   json["profile"] = answer.setup.device.profile.lineage.back();
-  json["stack"] = answer.choice.stack.empty() ? answer.setup.stack.name : answer.choice.stack;
-  json["stack_version"] = answer.choice.stack_version.empty() ? Json() : Json(answer.choice.stack_version);
-  json["system"] = answer.choice.system.empty() ? Json() : Json(answer.choice.system);
+  json["stack"] = answer.run.spec.stack.empty() ? answer.setup.stack.name : answer.run.spec.stack;
+  json["stack_version"] =
+      answer.run.spec.stack_version.empty() ? Json() : Json(answer.run.spec.stack_version);
+  json["system"] = answer.run.spec.system.empty() ? Json() : Json(answer.run.spec.system);
   // A list, because a key may be scaled twice.
   json["set"] = Json::array();
-  for (const auto& [key, value] : answer.choice.settings)
+  for (const auto& [key, value] : answer.run.spec.changes())
     json["set"].push_back(fmt::format("{}={}", key, value));
-  if (job.model) {
-    json["model"] = answer.model_source;
-    json["layer"] = job.step.layer;
+  if (run.model) {
+    json["model"] = run.spec.model;
+    json["layer"] = run.step.layer;
     json["requests"] = Json::array();
-    for (const Sequences& request : job.step.requests) {
+    for (const Sequences& request : run.step.requests) {
       json["requests"].push_back({{"seq", request.q_len}, {"context", request.kv_len - request.q_len}});
     }
-  } else if (job.file) {
-    json["workload"] = answer.model_source;
+  } else if (run.file) {
+    json["workload"] = run.spec.workload;
   } else {
-    json["op"] = job.op;
+    json["op"] = run.op;
   }
-  json.update(json_of(fields_of(job)));
-  const Fields pins = fields_of(job.pins);
+  json.update(json_of(fields_of(run)));
+  const Fields pins = fields_of(run.keys.pins);
   for (const Field& pin : pins.all()) json.erase(pin.key);
   json["map"] = Json::object();
-  for (const auto& [op, mapping] : job.conditions.pins) json["map"][op] = mapping_json(mapping);
+  for (const auto& [op, mapping] : run.conditions.pins) json["map"][op] = mapping_json(mapping);
   return json;
 }
 
@@ -156,8 +157,8 @@ void add_memory(Json& json, const Answer& answer) {
 std::optional<Json> headline(const Answer& answer, std::string_view key) {
   const Hardware& hardware = answer.setup.device.hardware;
   const Outcome& outcome = answer.outcome;
-  const Figures& total = outcome.result.total;
-  const bool model = answer.job.model.has_value();
+  const Metrics& total = outcome.result.total;
+  const bool model = answer.run.model.has_value();
   if (key == "time_us") return in_microseconds(total.time);
   if (key == "bound") return total.bound(hardware);
   if (key == "flops") return exact_number(total.flops.value);
@@ -167,9 +168,9 @@ std::optional<Json> headline(const Answer& answer, std::string_view key) {
   if (key == "fits") return answer.capacity.fits;
   if (key == "max_batch") return model ? Json(answer.max_batch()) : Json();
   if (key == "max_context") return model ? Json(answer.max_context()) : Json();
-  if (key == "devices" && answer.job.file) return answer.job.keys.devices;
+  if (key == "devices" && answer.run.file) return answer.run.devices;
   if (!model) return std::nullopt;
-  if (key == "devices") return answer.job.layout.devices();
+  if (key == "devices") return answer.run.layout.devices();
   if (key == "tokens_per_s") return answer.tokens() / total.time.value;
   if (key == "steady_tokens_per_s") return answer.tokens() / outcome.period.value;
   if (key == "energy_per_token_j") return outcome.energy.value / answer.tokens();
@@ -186,7 +187,7 @@ Json op_json(const OpResult& op, const Hardware& hardware) {
   json["kind"] = op.kind;
   json["component"] = name_of(op.component);
   json["count"] = exact_number(op.count);
-  add_figures(json, op.figures, hardware);
+  add_figures(json, op.metrics, hardware);
   json["mapping"] = mapping_json(op.mapping);
   if (!op.algorithm.empty()) json["mapping"]["algorithm"] = op.algorithm;
   return json;
@@ -206,7 +207,7 @@ Json answer_json(const Answer& answer, bool explained) {
   add_figures(json, result.total, hardware);
   add_headlines({"clock_mhz", "area_mm2", "ttft_us", "tpot_us", "tokens_per_s", "steady_tokens_per_s",
                  "energy_per_token_j", "devices"});
-  if (answer.job.model) {
+  if (answer.run.model) {
     for (const auto& [layers, busy] : answer.outcome.stages) {
       json["stages"].push_back({{"first_layer", layers.first},
                                 {"layers", layers.end - layers.first},

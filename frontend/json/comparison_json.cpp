@@ -19,10 +19,10 @@ Json comparison_json(const Comparison& comparison, bool explained) {
     for (std::size_t run = 0; run < comparison.runs.size(); ++run) {
       const OpResult* op = comparison.op(run, name);
       const Hardware& hardware = comparison.runs[run].answer.setup.device.hardware;
-      row["time_us"].push_back(op != nullptr ? Json(in_microseconds(op->figures.time)) : Json());
+      row["time_us"].push_back(op != nullptr ? Json(in_microseconds(op->metrics.time)) : Json());
       row["speedup"].push_back(
-          op != nullptr && before != nullptr ? speedup(before->figures.time, op->figures.time) : Json());
-      row["bound"].push_back(op != nullptr ? Json(op->figures.bound(hardware)) : Json());
+          op != nullptr && before != nullptr ? speedup(before->metrics.time, op->metrics.time) : Json());
+      row["bound"].push_back(op != nullptr ? Json(op->metrics.bound(hardware)) : Json());
     }
     json["ops"].push_back(std::move(row));
   }

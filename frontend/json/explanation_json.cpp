@@ -1,8 +1,8 @@
 // What a picture of an answer needs beyond its figures: words, the device's ceilings, and the order of
 // launches.
 #include "frontend/json/answer_json.hpp"
-#include "frontend/text/words.hpp"
-#include "workloads/simulation/inspection.hpp"
+#include "frontend/words/words.hpp"
+#include "workloads/compile/inspection.hpp"
 
 namespace tilesim {
 namespace {
@@ -13,12 +13,12 @@ Bandwidth whole_bandwidth(const MemoryLevel& level, const Hardware& hardware) {
 
 Json ceilings_json(const Answer& answer) {
   const Hardware& hardware = answer.setup.device.hardware;
-  DType dtype = answer.job.step.dtype.value_or(hardware.default_dtype());
+  DType dtype = answer.run.step.dtype.value_or(hardware.default_dtype());
   if (!hardware.product_rate(dtype)) dtype = hardware.default_dtype();
   Json json{{"name", hardware.name},
             {"dtype", name_of(dtype)},
             {"peak_flops", hardware.peak(dtype).value},
-            {"vector_flops", (hardware.vector_rate * hardware.clock * product(hardware.cores)).value},
+            {"vector_flops", (hardware.vector_rate * hardware.clock * as_double(hardware.cores)).value},
             {"ridge", hardware.ridge(dtype)},
             {"link_bytes_per_s", hardware.link_bandwidth.value}};
   for (const MemoryLevel& level : hardware.levels) {
@@ -33,14 +33,14 @@ Json ceilings_json(const Answer& answer) {
 
 // Against the datasheet, while the launch runs.
 Json utilisation_json(const InspectedLaunch& launch, const Hardware& hardware) {
-  const Figures& figures = launch.figures;
-  const Seconds time = std::max(figures.time, figures.busy);
+  const Metrics& metrics = launch.metrics;
+  const Seconds time = std::max(metrics.time, metrics.busy);
   Json json{
-      {"matrix", figures.flops ? figures.flops / hardware.peak(launch.kernel->kernel.dtype) / time : 0}};
+      {"matrix", metrics.flops ? metrics.flops / hardware.peak(launch.kernel->kernel.dtype) / time : 0}};
   for (std::size_t level = 0; level < hardware.levels.size(); ++level)
     json[hardware.levels[level].name] =
-        figures.traffic(level) / whole_bandwidth(hardware.levels[level], hardware) / time;
-  json["link"] = figures.sent && hardware.link_bandwidth ? figures.sent / hardware.link_bandwidth / time : 0;
+        metrics.traffic(level) / whole_bandwidth(hardware.levels[level], hardware) / time;
+  json["link"] = metrics.sent && hardware.link_bandwidth ? metrics.sent / hardware.link_bandwidth / time : 0;
   return json;
 }
 
@@ -48,12 +48,12 @@ void add_segments(Json& timeline, const InspectedStep& step, const Hardware& har
   const InspectedGraph& inspected = *step.micro_batches.front().graphs[step.busiest_kind];
   for (std::size_t index = 0; index < inspected.segments.size(); ++index) {
     const Segment& segment = inspected.graph.segments[index];
-    Json json{{"phase", step.rhythm == Rhythm::prefill ? "prefill" : "decode"},
-              {"repeats", segment.repeats * product(inspected.graph.copies)}};
+    Json json{{"phase", step.mode == PipelineMode::prefill ? "prefill" : "decode"},
+              {"repeats", segment.repeats * as_double(inspected.graph.copies)}};
     for (const InspectedLaunch& launch : inspected.segments[index]) {
       json["launches"].push_back({{"op", segment.ops[launch.op].name},
                                   {"kernel", launch.kernel ? launch.kernel->kernel.name : launch.algorithm},
-                                  {"time_us", in_microseconds(launch.figures.time)},
+                                  {"time_us", in_microseconds(launch.metrics.time)},
                                   {"utilisation", utilisation_json(launch, hardware)}});
     }
     timeline.push_back(std::move(json));

@@ -1,9 +1,9 @@
 #include "frontend/json/listing_json.hpp"
 
-#include "hw_models/area.hpp"
-#include "hw_models/hardware_file.hpp"
-#include "workloads/graph/model_size.hpp"
-#include "workloads/model/model_file.hpp"
+#include "hw_models/devices/area.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "workloads/models/model_file.hpp"
+#include "workloads/models/model_size.hpp"
 
 namespace tilesim {
 
@@ -12,7 +12,8 @@ Json summary_json(const Model& model) {
   return {{"name", model.name},
           {"parameters", exact_number(size.parameters)},
           {"active_parameters", exact_number(size.active_parameters)},
-          {"kv_bytes_per_token", exact_number(size.kv_bytes_per_token.value)}};
+          {"kv_bytes_per_token", exact_number(size.kv_bytes_per_token.value)},
+          {"state_bytes_per_sequence", exact_number(size.state_bytes_per_sequence.value)}};
 }
 
 Json summary_json(const Hardware& hardware) {

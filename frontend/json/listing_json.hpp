@@ -2,8 +2,8 @@
 #pragma once
 
 #include "frontend/json/json.hpp"
-#include "hw_models/hardware.hpp"
-#include "workloads/model/model.hpp"
+#include "hw_models/devices/hardware.hpp"
+#include "workloads/models/model.hpp"
 
 namespace tilesim {
 

@@ -28,7 +28,7 @@ Json study_inputs(const StudySpec& spec) {
       inputs.push_back(
           {{"key", key}, {"value", text.size() > kLongest ? text.substr(0, kLongest) + "..." : text}});
   };
-  const Question& base = spec.base;
+  const RunSpec& base = spec.base;
   for (const auto& [key, text] : Settings{{"model", base.model},
                                           {"op", base.op},
                                           {"workload", base.workload},
@@ -40,7 +40,7 @@ Json study_inputs(const StudySpec& spec) {
                                           {"requests", base.requests},
                                           {"layer", base.layer ? "true" : ""}})
     add(key, text);
-  for (const auto& [key, text] : base.job) add(key, text);
+  for (const auto& [key, text] : base.options) add(key, text);
   add("set", join(base.set, ", "));
   add("map", join(base.map, ", "));
   for (const auto& [name, weight, changes] : spec.workloads) {

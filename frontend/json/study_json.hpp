@@ -4,8 +4,8 @@
 #include "frontend/json/json.hpp"
 #include "study/searches/layout_search.hpp"
 #include "study/searches/sensitivity.hpp"
+#include "study/slices.hpp"
 #include "study/summary/overview.hpp"
-#include "study/summary/slices.hpp"
 
 namespace tilesim {
 

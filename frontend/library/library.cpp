@@ -6,15 +6,16 @@
 #include "frontend/json/answer_json.hpp"
 #include "sim/network/worker.hpp"
 #include "support/text.hpp"
-#include "workloads/jobs/sources.hpp"
+#include "workloads/run/sources.hpp"
 
 // The public header gives these names a second meaning, so it comes last.
 namespace tilesim::inner {
-using tilesim::Figures;
 using tilesim::InputError;
+using tilesim::Metrics;
 }  // namespace tilesim::inner
 
 #include "tilesim/tilesim.hpp"
+#include "validate/harness/benchmark.hpp"
 
 namespace tilesim {
 inline namespace v1 {
@@ -37,27 +38,27 @@ bool find_worker() {
 [[maybe_unused]] const bool kWorkerIsFound = find_worker();
 
 // `op` is empty for a run.
-Question question_of(std::string_view op, const Options& options) {
-  Question question;
+RunSpec spec_of(std::string_view op, const Options& options) {
+  RunSpec spec;
   for (const auto& [key, value] : options) {
     if (key == "set" || key == "map") {
-      (key == "set" ? question.set : question.map).push_back(value.text());
+      (key == "set" ? spec.set : spec.map).push_back(value.text());
     } else {
-      question.change(key, value.text());
+      spec.change(key, value.text());
     }
   }
-  if (question.hardware.empty()) throw InputError("hw: is needed");
-  if (!question.op.empty()) throw InputError("op: is not an option, but the first argument of kernel()");
-  if (!op.empty() && (question.layer || !(question.model + question.requests + question.workload).empty()))
+  if (spec.hardware.empty()) throw InputError("hw: is needed");
+  if (!spec.op.empty()) throw InputError("op: is not an option, but the first argument of kernel()");
+  if (!op.empty() && (spec.layer || !(spec.model + spec.requests + spec.workload).empty()))
     throw InputError("model, layer, requests and workload do not go with kernel()");
-  question.op = op;
-  return question;
+  spec.op = op;
+  return spec;
 }
 
 // Most loops read a few figures, so the JSON waits until it is asked for.
 class Simulation {
  public:
-  Simulation(const Question& question, const Sources& sources) : answer_(ask(question, sources)) {}
+  Simulation(const RunSpec& spec, const Sources& sources) : answer_(ask(spec, sources)) {}
 
   const Answer& answer() const { return answer_; }
   const Json& json() const {
@@ -74,7 +75,7 @@ class Simulation {
 std::shared_ptr<const Simulation> simulation_of(std::string_view op, const Options& options,
                                                 const Sources& sources) {
   try {
-    return std::make_shared<const Simulation>(question_of(op, options), sources);
+    return std::make_shared<const Simulation>(spec_of(op, options), sources);
   } catch (const inner::InputError& error) {
     throw InputError(error.what());
   }
@@ -89,14 +90,14 @@ struct Figures::Data {
   const Answer& answer() const { return simulation->answer(); }
   const Hardware& hardware() const { return answer().setup.device.hardware; }
   const OpResult& op() const { return answer().outcome.result.ops.at(position.value()); }
-  const inner::Figures& figures() const { return position ? op().figures : answer().outcome.result.total; }
+  const inner::Metrics& figures() const { return position ? op().metrics : answer().outcome.result.total; }
   const Json& json() const {
     return position ? simulation->json().at("ops").at(*position) : simulation->json();
   }
 };
 
 struct Simulator::State {
-  Sources sources;
+  Sources sources = open_sources();
 };
 
 std::string_view version() noexcept { return TILESIM_VERSION; }

@@ -8,6 +8,7 @@
 #include <oneapi/tbb/global_control.h>
 
 #include <chrono>
+#include <future>
 
 #include "frontend/commands/listings.hpp"
 #include "frontend/commands/terminal.hpp"
@@ -16,17 +17,18 @@
 #include "frontend/report/report.hpp"
 #include "frontend/text/answer_text.hpp"
 #include "frontend/trace/trace.hpp"
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "sim/cancellation.hpp"
 #include "sim/network/worker.hpp"
-#include "study/rows/results_file.hpp"
+#include "study/results_file.hpp"
 #include "study/summary/pareto.hpp"
 #include "support/files.hpp"
 #include "support/outputs.hpp"
+#include "validate/harness/benchmark.hpp"
 #include "workloads/files/workload_file.hpp"
-#include "workloads/jobs/saving.hpp"
-#include "workloads/jobs/sources.hpp"
-#include "workloads/model/hub_cache.hpp"
-#include "workloads/model/model_file.hpp"
+#include "workloads/models/hub_cache.hpp"
+#include "workloads/models/model_file.hpp"
+#include "workloads/run/saving.hpp"
 
 namespace tilesim::python {
 namespace {
@@ -36,29 +38,53 @@ using Strings = std::vector<std::string>;
 
 Outputs outputs_of(bool overwrite) { return Outputs(overwrite, "{}=True"); }
 
+// Runs `work` on a thread of its own, while this one watches for Ctrl-C. The caller has released the GIL.
+template <class Work>
+auto interruptibly(const Work& work) {
+  // Another Python thread may keep the GIL for milliseconds, so it is not asked for more often.
+  constexpr std::chrono::milliseconds kBetweenChecks{50};
+  std::stop_source stop;
+  auto done = std::async(std::launch::async, [&] {
+    const sim::CancellationScope scope(stop.get_token());
+    return work();
+  });
+  while (done.wait_for(kBetweenChecks) != std::future_status::ready) {
+    const nb::gil_scoped_acquire lock;
+    if (PyErr_CheckSignals() == 0) continue;
+    stop.request_stop();
+    throw nb::python_error();
+  }
+  return done.get();
+}
+
+template <class Result, class... Arguments>
+auto interruptible(Result (*function)(Arguments...)) {
+  return [function](Arguments... arguments) { return interruptibly([&] { return function(arguments...); }); };
+}
+
 // Question::change takes any unknown key for one of --set; here those begin with "set.".
-Question question_of(const Settings& options) {
+RunSpec spec_of(const Settings& options) {
   constexpr std::string_view kSet = "set.";
-  Question question;
+  RunSpec spec;
   for (const auto& [key, value] : options) {
-    const std::size_t changes = question.set.size();
+    const std::size_t changes = spec.set.size();
     if (key.starts_with(kSet)) {
-      question.set.push_back(fmt::format("{}={}", key.substr(kSet.size()), value));
+      spec.set.push_back(fmt::format("{}={}", key.substr(kSet.size()), value));
       continue;
     }
-    question.change(key, value);
-    if (question.set.size() == changes) continue;
-    Job job{.op = question.op.empty() ? "step" : lower(question.op)};
+    spec.change(key, value);
+    if (spec.set.size() == changes) continue;
+    Run run{.op = spec.op.empty() ? "step" : lower(spec.op)};
     Strings known{"hw", "profile", "stack", "stack_version", "system", "set", "map"};
-    if (question.op.empty()) known.insert(known.end(), {"model", "layer", "requests", "workload"});
-    const Fields fields = fields_of(job);
+    if (spec.op.empty()) known.insert(known.end(), {"model", "layer", "requests", "workload"});
+    const Fields fields = fields_of(run);
     for (const Field& field : fields.all()) known.push_back(field.key);
     throw unknown_name("option", key, known);
   }
-  return question;
+  return spec;
 }
 
-bool names_files(const Question& question) {
+bool names_files(const RunSpec& spec) {
   const auto is_file = [](const std::string& name, const Catalog& presets) {
     if (name.empty() || presets.has(name)) return false;
     // A short name such as h100 is in no catalog, and a model's id is a file in the hub's cache.
@@ -69,10 +95,10 @@ bool names_files(const Question& question) {
     const std::string key = lower(trim(std::string_view(setting).substr(0, setting.find('='))));
     return key == "profile" || key == "system";
   };
-  return !question.requests.empty() || !question.workload.empty() ||
-         is_file(question.hardware, device_catalog()) || is_file(question.model, model_catalog()) ||
-         is_file(question.profile, profile_catalog()) || is_file(question.stack, stack_catalog()) ||
-         is_file(question.system, system_catalog()) || std::ranges::any_of(question.set, changes_source);
+  return !spec.requests.empty() || !spec.workload.empty() || is_file(spec.hardware, device_catalog()) ||
+         is_file(spec.model, model_catalog()) || is_file(spec.profile, profile_catalog()) ||
+         is_file(spec.stack, stack_catalog()) || is_file(spec.system, system_catalog()) ||
+         std::ranges::any_of(spec.set, changes_source);
 }
 
 // JSON and text take longer to write than a simulation to run, so Python asks for them when it needs them.
@@ -83,10 +109,13 @@ struct HeldAnswer {
 
 HeldAnswer held_answer(const Settings& options) {
   // A file may change between two calls. Presets cannot, so they are read once.
-  static const Sources presets;
-  const Question question = question_of(options);
-  if (names_files(question)) return {ask(question), true};
-  return {ask(question, presets), false};
+  static const Sources presets = open_sources();
+  const RunSpec spec = spec_of(options);
+  if (names_files(spec)) return {interruptibly([&] { return ask(spec, open_sources()); }), true};
+  // A thread would cost a good part of the usual run.
+  const auto answer = [&] { return ask(spec, presets); };
+  return {std::ranges::count(spec.options, "detail", &Setting::first) > 0 ? interruptibly(answer) : answer(),
+          false};
 }
 
 // None for a null, and for a key that is no headline.
@@ -99,11 +128,11 @@ nb::object headline_of(const HeldAnswer& held, const std::string& key) {
 }
 
 Strings simulate(const Settings& options, const std::string& output) {
-  const Question question = question_of(options);
-  if (output == "workload") return {saved_workload(question)};
-  if (output == "kernels") return {saved_kernels(question)};
-  if (output == "trace") require_traceable(question);
-  const Answer answer = ask(question, output != "answer");
+  const RunSpec spec = spec_of(options);
+  if (output == "workload") return {saved_workload(spec, open_sources())};
+  if (output == "kernels") return {saved_kernels(spec, open_sources())};
+  if (output == "trace") require_traceable(spec);
+  const Answer answer = ask(spec, open_sources(), output != "answer");
   if (output == "trace") return {perfetto_trace(answer)};
   if (output == "graph") return {dot_graph(answer)};
   const bool explained = output == "explanation";
@@ -113,13 +142,13 @@ Strings simulate(const Settings& options, const std::string& output) {
 
 Strings compare_runs(const Settings& options, const Strings& devices, const Strings& variants,
                      const Strings& labels, bool explained) {
-  Comparison comparison = compare(question_of(options), devices, variants, explained);
+  Comparison comparison = compare(spec_of(options), devices, variants, explained);
   for (std::size_t run = 0; run < labels.size(); ++run) comparison.runs.at(run).label = labels[run];
   return {dump(comparison_json(comparison, explained), -1), printable(comparison_text(comparison))};
 }
 
 std::string rank_resources(const Settings& options) {
-  const Sensitivity found = sensitivity_of(question_of(options));
+  const Sensitivity found = sensitivity_of(spec_of(options));
   return dump({{"rows", sensitivity_rows(found)}, {"warnings", found.baseline.warnings}}, -1);
 }
 
@@ -143,7 +172,7 @@ Row row_of(const Json& cells, const Columns& columns) {
 std::string search_layouts(const Settings& options, const std::string& devices, const std::string& max_time) {
   const Count count = at_place("devices", [&] { return parse_count(devices); });
   const Seconds limit = at_place("max_time", [&] { return parse_time_limit(max_time); });
-  const LayoutRanking ranking = rank_layouts(question_of(options), count, limit);
+  const LayoutRanking ranking = rank_layouts(spec_of(options), count, limit);
   Json json{{"columns", columns_json(ranking.columns)}, {"warnings", ranking.warnings}};
   for (const Row& row : ranking.rows) json["rows"].push_back(cells_json(row));
   return dump(json, -1);
@@ -177,21 +206,14 @@ std::string check_study(const std::string& file, const Entries& entries) {
               -1);
 }
 
-// With Ctrl-C, and if asked a bar on standard error.
+// If asked, with a bar on standard error.
 void sweep_points(const Study& study, PointRange range, Count jobs, bool shows_progress,
                   const std::function<void(const Row&)>& take) {
-  // Another Python thread may keep the GIL for milliseconds, so it is not asked for at every row.
-  constexpr std::chrono::milliseconds kBetweenChecks{50};
-  auto checked = std::chrono::steady_clock::now();
   cli::ProgressBar progress(fmt::format("{} points", range.size()));
   Count done = 0;
   run_points(study, range, jobs, [&](const Row& row) {
     take(row);
-    if (shows_progress) progress.show(product(++done) / product(range.size()));
-    if (std::chrono::steady_clock::now() - checked < kBetweenChecks) return true;
-    const nb::gil_scoped_acquire lock;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    checked = std::chrono::steady_clock::now();
+    if (shows_progress) progress.show(as_double(++done) / as_double(range.size()));
     return true;
   });
 }
@@ -309,16 +331,17 @@ void define(nb::module_& module) {
   nb::set_leak_warnings(false);
 
   module.def("ask", held_answer, arg("options"), unlocked);
-  module.def("simulate", simulate, arg("options"), arg("output"), unlocked);
-  module.def("compare", compare_runs, arg("options"), arg("devices"), arg("variants"), arg("labels"),
-             arg("explained"), unlocked);
-  module.def("sensitivity", rank_resources, arg("options"), unlocked);
-  module.def("layouts", search_layouts, arg("options"), arg("devices"), arg("max_time"), unlocked);
-  module.def("check_study", check_study, arg("file"), arg("entries"), unlocked);
-  module.def("study_rows", study_rows, arg("file"), arg("entries"), arg("first"), arg("end"), arg("jobs"),
-             arg("progress"), unlocked);
-  module.def("study_file", study_file, arg("file"), arg("entries"), arg("out"), arg("report"), arg("resume"),
-             arg("overwrite"), arg("jobs"), arg("progress"), unlocked);
+  module.def("simulate", interruptible(simulate), arg("options"), arg("output"), unlocked);
+  module.def("compare", interruptible(compare_runs), arg("options"), arg("devices"), arg("variants"),
+             arg("labels"), arg("explained"), unlocked);
+  module.def("sensitivity", interruptible(rank_resources), arg("options"), unlocked);
+  module.def("layouts", interruptible(search_layouts), arg("options"), arg("devices"), arg("max_time"),
+             unlocked);
+  module.def("check_study", interruptible(check_study), arg("file"), arg("entries"), unlocked);
+  module.def("study_rows", interruptible(study_rows), arg("file"), arg("entries"), arg("first"), arg("end"),
+             arg("jobs"), arg("progress"), unlocked);
+  module.def("study_file", interruptible(study_file), arg("file"), arg("entries"), arg("out"), arg("report"),
+             arg("resume"), arg("overwrite"), arg("jobs"), arg("progress"), unlocked);
   module.def("study_page", study_page, arg("file"), arg("entries"), arg("rows"), unlocked);
   module.def("front", front_of, arg("names"), arg("objectives"), arg("rows"), unlocked);
   module.def("end_idle_threads", end_idle_threads);
@@ -331,7 +354,7 @@ void define(nb::module_& module) {
   module.def("presets", presets, arg("kind"));
   module.def("read_document", read_document, arg("path"));
   module.def(
-      "read_workload", [](const std::string& path) { return read_workload(path).text; }, arg("path"));
+      "read_workload", [](const std::string& path) { return Sources().workload(path)->text; }, arg("path"));
   module.def("save", save, arg("path"), arg("kind"), arg("overwrite"), arg("text").none(), unlocked);
   module.def("hub_cache", [] { return hub_cache().string(); });
   module.def(

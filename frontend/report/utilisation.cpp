@@ -1,4 +1,4 @@
-// Utilisation over time: a lane for each resource, through one pass of each part of the model.
+// Utilisation over time: a strip for each resource, through one pass of each part of the model.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -35,9 +35,9 @@ double pass_time(const Node& segment) {
   return time;
 }
 
-Markup lanes(const Node& segment, double width, Palette& palette) {
+Markup strips(const Node& segment, double width, Palette& palette) {
   constexpr double kStrip = 20;
-  constexpr double kLane = 30;
+  constexpr double kHeight = 30;
   constexpr double kGap = 8;
   const std::vector<Node> launches = segment["launches"].items();
   const double total = pass_time(segment);
@@ -55,17 +55,17 @@ Markup lanes(const Node& segment, double width, Palette& palette) {
       const double share = launch["utilisation"][name].number();
       const double start = std::exchange(now, now + launch["time_us"].number());
       if (share <= 0) continue;
-      steps += svg_rect({x_of(start), top + kLane * (1 - std::min(1.0, share)), x_of(now), top + kLane},
+      steps += svg_rect({x_of(start), top + kHeight * (1 - std::min(1.0, share)), x_of(now), top + kHeight},
                         palette.paint(name),
                         fmt::format("{} ({}): {} of {}", launch["op"].text(), launch["kernel"].text(),
                                     as_share(share), name));
     }
     if (steps.empty()) continue;
-    drawn += svg_rect({left, top, right, top + kLane}, "#f2f4f7") + steps +
-             svg_text({left - 6, top + kLane / 2 + 4}, shortened(name, left - 6), "end") +
+    drawn += svg_rect({left, top, right, top + kHeight}, "#f2f4f7") + steps +
+             svg_text({left - 6, top + kHeight / 2 + 4}, shortened(name, left - 6), "end") +
              svg_text({right + 4, top + 9}, "100%", "start", "tick") +
-             svg_text({right + 4, top + kLane}, "0", "start", "tick");
-    top += kLane + kGap;
+             svg_text({right + 4, top + kHeight}, "0", "start", "tick");
+    top += kHeight + kGap;
   }
   bool dark = false;
   for (const Span& span : operator_spans(segment)) {
@@ -108,7 +108,8 @@ Markup utilisation(const Node& run, Palette& palette) {
     if (run["ttft_us"]) heading.insert(0, segment["phase"].text() + ": ");
     heading += fmt::format(", {}, {}", as_time(time), repeats == 1 ? "once" : as_count(repeats) + " times");
     (time * repeats < kMinorShare * phase_time ? minor : major) +=
-        element("h3", heading) + at_both_widths([&](double width) { return lanes(segment, width, palette); });
+        element("h3", heading) +
+        at_both_widths([&](double width) { return strips(segment, width, palette); });
   }
   return minor.empty() ? major : major + folded("The shorter parts", minor);
 }

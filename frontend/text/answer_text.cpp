@@ -1,6 +1,6 @@
 #include "frontend/text/answer_text.hpp"
 #include "frontend/text/text_table.hpp"
-#include "frontend/text/words.hpp"
+#include "frontend/words/words.hpp"
 
 namespace tilesim {
 namespace {
@@ -22,41 +22,41 @@ std::string operators_text(const Answer& answer) {
   if (result.total.sent) headings.emplace_back(">link");
   headings.insert(headings.end(), {">FLOP/B", ">ideal", "bound", "mapping"});
   TextTable table(headings);
-  const auto add = [&](const std::string& name, const std::string& count, const Figures& figures,
+  const auto add = [&](const std::string& name, const std::string& count, const Metrics& metrics,
                        const std::string& mapping) {
-    std::vector<std::string> cells{name, count, rounded_text(figures.time),
-                                   fmt::format("{:.1f}%", 100 * (figures.time / result.total.time)),
-                                   or_dash(figures.flops)};
+    std::vector<std::string> cells{name, count, rounded_text(metrics.time),
+                                   fmt::format("{:.1f}%", 100 * (metrics.time / result.total.time)),
+                                   or_dash(metrics.flops)};
     for (std::size_t level = 0; level < hardware.levels.size(); ++level)
-      cells.push_back(or_dash(figures.traffic(level)));
-    if (result.total.sent) cells.push_back(or_dash(figures.sent));
-    cells.insert(cells.end(), {intensity(figures.flops, figures.traffic(hardware.main_level())),
-                               intensity(figures.flops, figures.compulsory),
-                               std::string(figures.bound(hardware)), mapping});
+      cells.push_back(or_dash(metrics.traffic(level)));
+    if (result.total.sent) cells.push_back(or_dash(metrics.sent));
+    cells.insert(cells.end(), {intensity(metrics.flops, metrics.traffic(hardware.main_level())),
+                               intensity(metrics.flops, metrics.compulsory),
+                               std::string(metrics.bound(hardware)), mapping});
     table.add(std::move(cells));
   };
   for (const OpResult& op : result.ops)
-    add(op.name, fmt::format("{:.0f}", std::max(1.0, op.count)), op.figures,
+    add(op.name, fmt::format("{:.0f}", std::max(1.0, op.count)), op.metrics,
         op.algorithm.empty() ? describe(op.mapping) : std::string(op.algorithm));
   table.add_rule();
   add("total", "", result.total, "");
   std::string out = table.text();
   out += fmt::format("FLOP/B counts the simulated {} traffic; ideal counts each operand once ({} in all).\n",
                      hardware.main_memory().name, rounded_text(result.total.compulsory));
-  if (answer.job.model && answer.job.layout.devices() > 1)
+  if (answer.run.model && answer.run.layout.devices() > 1)
     out += "Figures are for one device, the busiest.\n";
   if (answer.generates()) out += "Figures are for all the steps together; mappings are the prefill's.\n";
   return out;
 }
 
 void add_time(TextTable& table, const Answer& answer) {
-  const Figures& total = answer.outcome.result.total;
+  const Metrics& total = answer.outcome.result.total;
   std::string time =
       fmt::format("{}, bound by {}", rounded_text(total.time), total.bound(answer.setup.device.hardware));
   if (total.flops) time += "; " + rounded_text(total.flops / total.time);
   table.add({"Time", time});
-  if (!answer.job.model) return;
-  if (!answer.job.step.layer) {
+  if (!answer.run.model) return;
+  if (!answer.run.step.layer) {
     std::string tokens = fmt::format("{} a second, {} each", rounded_text(answer.tokens() / total.time.value),
                                      rounded_text(answer.outcome.energy / answer.tokens()));
     if (answer.generates()) tokens += "; the first after " + rounded_text(answer.outcome.first_token);
@@ -64,7 +64,7 @@ void add_time(TextTable& table, const Answer& answer) {
       tokens += ", then one every " + rounded_text(*answer.time_per_token());
     table.add({"Tokens", tokens});
   }
-  if (const Layout& layout = answer.job.layout; layout.pp > 1) {
+  if (const Layout& layout = answer.run.layout; layout.pp > 1) {
     const auto [least, most] = std::ranges::minmax(answer.outcome.stages, {}, &StageResult::busy);
     table.add(
         {"Pipeline", fmt::format("{} {} a stage busy for {} to {}; kept full, it does {} tokens a second",
@@ -74,7 +74,7 @@ void add_time(TextTable& table, const Answer& answer) {
                                  rounded_text(answer.tokens() / answer.outcome.period.value))});
   }
   EnumArray<Component, Seconds> times{};
-  for (const OpResult& op : answer.outcome.result.ops) times[op.component] += op.figures.time;
+  for (const OpResult& op : answer.outcome.result.ops) times[op.component] += op.metrics.time;
   std::vector<std::string> shares;
   for (const Component component : all_values<Component>()) {
     if (times[component])
@@ -87,7 +87,7 @@ std::string energy_text(const Answer& answer) {
   const Hardware& hardware = answer.setup.device.hardware;
   const Result& result = answer.outcome.result;
   const Watts power = result.total.energy / result.total.time;
-  const Hertz ceiling = answer.job.conditions.clock ? answer.job.conditions.clock : hardware.clock;
+  const Hertz ceiling = answer.run.conditions.clock ? answer.run.conditions.clock : hardware.clock;
   std::string text = fmt::format("{} at {} and {}", rounded_text(result.total.energy), rounded_text(power),
                                  rounded_text(result.clock));
   if (result.clock < ceiling * 0.999) text += ", held down by the power limit";
@@ -112,7 +112,7 @@ void add_memory_rows(TextTable& table, const Answer& answer) {
     table.add({index == hardware.caches() ? "Memory" : "In " + level.name, text});
   }
   std::string verdict = capacity.fits ? "yes" : "NO";
-  const bool whole_model = answer.job.model && !answer.job.step.layer;
+  const bool whole_model = answer.run.model && !answer.run.step.layer;
   const Count max_batch = whole_model ? answer.max_batch() : 0;
   const Count max_context = whole_model ? answer.max_context() : 0;
   if (max_batch + max_context > 0) {
@@ -133,7 +133,7 @@ std::string answer_text(const Answer& answer) {
   add_time(summary, answer);
   summary.add({"Energy", energy_text(answer)});
   add_memory_rows(summary, answer);
-  if (is_collective(answer.job.op)) return out + summary.text();
+  if (is_collective(answer.run.op)) return out + summary.text();
   summary.add({"Basis", fmt::format("{}; expect kernels to be off by about {:.0f}%", answer.basis.account,
                                     answer.basis.expected_error_pct)});
   return out + summary.text();

@@ -1,13 +1,13 @@
 // `compare`, for people.
 #include "frontend/text/answer_text.hpp"
 #include "frontend/text/text_table.hpp"
-#include "frontend/text/words.hpp"
+#include "frontend/words/words.hpp"
 
 namespace tilesim {
 namespace {
 
 const Hardware& hardware_of(const Comparison::Run& run) { return run.answer.setup.device.hardware; }
-const Figures& total_of(const Comparison::Run& run) { return run.answer.outcome.result.total; }
+const Metrics& total_of(const Comparison::Run& run) { return run.answer.outcome.result.total; }
 std::string letter_of(std::size_t run) {
   return run < 26 ? std::string(1, static_cast<char>('A' + run)) : std::to_string(run + 1);
 }
@@ -16,7 +16,7 @@ std::string runs_text(const Comparison& comparison) {
   TextTable table({"", "run", ">time", ">speed-up", "bound", ">energy", ">clock", "fits"});
   for (std::size_t index = 0; index < comparison.runs.size(); ++index) {
     const Comparison::Run& run = comparison.runs[index];
-    const Figures& total = total_of(run);
+    const Metrics& total = total_of(run);
     table.add({letter_of(index), run.label, rounded_text(total.time),
                fmt::format("{:.2f}x", total_of(comparison.runs.front()).time / total.time),
                std::string(total.bound(hardware_of(run))), rounded_text(run.answer.outcome.energy),
@@ -27,12 +27,12 @@ std::string runs_text(const Comparison& comparison) {
 
 // Each run's figures of one operator, or of the whole; null where it has none.
 std::vector<std::string> compared_cells(const Comparison& comparison, std::string name,
-                                        const std::vector<const Figures*>& runs) {
+                                        const std::vector<const Metrics*>& runs) {
   std::vector<std::string> cells{std::move(name)};
-  const Figures* before = runs.front();
+  const Metrics* before = runs.front();
   const std::string_view was = before != nullptr ? before->bound(hardware_of(comparison.runs.front())) : "";
   for (std::size_t index = 0; index < runs.size(); ++index) {
-    const Figures* own = runs[index];
+    const Metrics* own = runs[index];
     const std::string_view bound = own != nullptr ? own->bound(hardware_of(comparison.runs[index])) : "";
     const bool both = before != nullptr && own != nullptr && before->time && own->time;
     cells.push_back(own != nullptr ? rounded_text(own->time) : "-");
@@ -48,7 +48,7 @@ std::string comparison_text(const Comparison& comparison) {
   std::string out = fmt::format("A is {}\n\n", title_of(comparison.runs.front().answer));
   out += runs_text(comparison);
   std::vector<std::string> headings{"operator", ">A", "bound"};
-  std::vector<const Figures*> totals;
+  std::vector<const Metrics*> totals;
   for (const Comparison::Run& run : comparison.runs) {
     if (!totals.empty())
       headings.insert(headings.end(), {'>' + letter_of(totals.size()), ">speed-up", "bound"});
@@ -56,12 +56,12 @@ std::string comparison_text(const Comparison& comparison) {
   }
   TextTable table(headings);
   for (const std::string& name : comparison.operators) {
-    std::vector<const Figures*> figures;
+    std::vector<const Metrics*> metrics;
     for (std::size_t run = 0; run < comparison.runs.size(); ++run) {
       const OpResult* op = comparison.op(run, name);
-      figures.push_back(op != nullptr ? &op->figures : nullptr);
+      metrics.push_back(op != nullptr ? &op->metrics : nullptr);
     }
-    table.add(compared_cells(comparison, name, figures));
+    table.add(compared_cells(comparison, name, metrics));
   }
   table.add_rule();
   table.add(compared_cells(comparison, "total", totals));

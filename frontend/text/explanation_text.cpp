@@ -4,7 +4,7 @@
 
 #include "frontend/text/answer_text.hpp"
 #include "frontend/text/text_table.hpp"
-#include "frontend/text/words.hpp"
+#include "frontend/words/words.hpp"
 
 namespace tilesim {
 namespace {
@@ -39,19 +39,19 @@ std::string waits_text(const Result& result, const Hardware& hardware) {
   const auto text = [&](Seconds time) {
     return time ? fmt::format("{:.{}f}", in_microseconds(time), decimals) : "-";
   };
-  const auto add = [&](const std::string& label, double count, const Figures& figures) {
+  const auto add = [&](const std::string& label, double count, const Metrics& metrics) {
     std::vector<std::string> cells{label, count > 0 ? fmt::format("{:.0f}", std::max(1.0, count)) : "",
-                                   text(figures.time)};
-    const auto own = figures.ranked_waits(hardware);
+                                   text(metrics.time)};
+    const auto own = metrics.ranked_waits(hardware);
     for (const auto& cause : causes)
       cells.push_back(
           text(std::ranges::find(own, cause.first, [](const auto& wait) { return wait.first; })->second));
     table.add(cells);
   };
   for (const OpResult& op : result.ops) {
-    if (op.kernels.empty()) add(op.name, op.count, op.figures);
+    if (op.kernels.empty()) add(op.name, op.count, op.metrics);
     for_each_kernel(op, [&](const std::string& label, const KernelResult& kernel) {
-      add(label, kernel.count, kernel.figures);
+      add(label, kernel.count, kernel.metrics);
     });
   }
   table.add_rule();
@@ -81,9 +81,9 @@ std::string kernels_text(const Result& result, const Hardware& hardware) {
         std::string(name_of(kernel.occupancy.limit)),
         std::to_string(kernel.footprint.thread_registers),
         kernel.footprint.smem ? rounded_text(kernel.footprint.smem) : "-",
-        kernel.figures.issued_flops ? fmt::format("{:.0f}%", 100 * kernel.figures.waste()) : "-"};
+        kernel.metrics.issued_flops ? fmt::format("{:.0f}%", 100 * kernel.metrics.waste()) : "-"};
     for (const std::size_t level : caches)
-      cells.push_back(fmt::format("{:.0f}%", 100 * kernel.figures.hit_rate(level, hardware)));
+      cells.push_back(fmt::format("{:.0f}%", 100 * kernel.metrics.hit_rate(level, hardware)));
     table.add(cells);
   });
   return "\nHow each was cut up: its tile, and the occupancy that a thread's registers and a block's SMEM "
@@ -115,7 +115,7 @@ std::string alternatives_text(const Result& result, const Hardware& hardware) {
 
 std::string levels_text(const Answer& answer) {
   const Hardware& hardware = answer.setup.device.hardware;
-  const Figures& total = answer.outcome.result.total;
+  const Metrics& total = answer.outcome.result.total;
   TextTable table({"level", ">read", ">written", ">FLOP/B", ">of its bandwidth"});
   for (std::size_t index = 0; index < hardware.levels.size(); ++index) {
     const MemoryLevel& level = hardware.levels[index];
@@ -135,7 +135,7 @@ std::string explanation_text(const Answer& answer) {
   const Result& result = answer.outcome.result;
   std::string out = fmt::format("\n{}\n\n", verdict_of(answer));
   out += waits_text(result, hardware);
-  if (is_collective(answer.job.op)) return out;
+  if (is_collective(answer.run.op)) return out;
   out += kernels_text(result, hardware);
   out += alternatives_text(result, hardware);
   return out + levels_text(answer);

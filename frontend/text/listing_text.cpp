@@ -1,11 +1,11 @@
 #include "frontend/text/listing_text.hpp"
 
 #include "frontend/text/text_table.hpp"
-#include "frontend/text/words.hpp"
-#include "hw_models/area.hpp"
-#include "hw_models/hardware_file.hpp"
-#include "workloads/graph/model_size.hpp"
-#include "workloads/model/model_file.hpp"
+#include "frontend/words/words.hpp"
+#include "hw_models/devices/area.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "workloads/models/model_file.hpp"
+#include "workloads/models/model_size.hpp"
 
 namespace tilesim {
 namespace {
@@ -60,9 +60,12 @@ std::string model_text(Model model) {
                fmt::format("{:.1f}%", 100 * parameters / size.parameters)});
   };
   for (const auto& [name, parameters] : size.parts) add_part(name, parameters);
-  std::string out = fmt::format("{}: {} parameters, {} active for a token; {} of 16-bit KV cache a token\n\n",
-                                model.name, count_text(size.parameters), count_text(size.active_parameters),
-                                exact_text(size.kv_bytes_per_token));
+  std::string out = fmt::format(
+      "{}: {} parameters, {} active for a token; {} of 16-bit KV cache a token{}\n\n", model.name,
+      count_text(size.parameters), count_text(size.active_parameters), exact_text(size.kv_bytes_per_token),
+      size.state_bytes_per_sequence
+          ? fmt::format(", and {} of state a sequence", exact_text(size.state_bytes_per_sequence))
+          : "");
   parts.add_rule();
   add_part("total", size.parameters);
   out += parts.text();

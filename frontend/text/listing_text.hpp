@@ -1,9 +1,9 @@
 // Models and devices, for people.
 #pragma once
 
-#include "hw_models/hardware.hpp"
+#include "hw_models/devices/hardware.hpp"
 #include "support/fields.hpp"
-#include "workloads/model/model.hpp"
+#include "workloads/models/model.hpp"
 
 namespace tilesim {
 

@@ -1,8 +1,8 @@
 #include "frontend/text/study_text.hpp"
 
 #include "frontend/text/text_table.hpp"
-#include "frontend/text/words.hpp"
-#include "hw_models/area.hpp"
+#include "frontend/words/words.hpp"
+#include "hw_models/devices/area.hpp"
 
 namespace tilesim {
 namespace {

@@ -1,11 +1,11 @@
 // --graph: a step's operators, and the tasks of its pipeline and kernels, folded for reading.
 #include <set>
 
-#include "frontend/text/words.hpp"
+#include "frontend/timeline/replay.hpp"
 #include "frontend/trace/operator_graph.hpp"
 #include "frontend/trace/trace.hpp"
+#include "frontend/words/words.hpp"
 #include "support/unit_text.hpp"
-#include "workloads/simulation/replay.hpp"
 
 namespace tilesim {
 namespace {
@@ -59,7 +59,7 @@ std::vector<Dot::Node> draw_kernel(Dot& dot, const NumberedLaunch& numbered, con
         std::string name = replay.graph.tasks()[id].name;
         if (name == "start") return name;
         if (place.core != last.core) return "other cores";
-        if (detail != Detail::steps && place.lane != last.lane) return "other lanes";
+        if (detail != Detail::steps && place.slot != last.slot) return "other slots";
         const bool in_loop = name == "loop" || name == "load" || name == "mma" || name == "vector";
         if (!in_loop) return name;
         return place.ordinal < kShown ? fmt::format("{} {}", name, place.ordinal) : "later " + name + "s";
@@ -75,7 +75,7 @@ void draw_pipeline(Dot& dot, const InspectedStep& step, std::string_view phase) 
     return fmt::format("{} {}-{}", many, kShown - 2, count - 2);
   };
   dot.open_cluster({fmt::format("{}: pipeline from empty to empty, {}", phase, time_text(replay.end))});
-  draw_tasks(dot, replay.stages.graph, replay.history, [&](sim::TaskId id) {
+  draw_tasks(dot, replay.stages.machine.graph(), replay.history, [&](sim::TaskId id) {
     const StageTask& task = replay.stages.tasks[id];
     return fmt::format("{}{}, {}", task.send ? "send from " : "",
                        part("stage", "stages", task.stage, step.stages.size()),
@@ -93,9 +93,9 @@ std::string stages_text(const InspectedStep& step, std::size_t kind) {
 }
 
 void draw_step(Dot& dot, const InspectedStep& step, const Answer& answer) {
-  const std::string phase = !answer.job.model                ? answer.job.op
-                            : step.rhythm == Rhythm::prefill ? "prefill"
-                                                             : "decode";
+  const std::string phase = !answer.run.model                    ? answer.run.op
+                            : step.mode == PipelineMode::prefill ? "prefill"
+                                                                 : "decode";
   const auto& graphs = step.micro_batches.front().graphs;
   for (std::size_t kind = 0; kind < graphs.size(); ++kind) {
     dot.open_cluster(
@@ -112,9 +112,9 @@ void draw_step(Dot& dot, const InspectedStep& step, const Answer& answer) {
   for (const NumberedLaunch& numbered : number_launches(*graphs[step.busiest_kind])) {
     if (!numbered.launch->kernel) continue;
     const Kernel& kernel = numbered.launch->kernel->kernel;
-    if (!drawn.emplace(numbered.op->name, kernel.name, kernel.grid.blocks(), kernel.grid.steps()).second)
+    if (!drawn.emplace(numbered.op->name, kernel.name, kernel.grid.blocks(), kernel.grid.iterations()).second)
       continue;
-    std::vector<Dot::Node> nodes = draw_kernel(dot, numbered, kernel, answer.job.conditions.detail);
+    std::vector<Dot::Node> nodes = draw_kernel(dot, numbered, kernel, answer.run.conditions.detail);
     for (const Dot::Node upper : above) dot.keep_above(upper, nodes.front());
     above = drawn.size() % kKernelsInColumn == 0 ? std::vector<Dot::Node>{} : std::move(nodes);
   }

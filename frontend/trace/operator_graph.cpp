@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "workloads/schedule/launch_schedule.hpp"
-#include "workloads/simulation/replay.hpp"
+#include "frontend/timeline/launch_schedule.hpp"
+#include "frontend/timeline/replay.hpp"
 
 namespace tilesim {
 namespace {
@@ -23,10 +23,10 @@ class OperatorPicture {
 
   void draw() {
     for (const Segment& segment : graph_.segments) {
-      const double count = segment.repeats * product(graph_.copies);
-      if (answer_.job.model) dot_.open_cluster({fmt::format("{} x {}", segment_name(segment), count)});
+      const double count = segment.repeats * as_double(graph_.copies);
+      if (answer_.run.model) dot_.open_cluster({fmt::format("{} x {}", segment_name(segment), count)});
       for (const Operator& op : segment.ops) draw_op(op);
-      if (answer_.job.model) dot_.close_cluster();
+      if (answer_.run.model) dot_.close_cluster();
       add_tensors(segment);
       // A segment may have been run once and multiplied.
       if (segment.repeats > 1 && on_device_.contains(&segment.ops.back()) &&
@@ -51,13 +51,13 @@ class OperatorPicture {
   };
 
   void draw_op(const Operator& op) {
-    Figures figures;
+    Metrics metrics;
     for (const NumberedLaunch& numbered : launches_) {
-      if (numbered.op == &op) figures.add(numbered.launch->figures);
+      if (numbered.op == &op) metrics.add(numbered.launch->metrics);
     }
-    Dot::Lines lines{op.name, fmt::format("{}, {}", kind_of(op.shape), rounded_text(figures.time)),
-                     fmt::format("bound: {}", figures.bound(answer_.setup.device.hardware))};
-    if (!figures.time) lines.back() = "hidden";
+    Dot::Lines lines{op.name, fmt::format("{}, {}", op.type().name, rounded_text(metrics.time)),
+                     fmt::format("bound: {}", metrics.bound(answer_.setup.device.hardware))};
+    if (!metrics.time) lines.back() = "hidden";
     for (const Role role : {Role::weights, Role::kv_cache}) {
       Bytes read;
       for (const Use& use : op.reads) read += graph_.tensors[use.tensor].role == role ? use.bytes : Bytes{};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/trace/dot.hpp"
-#include "workloads/jobs/answer.hpp"
+#include "workloads/run/answer.hpp"
 
 namespace tilesim {
 

@@ -2,10 +2,11 @@
 #include <fmt/format.h>
 
 #include "frontend/json/json.hpp"
-#include "frontend/text/words.hpp"
+#include "frontend/timeline/size.hpp"
+#include "frontend/timeline/timeline.hpp"
 #include "frontend/trace/trace.hpp"
-#include "workloads/timeline/size.hpp"
-#include "workloads/timeline/timeline.hpp"
+#include "frontend/words/words.hpp"
+#include "validate/harness/benchmark.hpp"
 
 namespace tilesim {
 namespace {
@@ -100,7 +101,7 @@ class TraceWriter {
       const std::int64_t end = std::max(start + 1, nanoseconds(transfer.end));
       for (const auto& [time, sign] : {std::pair{start, 1}, {end, -1}}) {
         Change& change = changes[time];
-        change.rate += sign * transfer.bytes.value / product(end - start);
+        change.rate += sign * transfer.bytes.value / as_double(end - start);
         change.transfers += sign;
       }
     }
@@ -142,23 +143,23 @@ class TraceWriter {
 
 }  // namespace
 
-void require_traceable(const Question& question) {
+void require_traceable(const RunSpec& spec) {
   std::vector<std::string> ignored;
-  const Detail detail = job_of(question, ignored).conditions.detail;
+  const Detail detail = parse_run(spec, open_sources(), ignored).conditions.detail;
   if (detail == Detail::folded) return;  // the simulation itself is as quick as this check
-  Question quick = question;
+  RunSpec quick = spec;
   quick.change("detail", name_of(Detail::folded));
-  const Answer answer = ask(quick, true);
+  const Answer answer = ask(quick, open_sources(), true);
   at_place("--trace", [&] { check_timeline_size(answer.outcome, detail); });
 }
 
 std::string perfetto_trace(const Answer& answer) {
   const Timeline timeline = at_place("--trace", [&] {
-    return timeline_of(answer.outcome, answer.setup.device.hardware, answer.job.conditions);
+    return timeline_of(answer.outcome, answer.setup.device.hardware, answer.run.conditions);
   });
   return TraceWriter(timeline).write({{"title", title_of(answer)},
                                       {"verdict", verdict_of(answer)},
-                                      {"detail", name_of(answer.job.conditions.detail)},
+                                      {"detail", name_of(answer.run.conditions.detail)},
                                       {"notes", join(timeline.notes, " ")}});
 }
 

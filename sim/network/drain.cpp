@@ -32,7 +32,7 @@ std::vector<double> crossing_units(std::size_t links, std::span<const FoldedFlow
   }
   std::vector<double> units(links);
   for (std::size_t link = 0; link < links; ++link)
-    units[link] = std::max(product(common[link]), product(most[link]) / kMostCrossings);
+    units[link] = std::max(as_double(common[link]), as_double(most[link]) / kMostCrossings);
   return units;
 }
 
@@ -67,7 +67,8 @@ Seconds drain_together(std::span<const Link> links, std::span<const FoldedFlows:
     fmt::format_to(out, "\n{} {}", std::max(1LL, std::llround(flow.bytes / largest * kLargestFlow)),
                    flow.crossings.size());
     for (const auto& [link, count] : flow.crossings)
-      fmt::format_to(out, " {} {}", numbers[link], std::max(1LL, std::llround(product(count) / units[link])));
+      fmt::format_to(out, " {} {}", numbers[link],
+                     std::max(1LL, std::llround(as_double(count) / units[link])));
   }
   static Memo<double> ends;
   return largest / slowest * (*ends.get(job, [&] { return run_job(job); }) * kSlowestLink / kLargestFlow);
@@ -78,7 +79,7 @@ std::vector<FoldedFlows::Flow> on_busiest_link(const FoldedFlows& flows, std::sp
   for (const FoldedFlows::Flow& flow : flows.flows) {
     for (const auto& [link, count] : flow.crossings)
       busy[link] +=
-          flow.bytes * product(count) / (flows.links[link].capacity * shares[flows.links[link].kind]);
+          flow.bytes * as_double(count) / (flows.links[link].capacity * shares[flows.links[link].kind]);
   }
   const auto busiest = static_cast<LinkId>(std::ranges::max_element(busy) - busy.begin());
   std::vector<FoldedFlows::Flow> found;

@@ -2,58 +2,58 @@
 
 #include <cmath>
 
-#include "hw_models/area.hpp"
+#include "hw_models/devices/area.hpp"
 
 namespace tilesim {
 namespace {
 
 struct Measure {
   const char* name;
-  JobKind needs;
+  RunKind needs;
   CellType type;
   Cell (*of)(const Answer&);
 };
 
 Cell whole_bytes(Bytes bytes) { return std::round(bytes.value); }
 
-const Figures& total_of(const Answer& answer) { return answer.outcome.result.total; }
+const Metrics& total_of(const Answer& answer) { return answer.outcome.result.total; }
 
 constexpr Measure kMeasures[] = {
-    {"ttft_us", JobKind::generation, CellType::number,
+    {"ttft_us", RunKind::generation, CellType::number,
      [](const Answer& a) { return Cell(in_microseconds(a.outcome.first_token)); }},
-    {"tpot_us", JobKind::generation, CellType::number,
+    {"tpot_us", RunKind::generation, CellType::number,
      [](const Answer& a) {
        return a.time_per_token() ? Cell(in_microseconds(*a.time_per_token())) : Cell();
      }},
-    {"tokens_per_s", JobKind::step, CellType::number,
+    {"tokens_per_s", RunKind::step, CellType::number,
      [](const Answer& a) { return Cell(a.tokens() / total_of(a).time.value); }},
-    {"steady_tokens_per_s", JobKind::step, CellType::number,
+    {"steady_tokens_per_s", RunKind::step, CellType::number,
      [](const Answer& a) { return Cell(a.tokens() / a.outcome.period.value); }},
-    {"energy_per_token_j", JobKind::step, CellType::number,
+    {"energy_per_token_j", RunKind::step, CellType::number,
      [](const Answer& a) { return Cell(a.outcome.energy.value / a.tokens()); }},
-    {"max_batch", JobKind::step, CellType::integer, [](const Answer& a) { return Cell(a.max_batch()); }},
-    {"clock_mhz", JobKind::single_operator, CellType::number,
+    {"max_batch", RunKind::step, CellType::integer, [](const Answer& a) { return Cell(a.max_batch()); }},
+    {"clock_mhz", RunKind::single_operator, CellType::number,
      [](const Answer& a) { return Cell(a.outcome.result.clock.value / 1e6); }},
-    {"flops", JobKind::single_operator, CellType::number,
+    {"flops", RunKind::single_operator, CellType::number,
      [](const Answer& a) { return Cell(std::round(total_of(a).flops.value)); }},
-    {"traffic_bytes.hbm", JobKind::single_operator, CellType::number,
+    {"traffic_bytes.hbm", RunKind::single_operator, CellType::number,
      [](const Answer& a) { return whole_bytes(total_of(a).traffic(a.setup.device.hardware.main_level())); }},
-    {"memory_bytes.weights", JobKind::step, CellType::number,
+    {"memory_bytes.weights", RunKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.weights); }},
-    {"memory_bytes.kv_cache", JobKind::step, CellType::number,
+    {"memory_bytes.kv_cache", RunKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.kv_cache); }},
-    {"memory_bytes.activations", JobKind::step, CellType::number,
+    {"memory_bytes.activations", RunKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.activations); }},
-    {"memory_bytes.reserve", JobKind::step, CellType::number,
+    {"memory_bytes.reserve", RunKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.reserve); }},
-    {"expected_error_pct", JobKind::single_operator, CellType::number,
+    {"expected_error_pct", RunKind::single_operator, CellType::number,
      [](const Answer& a) { return Cell(std::round(10 * a.basis.expected_error_pct) / 10); }},
 };
 
-Row headline_cells(const Figures& figures, const Hardware& hardware, bool fits, Count devices) {
-  return {in_microseconds(figures.time),
-          std::string(figures.bound(hardware)),
-          figures.energy.value,
+Row headline_cells(const Metrics& metrics, const Hardware& hardware, bool fits, Count devices) {
+  return {in_microseconds(metrics.time),
+          std::string(metrics.bound(hardware)),
+          metrics.energy.value,
           area_of(hardware).value,
           fits,
           devices};
@@ -67,18 +67,18 @@ Columns total_columns() {
 }
 
 Row total_cells(const std::vector<Answer>& answers, const std::vector<double>& weights) {
-  Figures sum;
+  Metrics sum;
   bool fits = true;
   Count devices = 1;
   for (std::size_t index = 0; index < answers.size(); ++index) {
     sum.add(total_of(answers[index]), weights[index]);
     fits = fits && answers[index].capacity.fits;
-    devices = std::max(devices, devices_of(answers[index].job));
+    devices = std::max(devices, answers[index].run.devices);
   }
   return headline_cells(sum, answers.front().setup.device.hardware, fits, devices);
 }
 
-Columns result_columns(JobKind kind) {
+Columns result_columns(RunKind kind) {
   Columns columns = total_columns();
   for (const Measure& measure : kMeasures) {
     if (measure.needs <= kind) columns.push_back({measure.name, measure.type});
@@ -86,12 +86,12 @@ Columns result_columns(JobKind kind) {
   return columns;
 }
 
-Row result_cells(const Answer& answer, JobKind kind) {
-  const JobKind own = answer.generates() ? JobKind::generation
-                      : answer.job.model ? JobKind::step
-                                         : JobKind::single_operator;
+Row result_cells(const Answer& answer, RunKind kind) {
+  const RunKind own = answer.generates() ? RunKind::generation
+                      : answer.run.model ? RunKind::step
+                                         : RunKind::single_operator;
   Row row = headline_cells(total_of(answer), answer.setup.device.hardware, answer.capacity.fits,
-                           devices_of(answer.job));
+                           answer.run.devices);
   for (const Measure& measure : kMeasures) {
     if (measure.needs <= kind) row.push_back(measure.needs <= own ? measure.of(answer) : Cell());
   }

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "study/rows/table.hpp"
-#include "workloads/jobs/answer.hpp"
+#include "workloads/run/answer.hpp"
 
 namespace tilesim {
 
 // Each has the columns of those before it.
-enum class JobKind { single_operator, step, generation };
+enum class RunKind { single_operator, step, generation };
 
-Columns result_columns(JobKind kind);
-Row result_cells(const Answer& answer, JobKind kind);
+Columns result_columns(RunKind kind);
+Row result_cells(const Answer& answer, RunKind kind);
 
 // Of workloads that each run `weight` times. These are also the first of `result_columns`.
 Columns total_columns();

@@ -14,7 +14,7 @@ std::optional<std::size_t> find_column(const Columns& columns, std::string_view 
 
 std::optional<double> number_in(const Cell& cell) {
   if (const auto* flag = std::get_if<bool>(&cell)) return *flag ? 1 : 0;
-  if (const auto* count = std::get_if<Count>(&cell)) return product(*count);
+  if (const auto* count = std::get_if<Count>(&cell)) return as_double(*count);
   if (const auto* number = std::get_if<double>(&cell)) return *number;
   return std::nullopt;
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "hw_models/hardware_file.hpp"
-#include "workloads/jobs/sources.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "validate/harness/benchmark.hpp"
 
 namespace tilesim {
 namespace {
@@ -23,14 +23,14 @@ Settings parse_variant(std::string_view text) {
 }
 
 // Any key that is no option passes for one of --set, which would suggest only its own.
-void vary(Question& question, const Setting& change, const Answer& baseline) {
-  const std::size_t settings = question.set.size();
-  question.change(change.first, change.second);
-  if (question.set.size() == settings || change.first.find('.') != std::string::npos) return;
-  Job job = baseline.job;
+void vary(RunSpec& spec, const Setting& change, const Answer& baseline) {
+  const std::size_t settings = spec.set.size();
+  spec.change(change.first, change.second);
+  if (spec.set.size() == settings || change.first.find('.') != std::string::npos) return;
+  Run run = baseline.run;
   Hardware hardware = baseline.setup.device.hardware;
   std::vector<std::string> known{"hw", "model", "stack", "stack_version"};
-  for (const Fields& fields : {fields_of(job), fields_of(hardware)}) {
+  for (const Fields& fields : {fields_of(run), fields_of(hardware)}) {
     for (const Field& field : fields.all()) known.push_back(field.key);
   }
   if (std::ranges::count(known, change.first) == 0) throw unknown_name("key", change.first, known);
@@ -57,18 +57,18 @@ const OpResult* Comparison::op(std::size_t run, std::string_view name) const {
   return found == ops.end() ? nullptr : &*found;
 }
 
-Comparison compare(const Question& question, const std::vector<std::string>& devices,
+Comparison compare(const RunSpec& spec, const std::vector<std::string>& devices,
                    const std::vector<std::string>& variants, bool inspect, Progress progress) {
   if (devices.size() * (1 + variants.size()) < 2)
     throw InputError("there is nothing to compare; give a second --hw, or a --variant");
   Comparison comparison;
-  const Sources sources;
-  const auto answer_to = [&](const Question& asked) {
+  const Sources sources = open_sources();
+  const auto answer_to = [&](const RunSpec& asked) {
     return ask(asked, sources, inspect,
                progress.part(comparison.runs.size(), devices.size() * (1 + variants.size())));
   };
   for (const std::string& device : devices) {
-    Question plain = question;
+    RunSpec plain = spec;
     plain.hardware = device;
     const Answer answer = answer_to(plain);
     // A file may keep the name of the preset that it starts from.
@@ -77,7 +77,7 @@ Comparison compare(const Question& question, const std::vector<std::string>& dev
     comparison.runs.push_back({name, answer});
     for (const std::string& variant : variants) {
       at_place("--variant " + variant, [&] {
-        Question varied = plain;
+        RunSpec varied = plain;
         for (const Setting& change : parse_variant(variant)) vary(varied, change, answer);
         comparison.runs.push_back(
             {devices.size() > 1 ? fmt::format("{} {}", name, variant) : variant, answer_to(varied)});

@@ -1,7 +1,7 @@
 // One workload on several devices or variants, side by side.
 #pragma once
 
-#include "workloads/jobs/answer.hpp"
+#include "workloads/run/answer.hpp"
 
 namespace tilesim {
 
@@ -18,7 +18,7 @@ struct Comparison {
 };
 
 // Each device as it is, then with each variant: "l2.capacity=x2,batch=8".
-Comparison compare(const Question& question, const std::vector<std::string>& devices,
+Comparison compare(const RunSpec& spec, const std::vector<std::string>& devices,
                    const std::vector<std::string>& variants, bool inspect = false, Progress progress = {});
 
 }  // namespace tilesim

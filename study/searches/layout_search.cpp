@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include "sim/cancellation.hpp"
 #include "study/rows/result_columns.hpp"
 #include "support/limits.hpp"
-#include "workloads/jobs/sources.hpp"
+#include "validate/harness/benchmark.hpp"
 
 namespace tilesim {
 namespace {
@@ -32,14 +33,14 @@ class LayoutSearch {
   LayoutSearch(Answer prepared, Seconds max_time, bool batch_is_given)
       : prepared_(std::move(prepared)), max_time_(max_time), batch_is_given_(batch_is_given) {}
 
-  JobKind kind() const { return prepared_.generates() ? JobKind::generation : JobKind::step; }
-  bool decodes() const { return prepared_.job.step.phase == Phase::decode; }
+  RunKind kind() const { return prepared_.generates() ? RunKind::generation : RunKind::step; }
+  bool decodes() const { return prepared_.run.step.phase == Phase::decode; }
 
   // Time and memory grow with the batch. So it doubles until it fails, and then the gap is halved.
   Trial best_of(const Layout& layout) const {
     constexpr int kHalvings = 4;
     constexpr Count kMostSequences = 1 << 16;
-    if (batch_is_given_) return best_feed(layout, count_of(sequences_of(prepared_.job.step)));
+    if (batch_is_given_) return best_feed(layout, count_of(sequences_of(prepared_.run.step)));
     Trial best = best_feed(layout, layout.dp);
     if (!best.feasible) return best;
     const auto works = [&](Count per_replica) {
@@ -76,10 +77,10 @@ class LayoutSearch {
   Trial run(const Layout& layout, Count batch) const {
     Trial trial{layout, batch};
     Answer answer = prepared_;
-    answer.job.layout = layout;
-    if (!batch_is_given_) answer.job.step.batch = batch;
+    answer.run.layout = layout;
+    if (!batch_is_given_) answer.run.step.batch = batch;
     try {
-      Workload workload(answer.job, answer.setup);
+      Workload workload(answer.run, answer.setup);
       complete(answer, workload);
     } catch (const InputError& error) {
       trial.notes = {error.what()};
@@ -111,48 +112,50 @@ Seconds parse_time_limit(std::string_view text) {
   return limit;
 }
 
-LayoutRanking rank_layouts(const Question& question, Count devices, Seconds max_time,
+LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
                            const std::function<void(double)>& progress) {
   const auto gives = [&](const char* key) {
-    return std::ranges::count(question.job, key, &Setting::first) > 0;
+    return std::ranges::count(spec.options, key, &Setting::first) > 0;
   };
   if (devices < 1 || devices > limits::kDevices)
     throw InputError("devices: must be from 1 to {}", limits::kDevices);
-  if (!question.op.empty()) throw InputError("a single operator has no layout; give a model");
-  if (!question.workload.empty()) throw InputError("a workload file has its layout built in; give a model");
-  const Answer prepared = prepare(question, Sources());
-  const Model& model = *prepared.job.model;
+  if (!spec.op.empty()) throw InputError("a single operator has no layout; give a model");
+  if (!spec.workload.empty()) throw InputError("a workload file has its layout built in; give a model");
+  const Answer prepared = prepare(spec, open_sources());
+  const Model& model = *prepared.run.model;
   require_devices(prepared.setup.device.system, devices);
   if (gives("micro_batches")) throw InputError("micro_batches: is searched, so leave it out");
 
-  // A degree that the question gives is held.
+  // A degree that the spec gives is held.
   std::vector<Layout> layouts = layouts_of(model, devices);
   for (const auto& [key, degree] :
        {std::pair{"tp", &Layout::tp}, {"pp", &Layout::pp}, {"dp", &Layout::dp}, {"ep", &Layout::ep}}) {
     if (!gives(key)) continue;
     std::erase_if(layouts, [&, held = degree](const Layout& layout) {
-      return layout.*held != prepared.job.layout.*held;
+      return layout.*held != prepared.run.layout.*held;
     });
     if (layouts.empty())
       throw InputError("{}: no layout of {} on {} devices has {}", key, model.name, devices,
-                       prepared.job.layout.*degree);
+                       prepared.run.layout.*degree);
   }
 
-  // On one device, what is wrong with the job itself shows before the search.
-  Job alone = prepared.job;
+  // On one device, what is wrong with the run itself shows before the search.
+  Run alone = prepared.run;
   alone.layout = {};
   LayoutRanking ranking{.warnings = Workload(alone, prepared.setup).warnings()};
   ranking.warnings.insert(ranking.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
 
-  const LayoutSearch search(prepared, max_time, gives("batch") || !question.requests.empty());
+  const LayoutSearch search(prepared, max_time, gives("batch") || !spec.requests.empty());
   std::vector<Trial> trials(layouts.size());
   std::mutex mutex;
   Count done = 0;
-  tbb::parallel_for(std::size_t{0}, layouts.size(), [&](std::size_t index) {
-    trials[index] = search.best_of(layouts[index]);
-    const std::lock_guard lock(mutex);
-    if (progress) progress(product(++done) / product(layouts.size()));
-  });
+  tbb::parallel_for(std::size_t{0}, layouts.size(),
+                    [&, token = sim::CancellationScope::current()](std::size_t index) {
+                      const sim::CancellationScope scope(token);
+                      trials[index] = search.best_of(layouts[index]);
+                      const std::lock_guard lock(mutex);
+                      if (progress) progress(as_double(++done) / as_double(layouts.size()));
+                    });
   std::ranges::stable_sort(trials, std::greater{}, &Trial::merit);
 
   for (const char* name : {"tp", "pp", "dp", "ep", "micro_batches", "batch"})

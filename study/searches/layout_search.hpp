@@ -2,7 +2,7 @@
 #pragma once
 
 #include "study/rows/table.hpp"
-#include "workloads/jobs/question.hpp"
+#include "workloads/run/run_spec.hpp"
 
 namespace tilesim {
 
@@ -16,9 +16,9 @@ struct LayoutRanking {
 // "50ms" as a `max_time`; empty text sets no limit.
 Seconds parse_time_limit(std::string_view text);
 
-// Tries every layout with several numbers of micro-batches and, unless the question gives one, of batch. A
+// Tries every layout with several numbers of micro-batches and, unless the spec gives one, of batch. A
 // `max_time` of 0 sets no limit. Runs on all cores, and calls `progress` from one thread at a time.
-LayoutRanking rank_layouts(const Question& question, Count devices, Seconds max_time,
+LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
                            const std::function<void(double share)>& progress = nullptr);
 
 }  // namespace tilesim

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "hw_models/area.hpp"
-#include "hw_models/hardware_file.hpp"
-#include "workloads/jobs/sources.hpp"
+#include "hw_models/devices/area.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "sim/cancellation.hpp"
+#include "validate/harness/benchmark.hpp"
 
 namespace tilesim {
 namespace {
@@ -20,20 +21,20 @@ std::vector<std::string> resources_of(const Answer& baseline) {
   return keys;
 }
 
-Sensitivity::Change change_of(Question question, const Sources& sources, const Answer& baseline,
+Sensitivity::Change change_of(RunSpec spec, const Sources& sources, const Answer& baseline,
                               const std::string& key, double factor) {
   try {
-    question.change(key, fmt::format("x{}", factor));
-    Answer answer = prepare(question, sources);
+    spec.change(key, fmt::format("x{}", factor));
+    Answer answer = prepare(spec, sources);
     Device& device = answer.setup.device;
     if (key == "link.bandwidth") {
       // A system may give its devices a rate of its own, which is then the one to scale.
       device.system = baseline.setup.device.system;
       device.system.node.bandwidth *= factor;
     }
-    Workload workload(answer.job, answer.setup);
+    Workload workload(answer.run, answer.setup);
     complete(answer, workload);
-    const Figures& total = answer.outcome.result.total;
+    const Metrics& total = answer.outcome.result.total;
     return {factor,
             total.time,
             baseline.outcome.result.total.time / total.time,
@@ -48,19 +49,21 @@ Sensitivity::Change change_of(Question question, const Sources& sources, const A
 
 }  // namespace
 
-Sensitivity sensitivity_of(const Question& question) {
-  const Sources sources;
-  Sensitivity found{ask(question, sources)};
+Sensitivity sensitivity_of(const RunSpec& spec) {
+  const Sources sources = open_sources();
+  Sensitivity found{ask(spec, sources)};
   Hardware hardware = found.baseline.setup.device.hardware;
   const Fields fields = fields_of(hardware);
   for (const std::string& key : resources_of(found.baseline))
     found.resources.push_back({key, fields.find(key)->print()});
   constexpr std::size_t kFactors = kSensitivityFactors.size();
-  tbb::parallel_for(std::size_t{0}, found.resources.size() * kFactors, [&](std::size_t index) {
-    Sensitivity::Resource& resource = found.resources[index / kFactors];
-    resource.changes[index % kFactors] =
-        change_of(question, sources, found.baseline, resource.key, kSensitivityFactors[index % kFactors]);
-  });
+  tbb::parallel_for(std::size_t{0}, found.resources.size() * kFactors,
+                    [&, token = sim::CancellationScope::current()](std::size_t index) {
+                      const sim::CancellationScope scope(token);
+                      Sensitivity::Resource& resource = found.resources[index / kFactors];
+                      resource.changes[index % kFactors] = change_of(
+                          spec, sources, found.baseline, resource.key, kSensitivityFactors[index % kFactors]);
+                    });
   std::ranges::stable_sort(found.resources, std::greater{}, [](const Sensitivity::Resource& resource) {
     return resource.changes.back().speedup;
   });

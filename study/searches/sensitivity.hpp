@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "workloads/jobs/answer.hpp"
+#include "workloads/run/answer.hpp"
 
 namespace tilesim {
 
@@ -31,6 +31,6 @@ struct Sensitivity {
 };
 
 // Every change is tiled anew. Runs on all cores.
-Sensitivity sensitivity_of(const Question& question);
+Sensitivity sensitivity_of(const RunSpec& spec);
 
 }  // namespace tilesim

@@ -48,7 +48,7 @@ KeyKind kind_of_key(std::string_view key) {
           names("hw", "profile", "stack", "stack_version", "system", "model", "requests", "op", "workload"),
           key) > 0)
     return KeyKind::source;
-  if (key == "layer" || key.starts_with("map.") || is_job_key(key)) return KeyKind::option;
+  if (key == "layer" || key.starts_with("map.") || is_run_key(key)) return KeyKind::option;
   return key.starts_with("model.") ? KeyKind::model_figure : KeyKind::hardware_figure;
 }
 

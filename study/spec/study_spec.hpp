@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "workloads/jobs/question.hpp"
+#include "workloads/run/run_spec.hpp"
 
 namespace tilesim {
 
@@ -18,7 +18,7 @@ struct StudySpec {
     Settings changes = {};
   };
 
-  Question base;
+  RunSpec base;
   std::vector<Varied> varied;  // the last changes fastest
   std::vector<Weighted> workloads;
   Count samples = 0;  // random points, in place of every combination
@@ -40,7 +40,7 @@ struct StudySpec {
 StudySpec parse_study(std::string_view text, const std::string& origin);
 StudySpec read_study(const std::filesystem::path& path);
 
-// Which part of a question a key changes. A source is a name, such as `hw` or `model`.
+// Which part of a spec a key changes. A source is a name, such as `hw` or `model`.
 enum class KeyKind { source, option, model_figure, hardware_figure };
 KeyKind kind_of_key(std::string_view key);
 // As columns have it: in lower case, with _ between words, and without "set.".

@@ -39,7 +39,7 @@ double in_unit(const Amount& amount, const std::string& unit) {
 }
 
 Count checked_length(double points) {
-  if (!(points <= product(kMostPoints)))
+  if (!(points <= as_double(kMostPoints)))
     throw InputError("has {:.3g} values, and the limit is {}", points, kMostPoints);
   return static_cast<Count>(points);
 }
@@ -95,7 +95,7 @@ std::string Values::Run::between(double share, int digits) const {
 
 std::string Values::Run::at(Count index) const {
   constexpr int kDigits = 10;
-  return between(count > 1 ? product(index) / product(count - 1) : 0, kDigits);
+  return between(count > 1 ? as_double(index) / as_double(count - 1) : 0, kDigits);
 }
 
 Values::Values(const std::vector<std::string>& items, Domain domain, bool sampled) : domain_(domain) {
@@ -113,7 +113,7 @@ Values::Values(const std::vector<std::string>& items, Domain domain, bool sample
 
 void Values::add(Run run) {
   run.first = size_;
-  size_ = checked_length(product(size_ + run.count));
+  size_ = checked_length(as_double(size_ + run.count));
   runs_.push_back(std::move(run));
 }
 
@@ -143,27 +143,27 @@ void Values::add_range(std::string_view text, Domain domain, bool sampled) {
     const double stride = step.empty() ? 1 : in_unit(parse_amount(step.substr(1)), run.unit);
     if (stride <= 0 || !std::isfinite(stride)) throw InputError("its step must be above 0, and finite");
     run.count = checked_length(std::floor((run.to - run.from) / stride + kSlack) + 1);
-    run.to = run.from + stride * product(run.count - 1);
+    run.to = run.from + stride * as_double(run.count - 1);
   } else if (step.starts_with('x')) {
     const double factor = parse_number(step.substr(1));
     if (factor <= 1) throw InputError("its factor must be above 1");
     run.count = checked_length(std::floor(std::log(run.to / run.from) / std::log(factor) + kSlack) + 1);
-    run.to = run.from * std::pow(factor, product(run.count - 1));
+    run.to = run.from * std::pow(factor, as_double(run.count - 1));
   } else if (step.empty() || step == "log") {
     if (!sampled) throw InputError("needs --samples, or else {}", kSteps);
     run.stepless = true;
   } else if (step.size() > 3 && (step.starts_with("lin") || step.starts_with("log"))) {
-    run.count = checked_length(product(parse_count(step.substr(3))));
+    run.count = checked_length(as_double(parse_count(step.substr(3))));
     if (run.count < 2) throw InputError("needs at least 2 points");
   } else {
     throw InputError("'{}' is not a step; write {}", step, kSteps);
   }
 
-  asked_ = checked_length(product(asked_ + run.count));
+  asked_ = checked_length(as_double(asked_ + run.count));
 
   // Where steps are shorter than 1, rounding would repeat a value, so those become steps of 1.
   if (run.whole && run.count > 1) {
-    const double steps = product(run.count - 1);
+    const double steps = as_double(run.count - 1);
     const double factor = run.geometric ? std::pow(run.to / run.from, 1 / steps) : 1;
     const double stride = run.geometric ? 0 : (run.to - run.from) / steps;
     Run dense = run;
@@ -196,7 +196,7 @@ std::string Values::sample(std::uint64_t random) const {
     run.from -= 0.499;
     run.to += 0.499;
   }
-  return run.between(product(scramble(random) >> 11U) * 0x1p-53, kDigits);
+  return run.between(as_double(scramble(random) >> 11U) * 0x1p-53, kDigits);
 }
 
 std::vector<std::string> Values::landmarks() const {

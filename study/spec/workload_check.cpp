@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "hw_models/hardware_file.hpp"
-#include "study/fixed_area.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "study/spec/fixed_area.hpp"
 #include "support/files.hpp"
 #include "workloads/files/workload_file.hpp"
-#include "workloads/model/model_file.hpp"
+#include "workloads/models/model_file.hpp"
 
 namespace tilesim {
 namespace {
@@ -18,22 +18,23 @@ std::vector<std::string> names_for(std::string_view key, const std::string& fixe
   return at_place(key, [&] { return Values(found->values, Domain::names, false).landmarks(); });
 }
 
-std::vector<SetupChoice> setups_of(const Question& question, const std::vector<StudySpec::Varied>& varied) {
+std::vector<RunSpec> setups_of(const RunSpec& spec, const std::vector<StudySpec::Varied>& varied) {
   constexpr std::size_t kMostSetups = 4000;
-  std::vector<SetupChoice> all{setup_choice(question)};
+  std::vector<RunSpec> all{spec};
   // Other settings may suit only some of the devices.
-  std::erase_if(all.front().settings, [](const Setting& setting) {
-    return setting.first != "profile" && setting.first != "system";
+  std::erase_if(all.front().set, [](const std::string& text) {
+    const std::string key = parse_setting(text).first;
+    return key != "profile" && key != "system";
   });
-  for (const auto& [key, member] : {std::pair{"hw", &SetupChoice::hardware},
-                                    {"profile", &SetupChoice::profile},
-                                    {"stack", &SetupChoice::stack},
-                                    {"stack_version", &SetupChoice::stack_version},
-                                    {"system", &SetupChoice::system}}) {
+  for (const auto& [key, member] : {std::pair{"hw", &RunSpec::hardware},
+                                    {"profile", &RunSpec::profile},
+                                    {"stack", &RunSpec::stack},
+                                    {"stack_version", &RunSpec::stack_version},
+                                    {"system", &RunSpec::system}}) {
     const std::vector<std::string> names = names_for(key, all.front().*member, varied);
     if (all.size() * names.size() > kMostSetups)
       throw InputError("hw, profile, stack and system make over {} combinations", kMostSetups);
-    for (const SetupChoice& choice : std::exchange(all, {})) {
+    for (const RunSpec& choice : std::exchange(all, {})) {
       for (const std::string& name : names) {
         all.emplace_back(choice).*member = name;
       }
@@ -65,31 +66,31 @@ bool any_takes(const std::vector<Item>& items, const Try& attempt) {
 
 }  // namespace
 
-WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySpec::Varied>& varied,
+WorkloadCheck::WorkloadCheck(const RunSpec& spec, const std::vector<StudySpec::Varied>& varied,
                              const Sources& sources) {
   std::string previous;
-  for (const SetupChoice& choice : setups_of(question, varied)) {
+  for (const RunSpec& choice : setups_of(spec, varied)) {
     if (choice.hardware.empty()) throw InputError("needs hw, either given or varied");
     const Setup setup = sources.setup(choice);
     digest_ = hash_text(setup_text(setup), digest_);
     if (std::exchange(previous, choice.hardware) != choice.hardware) setups_.push_back(setup);
   }
   const char* usual_op = "step";
-  for (const std::string& name : names_for("workload", question.workload, varied)) {
+  for (const std::string& name : names_for("workload", spec.workload, varied)) {
     if (name.empty()) continue;
     usual_op = kFileOp;
     const std::shared_ptr<const WorkloadFile> file = sources.workload(name);
     digest_ = hash_text(file->text, digest_);
-    for (SetupChoice choice : setups_of(question, varied)) {
+    for (RunSpec choice : setups_of(spec, varied)) {
       if (choice.stack.empty()) choice.stack = file->stack;
       if (choice.system.empty()) choice.system = file->system;
       digest_ = hash_text(setup_text(sources.setup(choice)), digest_);
     }
   }
-  for (const std::string& op : names_for("op", question.op, varied))
-    fields_of(jobs_.emplace_back(Job{.op = op.empty() ? usual_op : lower(op)}));
+  for (const std::string& op : names_for("op", spec.op, varied))
+    fields_of(jobs_.emplace_back(Run{.op = op.empty() ? usual_op : lower(op)}));
   const bool single_operator = !runs_model(jobs_.front().op);
-  for (const std::string& name : names_for("model", question.model, varied)) {
+  for (const std::string& name : names_for("model", spec.model, varied)) {
     if (!name.empty() && jobs_.front().op == kFileOp)
       throw InputError("model: does not go with a workload file");
     if (name.empty() != single_operator)
@@ -97,7 +98,7 @@ WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySp
     if (single_operator) continue;
     digest_ = hash_text(model_toml(models_.emplace_back(sources.model(name))), digest_);
   }
-  for (const std::string& name : names_for("requests", question.requests, varied)) {
+  for (const std::string& name : names_for("requests", spec.requests, varied)) {
     if (name.empty()) continue;
     if (single_operator) throw InputError("requests: a single operator has none");
     std::vector<std::string> warnings;
@@ -105,14 +106,14 @@ WorkloadCheck::WorkloadCheck(const Question& question, const std::vector<StudySp
       digest_ = hash_text(fmt::format("{} {},", request.q_len, request.kv_len), digest_);
   }
 
-  Settings own = question.job;
-  for (const std::string& text : question.set) own.push_back(parse_setting(text));
-  for (const std::string& text : question.map) own.push_back(parse_setting("map." + text));
+  Settings own = spec.options;
+  for (const std::string& text : spec.set) own.push_back(parse_setting(text));
+  for (const std::string& text : spec.map) own.push_back(parse_setting("map." + text));
   for (const auto& [key, value] : own) {
     check(key, value);
     digest_ = hash_text(fmt::format("{}={}\n", key, value), digest_);
   }
-  digest_ = hash_text(fmt::format("{} {}", question.layer, jobs_.front().op), digest_);
+  digest_ = hash_text(fmt::format("{} {}", spec.layer, jobs_.front().op), digest_);
 }
 
 InputError WorkloadCheck::unknown_key(const std::string& key) {
@@ -130,7 +131,7 @@ InputError WorkloadCheck::unknown_key(const std::string& key) {
              ' '))
     known.push_back(other);
   if (std::ranges::count(known, key) > 0) return InputError("{}: cannot be varied or set here", key);
-  if (is_job_key(key))
+  if (is_run_key(key))
     return InputError("{}: {} has no such key", key, models_.empty() ? jobs_.front().op : "a model's run");
   return unknown_name("key", key, known);
 }
@@ -175,7 +176,7 @@ void WorkloadCheck::check(const std::string& key, const std::string& value) {
   if (key == "layer") return at_place(key, [&] { parse_flag(value); });
   if (key == "architecture") throw InputError("{}: can only be chosen in a hardware file", key);
   with_field(key, [&](const Field& field) {
-    if (is_job_key(key) && parse_scale(value)) throw InputError("'{}' is not a number", value);
+    if (is_run_key(key) && parse_scale(value)) throw InputError("'{}' is not a number", value);
     field.parse(value);
   });
 }

@@ -3,15 +3,14 @@
 
 #include "study/spec/study_spec.hpp"
 #include "study/spec/values.hpp"
-#include "workloads/jobs/sources.hpp"
+#include "workloads/run/sources.hpp"
 
 namespace tilesim {
 
 class WorkloadCheck {
  public:
-  // Loads all that the question and the varied keys name, and checks the question's own values.
-  WorkloadCheck(const Question& question, const std::vector<StudySpec::Varied>& varied,
-                const Sources& sources);
+  // Loads all that the spec and the varied keys name, and checks the spec's own values.
+  WorkloadCheck(const RunSpec& spec, const std::vector<StudySpec::Varied>& varied, const Sources& sources);
   WorkloadCheck(const WorkloadCheck&) = delete;
   WorkloadCheck& operator=(const WorkloadCheck&) = delete;
 
@@ -30,7 +29,7 @@ class WorkloadCheck {
 
   std::vector<Setup> setups_;  // one for each device
   std::vector<Model> models_;
-  std::vector<Job> jobs_;
+  std::vector<Run> jobs_;
   std::uint64_t digest_ = 0;
 };
 

@@ -20,10 +20,10 @@ cmake --build "$build" --target fuzz --parallel "${JOBS:-$(nproc)}"
 # The presets and examples join the cases as seeds.
 presets() {
   case $1 in
-    hardware) echo hw_models/devices/* hw_models/architectures/* examples/hardware/* ;;
-    system) echo hw_models/systems/* ;;
-    profile) echo hw_models/profiles/* ;;
-    model) echo workloads/model/presets/* ;;
+    hardware) echo hw_models/devices/presets/* hw_models/devices/architectures/* examples/hardware/* ;;
+    system) echo hw_models/devices/systems/* ;;
+    profile) echo hw_models/devices/profiles/* ;;
+    model) echo workloads/models/presets/* ;;
     stack) echo workloads/stack/presets/* ;;
     study) echo examples/*.toml ;;
     workload) echo examples/workloads/* ;;

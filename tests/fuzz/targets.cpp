@@ -4,21 +4,21 @@
 #include <cmath>
 #include <map>
 
-#include "hw_models/area.hpp"
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/area.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 #include "scratch.hpp"
 #include "study/spec/constraint.hpp"
 #include "study/spec/values.hpp"
 #include "study/study.hpp"
 #include "support/csv.hpp"
 #include "support/files.hpp"
+#include "validate/harness/benchmark.hpp"
 #include "validate/nsight.hpp"
-#include "workloads/graph/pattern_text.hpp"
-#include "workloads/jobs/answer.hpp"
-#include "workloads/jobs/requests.hpp"
-#include "workloads/jobs/sources.hpp"
-#include "workloads/model/import.hpp"
-#include "workloads/model/model_file.hpp"
+#include "workloads/models/import.hpp"
+#include "workloads/models/model_file.hpp"
+#include "workloads/ops/attention/pattern_text.hpp"
+#include "workloads/run/answer.hpp"
+#include "workloads/run/requests.hpp"
 
 namespace tilesim::fuzz {
 namespace {
@@ -52,7 +52,7 @@ std::string file_of(std::string_view name, std::string_view bytes) {
 }
 
 const Sources& sources() {
-  static const Sources shared;
+  static const Sources shared = open_sources();
   return shared;
 }
 
@@ -62,13 +62,13 @@ const Device& h100() {
 }
 
 // Several devices would start the network's worker, and the finer details take too long.
-void simulate(const Question& question, const Sources& from) {
-  Answer answer = prepare(question, from);
-  Workload workload(answer.job, answer.setup);
-  const Job& job = workload.job();
-  if (job.layout.devices() > 1 || job.keys.devices > 1 || job.conditions.detail != Detail::folded) return;
+void simulate(const RunSpec& spec, const Sources& from) {
+  Answer answer = prepare(spec, from);
+  Workload workload(answer.run, answer.setup);
+  const Run& run = workload.run();
+  if (run.devices > 1 || run.conditions.detail != Detail::folded) return;
   complete(answer, workload);
-  const Figures& total = answer.outcome.result.total;
+  const Metrics& total = answer.outcome.result.total;
   for (const double figure :
        {total.time.value, total.flops.value, total.energy.value, answer.basis.expected_error_pct,
         answer.capacity.use.total().value, area_of(answer.setup.device.hardware).value})
@@ -92,7 +92,7 @@ void csv(std::string_view bytes) {
 }
 
 void quantity(std::string_view bytes) {
-  may_refuse([&] { expect(product(parse_count(bytes)) == parse_number(bytes), "a count is its number"); });
+  may_refuse([&] { expect(as_double(parse_count(bytes)) == parse_number(bytes), "a count is its number"); });
   const std::initializer_list<Dimension> any{
       {.byte = 1}, {.second = 1}, {.cycle = 1}, {.byte = 1, .second = -1}, {.second = -1, .cycle = 1}};
   const Reading reading = parse_reading(bytes, any);
@@ -133,7 +133,7 @@ void pattern(std::string_view bytes) {
   simulate(
       {.hardware = "h100",
        .op = "attention",
-       .job =
+       .options =
            {{"q_len", "300"}, {"kv_len", "512"}, {"heads", "2"}, {"head_dim", "64"}, {"pattern", printed}}},
       sources());
 }
@@ -160,7 +160,7 @@ void study(std::string_view bytes) {
 }
 
 void workload(std::string_view bytes) {
-  simulate({.hardware = "h100", .workload = file_of("workload.json", bytes)}, Sources());
+  simulate({.hardware = "h100", .workload = file_of("workload.json", bytes)}, open_sources());
 }
 
 void requests(std::string_view bytes) {
@@ -186,13 +186,13 @@ void nsight(std::string_view bytes) {
 
 // A line for each option or --set, as KEY=VALUE.
 void run(std::string_view bytes) {
-  Question question{.hardware = "h100"};
+  RunSpec spec{.hardware = "h100"};
   for (const std::string& line : split(bytes, '\n')) {
     if (line.empty()) continue;
     const auto [key, value] = parse_setting(line);
-    question.change(key, value);
+    spec.change(key, value);
   }
-  simulate(question, sources());
+  simulate(spec, sources());
 }
 
 }  // namespace

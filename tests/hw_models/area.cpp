@@ -1,8 +1,8 @@
 // Area, and the law by which SRAM slows as it grows.
-#include "hw_models/area.hpp"
+#include "hw_models/devices/area.hpp"
 
 #include "catch.hpp"
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 #include "scratch.hpp"
 
 namespace tilesim {

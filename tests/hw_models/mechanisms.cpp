@@ -3,10 +3,10 @@
 #include <limits>
 
 #include "catch.hpp"
-#include "hw_models/hardware_file.hpp"
-#include "hw_models/occupancy.hpp"
-#include "hw_models/power.hpp"
-#include "hw_models/residency.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/devices/power.hpp"
+#include "hw_models/kernel/occupancy.hpp"
+#include "hw_models/kernel/residency.hpp"
 
 using namespace tilesim;
 

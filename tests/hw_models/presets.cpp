@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "catch.hpp"
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 #include "scratch.hpp"
 
 using namespace tilesim;
@@ -69,7 +69,7 @@ TEST_CASE("NVIDIA's presets have their datasheets' figures") {
     INFO(sheet.name);
     const Hardware hardware = load_hardware(sheet.name);
     const auto peak = [&](DType type) { return hardware.peak(type).value / 1e12; };
-    CHECK(product(hardware.cores) == sheet.cores);
+    CHECK(as_double(hardware.cores) == sheet.cores);
     CHECK(peak(DType::fp16) == Approx(sheet.fp16).epsilon(0.003));
     CHECK(peak(DType::bf16) == (sheet.tf32 > 0 ? peak(DType::fp16) : 0));
     CHECK(peak(DType::tf32) == Approx(sheet.tf32).epsilon(0.015));
@@ -90,7 +90,7 @@ TEST_CASE("AMD's and Google's presets have their datasheets' figures") {
     INFO(sheet.name);
     const Hardware hardware = load_hardware(sheet.name);
     const auto peak = [&](DType type) { return hardware.peak(type).value / 1e12; };
-    CHECK(product(hardware.cores) == sheet.cores);
+    CHECK(as_double(hardware.cores) == sheet.cores);
     CHECK(peak(DType::bf16) == Approx(sheet.bf16).epsilon(0.003));
     CHECK(peak(DType::fp8) == Approx(sheet.fp8).epsilon(0.003));
     CHECK(peak(DType::int8) == Approx(sheet.int8).epsilon(0.003));

@@ -1,6 +1,6 @@
 // Sizes, formats and what fits.
 #include "models.hpp"
-#include "workloads/graph/headroom.hpp"
+#include "workloads/run/headroom.hpp"
 
 using namespace tilesim;
 
@@ -103,7 +103,7 @@ TEST_CASE("the largest batch and the longest context fit, and one more does not"
   int evaluations = 0;
   const Workspace scores = [&](const Operator& op) {
     evaluations += op.name == "embed" ? 1 : 0;
-    const auto* attention = std::get_if<Attention>(&op.shape);
+    const auto* attention = op.name == "attention" ? &op.attributes.as<Attention>() : nullptr;
     if (attention == nullptr || attention->algorithm == AttentionAlgorithm::flash) return Bytes{};
     const Sequences& batch = attention->sequences.front();
     return Bytes{product(2, batch.count, attention->heads, batch.q_len, batch.kv_len)};

@@ -14,7 +14,7 @@ double bytes_of(const OpGraph& graph, std::string_view name) {
   return compulsory_bytes(op_named(graph, name)).value;
 }
 
-double intensity(const Operator& op) { return useful_flops(op.shape).value / compulsory_bytes(op).value; }
+double intensity(const Operator& op) { return useful_flops(op).value / compulsory_bytes(op).value; }
 
 }  // namespace
 
@@ -24,7 +24,7 @@ TEST_CASE("a Llama-2-7B layer at 512 tokens has the textbook's work and traffic"
         "attn_norm qkv_proj rope kv_write attention o_proj attn_residual ffn_norm gate_up_proj activation "
         "down_proj ffn_residual");
   const auto gigaflops = [&](std::string_view name) {
-    return useful_flops(op_named(graph, name).shape).value / 1e9;
+    return useful_flops(op_named(graph, name)).value / 1e9;
   };
   CHECK(gigaflops("qkv_proj") == Approx(51.54).margin(0.005));
   CHECK(gigaflops("attention") == Approx(4.295 * 513 / 1024).margin(0.005));

@@ -1,6 +1,6 @@
 // Configs, by feature.
 #include "models.hpp"
-#include "workloads/model/family.hpp"
+#include "workloads/models/family.hpp"
 
 using namespace tilesim;
 

@@ -4,11 +4,16 @@
 #include <algorithm>
 
 #include "catch.hpp"
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 #include "scratch.hpp"
-#include "workloads/graph/capacity.hpp"
-#include "workloads/graph/model_size.hpp"
-#include "workloads/model/model_file.hpp"
+#include "workloads/graph/memory_use.hpp"
+#include "workloads/models/model_file.hpp"
+#include "workloads/models/model_size.hpp"
+#include "workloads/models/transformer.hpp"
+#include "workloads/ops/gemm/gemm.hpp"
+#include "workloads/ops/rows/rows.hpp"
+#include "workloads/passes/capacity.hpp"
+#include "workloads/passes/fusion.hpp"
 
 namespace tilesim {
 
@@ -37,7 +42,9 @@ inline Model changed(std::string_view source, const Settings& settings) {
 
 inline OpGraph graph_of(const Model& model, const Step& step, const Fusion& fusion = {}) {
   static const Hardware kHardware = load_hardware("b200");
-  return build_graph(model, step, resolve_precision(model, step, kHardware), fusion);
+  OpGraph graph = build_graph(model, step, resolve_precision(model, step, kHardware), fusion);
+  if (step.fusion) fuse(graph, fusion);
+  return graph;
 }
 
 inline MemoryUse memory_of(const Model& model, const Step& step) {
@@ -62,7 +69,7 @@ inline Operator op_named(const OpGraph& graph, std::string_view name) {
 
 template <class Kind>
 Kind shape_of(const OpGraph& graph, std::string_view name) {
-  return std::get<Kind>(op_named(graph, name).shape);
+  return op_named(graph, name).attributes.as<Kind>();
 }
 
 // Of every operator of one measurement op, or of all.
@@ -70,7 +77,7 @@ inline double flops_in(const OpGraph& graph, std::string_view kind = "") {
   double total = 0;
   for (const Segment& segment : graph.segments) {
     for (const Operator& op : segment.ops) {
-      if (kind.empty() || kind_of(op.shape) == kind) total += useful_flops(op.shape).value * segment.repeats;
+      if (kind.empty() || op.type().name == kind) total += useful_flops(op).value * segment.repeats;
     }
   }
   return total;

@@ -1,4 +1,4 @@
-#include "workloads/graph/routing.hpp"
+#include "workloads/ops/moe/routing.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -33,7 +33,7 @@ TEST_CASE("every routing conserves the token-expert pairs in a few classes") {
         CHECK(sum_over_experts(moe, [](double count) { return count; }) ==
               Approx(product(tokens, top_k) / 2));
         CHECK(sum_over_experts(moe, [](double) { return 1; }) == Approx(active_experts(moe)).epsilon(0.01));
-        CHECK(expert_loads(moe).back().tokens <= product(tokens));
+        CHECK(expert_loads(moe).back().tokens <= as_double(tokens));
       }
     }
   }

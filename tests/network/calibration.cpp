@@ -6,7 +6,7 @@ namespace tilesim {
 namespace {
 
 std::vector<Suite> simulated_collectives(const Scratch& folder, const std::string& stack,
-                                         const SetupChoice& truth) {
+                                         const RunSpec& truth) {
   std::vector<std::string> rows;
   for (const char* op : {"all_reduce", "all_gather"}) {
     for (Count bytes = 1 << 12; bytes <= 1 << 30; bytes *= 4) {

@@ -45,7 +45,7 @@ TEST_CASE("faster links are never slower, and no collective beats its links") {
     const Setup setup = load_setup({.hardware = hardware});
     for (int trial = 0; trial < 25; ++trial) {
       Collective collective{static_cast<CollectiveKind>(draws.one_of({0, 0, 0, 1, 2, 3, 4}))};
-      collective.bytes = Bytes{product(draws.size(1 << 14, 1 << 27))};
+      collective.bytes = Bytes{as_double(draws.size(1 << 14, 1 << 27))};
       collective.devices = draws.one_of({2, 3, 4, 8, 8, 12});
       collective.stride = draws.one_of({1, 1, 1, 2});
       collective.world = collective.devices * collective.stride;
@@ -55,7 +55,7 @@ TEST_CASE("faster links are never slower, and no collective beats its links") {
       Seconds slower{1e9};
       for (const double scale : {0.5, 0.7, 1.0, 1.4, 2.0}) {
         device.hardware.link_bandwidth = setup.device.hardware.link_bandwidth * scale;
-        const CollectiveTime time = time_collective(collective, device, setup.stack);
+        const Communication time = time_collective(collective, device, setup.stack);
         CHECK((time.latency + time.transfer).value <= 1.02 * slower.value);
         CHECK(time.transfer.value >=
               (time.sent / (device.hardware.link_bandwidth + device.system.network.bandwidth)).value);

@@ -8,7 +8,7 @@ using enum CollectiveKind;
 TEST_CASE("a ring moves all but one part of the buffer in each pass") {
   const Cluster node("h100");
   for (const Count devices : {2, 3, 8}) {
-    const double pass = kBuffer * product(devices - 1) / product(devices) / 450e9;
+    const double pass = kBuffer * as_double(devices - 1) / as_double(devices) / 450e9;
     CHECK(node.transfer(all_gather, devices) == exactly(pass));
     CHECK(node.transfer(reduce_scatter, devices) == exactly(pass));
     CHECK(node.transfer(all_reduce, devices) == exactly(2 * pass));
@@ -20,9 +20,9 @@ TEST_CASE("a ring moves all but one part of the buffer in each pass") {
 
 TEST_CASE("flags cost bandwidth, and fences cost latency") {
   const double bus = kBuffer * 14 / 8 / 450e9;
-  const CollectiveTime ll = Cluster("h100").offer("ring", "ll").run(all_reduce, 8);
-  const CollectiveTime ll128 = Cluster("h100").offer("ring", "ll128").run(all_reduce, 8);
-  const CollectiveTime simple = Cluster("h100").run(all_reduce, 8);
+  const Communication ll = Cluster("h100").offer("ring", "ll").run(all_reduce, 8);
+  const Communication ll128 = Cluster("h100").offer("ring", "ll128").run(all_reduce, 8);
+  const Communication simple = Cluster("h100").run(all_reduce, 8);
   CHECK(ll.transfer.value == exactly(2 * bus));
   CHECK(ll128.transfer.value == exactly(bus * 128 / 120));
   CHECK(ll.latency.value == exactly(14 * 0.4e-6));
@@ -30,7 +30,7 @@ TEST_CASE("flags cost bandwidth, and fences cost latency") {
 }
 
 TEST_CASE("rings across nodes use every NIC") {
-  const CollectiveTime ring = Cluster("a100").offer("ring", "ll").run(all_reduce, 32);
+  const Communication ring = Cluster("a100").offer("ring", "ll").run(all_reduce, 32);
   CHECK(ring.transfer.value == exactly(2 * kBuffer * 62 / 32 / (8 * 25e9)));
   CHECK(ring.latency.value == exactly(56 * 0.4e-6 + 6 * 2.5e-6));
   // The second node has four of the devices, and so four NICs.
@@ -65,8 +65,8 @@ TEST_CASE("one shot reads every peer's buffer, and two shots read two parts of e
   Cluster node("h100");
   node.library().own_all_reduce = true;
   node.library().own_share = 1;
-  const CollectiveTime one = node.run(all_reduce, 8, 1, 8, 1e5);
-  const CollectiveTime two = node.run(all_reduce, 8, 1, 8, 1e6);
+  const Communication one = node.run(all_reduce, 8, 1, 8, 1e5);
+  const Communication two = node.run(all_reduce, 8, 1, 8, 1e6);
   CHECK(one.sent.value == 7e5);
   CHECK(one.transfer.value == exactly(7e5 / 450e9));
   CHECK(two.transfer.value == exactly(1e6 * 14 / 8 / 450e9));

@@ -3,8 +3,8 @@
 
 #include "catch.hpp"
 #include "scratch.hpp"
-#include "workloads/collectives/collectives.hpp"
-#include "workloads/jobs/setup.hpp"
+#include "workloads/ops/collective/timing.hpp"
+#include "workloads/run/setup.hpp"
 
 namespace tilesim {
 
@@ -44,8 +44,8 @@ struct Cluster {
     return *this;
   }
 
-  CollectiveTime run(CollectiveKind kind, Count devices, Count stride = 1, Count world = 0,
-                     double bytes = kBuffer) const {
+  Communication run(CollectiveKind kind, Count devices, Count stride = 1, Count world = 0,
+                    double bytes = kBuffer) const {
     return time_collective({kind, Bytes{bytes}, devices, stride, world > 0 ? world : devices * stride},
                            setup.device, setup.stack);
   }

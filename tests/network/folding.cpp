@@ -1,6 +1,6 @@
 // Folded flows on SimGrid against the same flows, unfolded, on tilesim's own engine.
 #include "cluster.hpp"
-#include "hw_models/system_layout.hpp"
+#include "hw_models/devices/system_layout.hpp"
 #include "running.hpp"
 #include "sim/engine.hpp"
 
@@ -32,11 +32,11 @@ TEST_CASE("folding changes no time") {
     const sim::LinkId devices = few * static_cast<sim::LinkId>(draws.one_of({2, 3, 5}));
     sim::Flows flows;
     for (const sim::LinkId count : {devices, devices / few, 1U}) {
-      const Bandwidth capacity{1e9 * product(draws.size(2, 8)) / count};
+      const Bandwidth capacity{1e9 * as_double(draws.size(2, 8)) / count};
       for (sim::LinkId link = 0; link < count; ++link) flows.add_link({capacity});
     }
     for (sim::LinkId shift = 1; shift < 4; ++shift) {
-      const Bytes bytes{product(draws.size(1'000'000, 100'000'000))};
+      const Bytes bytes{as_double(draws.size(1'000'000, 100'000'000))};
       const Count copies = draws.one_of({1, 1, 3});
       for (sim::LinkId from = 0; from < devices; ++from) {
         std::vector<sim::LinkId> route{from, (from + shift) % devices};

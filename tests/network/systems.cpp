@@ -1,6 +1,6 @@
 // System files and SimGrid platforms.
 #include "cluster.hpp"
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 
 namespace tilesim {
 namespace {
@@ -50,8 +50,7 @@ TEST_CASE("a hardware file without a system gets one") {
 TEST_CASE("a device keeps its link's rate only on its own kind of link") {
   CHECK(Cluster("h100", "pcie").transfer(CollectiveKind::send, 2) == exactly(kBuffer / 64e9));
   CHECK(Cluster("l40s", "pcie").transfer(CollectiveKind::send, 2) == exactly(kBuffer / 32e9));
-  const Setup set =
-      load_setup({.hardware = "a100", .settings = {{"link.bandwidth", "32 GB/s"}}, .system = "pcie"});
+  const Setup set = load_setup({.hardware = "a100", .system = "pcie", .set = {"link.bandwidth=32 GB/s"}});
   CHECK(device_bandwidth(set.device.system, set.device.hardware).value == 32e9);
 }
 

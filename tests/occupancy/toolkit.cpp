@@ -4,8 +4,8 @@
 #include <random>
 
 #include "catch.hpp"
-#include "hw_models/hardware_file.hpp"
-#include "hw_models/occupancy.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/kernel/occupancy.hpp"
 
 using namespace tilesim;
 
@@ -68,7 +68,7 @@ TEST_CASE("random kernels get as many blocks a core as the toolkit gives them") 
         break;
       }
       REQUIRE(status == CUDA_OCC_SUCCESS);
-      REQUIRE(occupancy(hardware, {threads, kernel.numRegs, Bytes{product(smem)}}).blocks ==
+      REQUIRE(occupancy(hardware, {threads, kernel.numRegs, Bytes{as_double(smem)}}).blocks ==
               expected.activeBlocksPerMultiprocessor);
     }
   }

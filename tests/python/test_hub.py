@@ -31,7 +31,7 @@ class Hub(BaseHTTPRequestHandler):
             status, code = (200, "") if model == "acme/quantised" else (404, "EntryNotFound")
         self.send_response(status)
         headers = {
-            "ETag": '"1a"',
+            "ETag": f'"{len(body):x}"',
             "X-Repo-Commit": "c" * 40,
             "Content-Length": len(body),
             "X-Error-Code": code,

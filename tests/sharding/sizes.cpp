@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "running.hpp"
-#include "workloads/graph/routing.hpp"
+#include "workloads/ops/moe/routing.hpp"
 
 namespace tilesim {
 
@@ -25,7 +25,7 @@ TEST_CASE("every tensor shard stores and reads the whole latent cache") {
     CAPTURE(tp);
     const Simulated step = sim_of("step model=deepseek-v3 hw=h100 phase=decode batch=8 seq=4096 tp={}", tp);
     CHECK(step.capacity().use.kv_cache.value == kCache);
-    CHECK(step.op("attention").figures.reads[3].value >= kCache);
+    CHECK(step.op("attention").metrics.reads[3].value >= kCache);
   }
 }
 
@@ -62,7 +62,7 @@ TEST_CASE("a pipeline's fit is that of its largest stage, which holds the whole 
   const Model tied = load_model("llama-3.2-1b");
   const double table = 2 * product(tied.vocab, tied.hidden);
   const double whole = sim_of("step model=llama-3.2-1b hw=h100").capacity().use.weights.value;
-  const double norm = 2 * product(tied.hidden);
+  const double norm = 2 * as_double(tied.hidden);
   CHECK(sim_of("step model=llama-3.2-1b hw=h100 pp=2").capacity().use.weights.value ==
         (whole - table - norm) / 2 + table + norm);
 }
@@ -71,8 +71,8 @@ TEST_CASE("an all-reduce may hold 2^32 bytes") {
   const Simulated step = sim_of("step model=llama-3.1-70b hw=a100 batch=32 seq=8192 tp=8");
   const OpResult& reduce = step.op("ffn_all_reduce");
   CHECK(reduce.count == 80);
-  CHECK(reduce.figures.compulsory.value == 80 * 2 * 0x1p32);
-  CHECK(reduce.figures.sent.value == 80 * 7'516'192'768.0);
+  CHECK(reduce.metrics.compulsory.value == 80 * 2 * 0x1p32);
+  CHECK(reduce.metrics.sent.value == 80 * 7'516'192'768.0);
 }
 
 TEST_CASE("expert traffic does not grow with the cluster") {
@@ -89,11 +89,11 @@ TEST_CASE("the devices together do one device's products") {
   const char* dense = "step model=llama-3-8b hw=h100 batch=8 seq=512";
   CHECK(8 * sim_of("{} tp=4 dp=2", dense).total().flops.value == simulate_words(dense).total().flops.value);
   const char* sparse = "layer model=mixtral-8x7b hw=h100 batch=8 seq=512 routing=balanced";
-  const double experts = simulate_words(sparse).op("experts").figures.flops.value;
+  const double experts = simulate_words(sparse).op("experts").metrics.flops.value;
   for (const char* layout :
        {"tp=8", "tp=8 ep=4", "tp=8 ep=8", "tp=2 dp=4 ep=4", "tp=2 dp=4 ep=8", "dp=8 ep=2"}) {
     CAPTURE(layout);
-    CHECK(8 * sim_of("{} {}", sparse, layout).op("experts").figures.flops.value == experts);
+    CHECK(8 * sim_of("{} {}", sparse, layout).op("experts").metrics.flops.value == experts);
   }
 }
 
@@ -135,7 +135,7 @@ TEST_CASE("the busiest device's pairs agree with tokens routed at random") {
       }
       busiest += std::ranges::max(loads);
     }
-    CHECK(product(busiest_pairs(moe)) == within(4, busiest / kTrials));
+    CHECK(as_double(busiest_pairs(moe)) == within(4, busiest / kTrials));
   }
 }
 

@@ -1,9 +1,9 @@
 // Pipelines, overlap, and whole steps on many devices.
 #include <numeric>
 
+#include "hw_models/machine/launch_queue.hpp"
+#include "hw_models/machine/stage_schedule.hpp"
 #include "running.hpp"
-#include "workloads/schedule/launch_queue.hpp"
-#include "workloads/schedule/stage_schedule.hpp"
 
 namespace tilesim {
 
@@ -22,10 +22,13 @@ TEST_CASE("a pipeline takes its stages in turn, then its slowest once for each f
 
 TEST_CASE("two halves of a batch hide each other's collectives, as far as memory allows") {
   const auto run = [](bool overlaps, double link, double memory_load) {
-    const QueuedKernel kernel{.device = Seconds{3}, .awaits_collective = true, .loads = {memory_load}};
-    const QueuedKernel collective{.device = Seconds{link}, .collective = true, .loads = {memory_load}};
-    const auto times =
-        run_launch_queue({.segments = {{{kernel, collective}, 100}}, .overlaps = overlaps, .copies = 2});
+    const QueuedKernel kernel{.device = Seconds{3}, .accesses = {{0, true}}, .load = {memory_load}};
+    const QueuedKernel collective{.device = Seconds{link},
+                                  .collective = true,
+                                  .stream = overlaps ? kCollectiveStream : kMainStream,
+                                  .accesses = {{0, true}},
+                                  .load = {memory_load}};
+    const auto times = run_launch_queue({.segments = {{{kernel, collective}, 100}}, .copies = 2});
     return std::pair(times[0].added.value, times[1].added.value);
   };
   CHECK(run(false, 2, 0) == std::pair(600.0, 400.0));
@@ -50,7 +53,7 @@ TEST_CASE("micro-batches shrink the bubble") {
     CAPTURE(micro_batches);
     const Simulated step = sim_of(
         "step model=llama-3-70b hw=h100 batch=16 seq=2048 logits=none pp=4 micro_batches={}", micro_batches);
-    const double bubble = step.op("pipeline_bubble").figures.time / step.total().time;
+    const double bubble = step.op("pipeline_bubble").metrics.time / step.total().time;
     CHECK(bubble == within(3, 3.0 / (micro_batches + 3)));
     CHECK(step.outcome.period.value ==
           within(3, step.total().time.value * micro_batches / (micro_batches + 3)));
@@ -70,11 +73,11 @@ TEST_CASE("on many devices too, operators add up to the step, and waits to each 
     Seconds sum;
     for (const OpResult& op : step.ops()) {
       CAPTURE(op.name);
-      const Figures& figures = op.figures;
-      sum += figures.time;
-      const Seconds waits = std::reduce(figures.level_waits.begin(), figures.level_waits.end()) +
-                            std::reduce(figures.waits.begin(), figures.waits.end());
-      CHECK(waits.value == within(0.01, figures.time.value).margin(1e-10));
+      const Metrics& metrics = op.metrics;
+      sum += metrics.time;
+      const Seconds waits = std::reduce(metrics.level_waits.begin(), metrics.level_waits.end()) +
+                            std::reduce(metrics.waits.begin(), metrics.waits.end());
+      CHECK(waits.value == within(0.01, metrics.time.value).margin(1e-10));
     }
     CHECK(sum.value == within(1e-7, step.total().time.value));
     CHECK(step.total().sent.value > 0);
@@ -95,7 +98,7 @@ TEST_CASE("a stack that splits its batch hides a prefill's all-to-alls") {
   CHECK(split.total().flops.value == plain.total().flops.value);
   CHECK(split.total().sent.value == within(1e-7, plain.total().sent.value));
   CHECK(split.us() < 0.85 * plain.us());
-  const Figures& dispatch = split.op("experts_dispatch").figures;
+  const Metrics& dispatch = split.op("experts_dispatch").metrics;
   CHECK(dispatch.time < dispatch.busy);
 }
 
@@ -103,7 +106,7 @@ TEST_CASE("uneven routing makes every device wait for the busiest") {
   const auto time = [](const char* routing) {
     return sim_of("layer model=qwen3-235b-a22b hw=h100 dp=8 ep=8 batch=8 seq=1024 routing={}", routing)
         .op("experts")
-        .figures.time.value;
+        .metrics.time.value;
   };
   CHECK(time("balanced") < time("uniform"));
   CHECK(1.3 * time("uniform") < time("skewed"));

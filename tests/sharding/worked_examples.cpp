@@ -21,7 +21,7 @@ TEST_CASE("16 TPU v5e decode no faster than their bound, which is mostly the KV 
   REQUIRE(16 * held.weights.value == within(2, 60e9));
   REQUIRE(16 * held.kv_cache.value == within(2, 256 * 8192 * 100e3));
   CHECK(large.us() >= 21'050);
-  CHECK(in_microseconds(large.op("attention").figures.time) >= 16'180);
+  CHECK(in_microseconds(large.op("attention").metrics.time) >= 16'180);
   CHECK(large.us() < 2.5 * 21'050);
   CHECK(large.bound() == "hbm");
 }

@@ -58,8 +58,9 @@ TEST_CASE("the critical path's tasks fill the run, with no gap") {
     const auto below = [&](std::uint32_t limit) { return static_cast<std::uint32_t>(random() % limit); };
     graph.add_task({.work = 1});
     for (TaskId task = 1; task < 40; ++task) {
-      graph.add_task({.latency = to_ticks({product(below(3))}), .slot = below(2), .work = product(below(4))},
-                     {below(task), below(task)});
+      graph.add_task(
+          {.latency = to_ticks({as_double(below(3))}), .slot = below(2), .work = as_double(below(4))},
+          {below(task), below(task)});
     }
     const History history = run_for_history(graph);
     Ticks length = 0;

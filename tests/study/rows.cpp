@@ -92,7 +92,7 @@ TEST_CASE("A row is one line, holds no formula, and reads back") {
     CHECK(line.starts_with("0.30000000000000004,-1e-300,,-3,true,"));
     CHECK(parse_row(line, kCosts) == row);
   }
-  CHECK(row_line({std::string("\ta\r\n=b")}) == " a  =b\n");
+  CHECK(row_line({std::string("\ta\r\n=b")}) == "\" a  =b\"\n");
   CHECK(row_line({std::string("\t=b")}) == "' =b\n");
 }
 

@@ -1,10 +1,11 @@
 #include <thread>
 
 #include "catch.hpp"
-#include "hw_models/area.hpp"
+#include "hw_models/devices/area.hpp"
 #include "scratch.hpp"
-#include "study/rows/results_file.hpp"
+#include "study/results_file.hpp"
 #include "support/files.hpp"
+#include "validate/harness/benchmark.hpp"
 
 namespace tilesim {
 namespace {
@@ -24,10 +25,10 @@ double figure(const Study& study, Count point, std::string_view column) {
 
 // The same point, asked for alone and loaded afresh.
 Answer alone(const Study& study, const Row& row, const Settings& more = {}) {
-  Question question = study.spec().base;
-  for (const std::string& key : study.keys()) question.change(key, text_in(cell(study, row, key)));
-  for (const auto& [key, value] : more) question.change(key, value);
-  return ask(question);
+  RunSpec spec = study.spec().base;
+  for (const std::string& key : study.keys()) spec.change(key, text_in(cell(study, row, key)));
+  for (const auto& [key, value] : more) spec.change(key, value);
+  return ask(spec, open_sources());
 }
 
 double time_of(const Answer& answer) { return in_microseconds(answer.outcome.result.total.time); }
@@ -80,12 +81,12 @@ TEST_CASE("Workloads add up by their weights") {
     [workloads.talk]
     weight = 10
     phase = "decode")");
-  Question question = study.spec().base;
-  question.change("cores", "100");
-  const Answer read = ask(question);
-  question.change("phase", "decode");
-  question.change("batch", "4");
-  const Answer talk = ask(question);
+  RunSpec spec = study.spec().base;
+  spec.change("cores", "100");
+  const Answer read = ask(spec, open_sources());
+  spec.change("phase", "decode");
+  spec.change("batch", "4");
+  const Answer talk = ask(spec, open_sources());
   CHECK(figure(study, 0, "talk.time_us") == time_of(talk));
   CHECK(figure(study, 0, "time_us") == Approx(time_of(read) + 10 * time_of(talk)));
   CHECK(figure(study, 0, "energy_j") == Approx(read.outcome.energy.value + 10 * talk.outcome.energy.value));
@@ -99,7 +100,7 @@ TEST_CASE("Holding the area gives the most of a figure that fits") {
   const Study study = study_of(kGemm + "hw = 'h100'\nhold_area = '" + key +
                                "'\nvary.l2.capacity = ['x0.5', 'x1', 'x1.2', 'x20']");
   const auto area = [](const Answer& answer) { return area_of(answer.setup.device.hardware).value; };
-  const double die = area(ask(study.spec().base));
+  const double die = area(ask(study.spec().base, open_sources()));
   for (const Count point : {0, 1, 2}) {
     const Row row = study.row(point);
     CAPTURE(row_line(row));
@@ -107,19 +108,19 @@ TEST_CASE("Holding the area gives the most of a figure that fits") {
     CHECK(area(alone(study, row)) <= die * (1 + 1e-9));
     CHECK(area(alone(study, row, {{key, key == "cores" ? "x1.008" : "x1.0001"}})) > die);
   }
-  CHECK(figure(study, 1, "time_us") == Approx(time_of(ask(study.spec().base))));
+  CHECK(figure(study, 1, "time_us") == Approx(time_of(ask(study.spec().base, open_sources()))));
   CHECK_THAT(text_in(cell(study, study.row(3), "note")), Says("no room for " + key));
 }
 
 TEST_CASE("Kept mappings are the baseline's, pinned") {
   const std::string attention =
       "op = 'attention'\nbatch = 1\nq_len = 1024\nkv_len = 1024\nheads = 8\nhead_dim = 128\n";
-  const std::string job = GENERATE(true, false) ? kGemm : attention;
+  const std::string run = GENERATE(true, false) ? kGemm : attention;
   const std::string small =
-      job + "hw = 'a100'\nset.smem.capacity = '48KiB'\nvary.smem.capacity = ['x1', 'x3', 'x0.2']\n";
+      run + "hw = 'a100'\nset.smem.capacity = '48KiB'\nvary.smem.capacity = ['x1', 'x3', 'x0.2']\n";
   const Study kept = study_of(small + "keep_mappings = true");
   const Study retiled = study_of(small);
-  Mapping mapping = ask(kept.spec().base).outcome.result.ops.front().mapping;
+  Mapping mapping = ask(kept.spec().base, open_sources()).outcome.result.ops.front().mapping;
   Settings pins;
   const Fields fields = fields_of(mapping);
   for (const Field& field : fields.all()) {

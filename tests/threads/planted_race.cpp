@@ -19,12 +19,12 @@ int main(int argc, char** argv) {
     return 0;
   }
   int next = 0;
-  const auto deal = [&](tbb::flow_control& control) {
+  const auto dispatch = [&](tbb::flow_control& control) {
     if (next == kItems) control.stop();
     return next++;
   };
   tbb::parallel_pipeline(kItems,
-                         tbb::make_filter<void, int>(tbb::filter_mode::serial_in_order, deal) &
+                         tbb::make_filter<void, int>(tbb::filter_mode::serial_in_order, dispatch) &
                              tbb::make_filter<int, int>(tbb::filter_mode::parallel, body) &
                              tbb::make_filter<int, void>(tbb::filter_mode::serial_in_order, [](int) {}));
 }

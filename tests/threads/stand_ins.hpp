@@ -120,7 +120,7 @@ template <class Deal, class Work, class Take>
 void parallel_pipeline(std::size_t /*most_alive*/, const stages<Deal, Work, Take>& pipeline) {
   std::mutex dealing;
   flow_control control;
-  std::size_t dealt = 0;
+  std::size_t dispatched = 0;
   std::mutex taking;
   std::condition_variable turned;
   std::size_t taken = 0;
@@ -131,7 +131,7 @@ void parallel_pipeline(std::size_t /*most_alive*/, const stages<Deal, Work, Take
     if (control.stopped) return false;
     auto item = std::get<0>(pipeline.bodies)(control);
     if (control.stopped) return false;
-    const std::size_t turn = dealt++;
+    const std::size_t turn = dispatched++;
     lock.unlock();
     auto product = std::get<1>(pipeline.bodies)(std::move(item));
     lock = std::unique_lock(taking);

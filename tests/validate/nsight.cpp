@@ -135,7 +135,7 @@ TEST_CASE("the raw page has its units in a line of their own") {
 
 TEST_CASE("an export that cannot be used says how to make one that can") {
   CHECK_THROWS_WITH(read_details(metric_line({}, "dram__bytes.sum", "byte", "5")), Says("--nvtx"));
-  CHECK_THROWS_WITH(read_details(metric_line({"row 1"}, "dram__bytes.sum", "Mbyte", "2,5")),
+  CHECK_THROWS_WITH(read_details(metric_line({"row 1"}, "dram__bytes.sum", "Mbyte", "1.002,5")),
                     Says("decimal comma"));
   CHECK_THROWS_WITH(read_details(metric_line({"row 1"}, "dram__bytes.sum", "%", "5")),
                     Says("counters.csv:4") && Says("not a unit of bytes"));

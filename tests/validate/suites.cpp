@@ -8,7 +8,7 @@
 namespace tilesim {
 namespace {
 
-Suite suite_of(std::string_view text, const SetupChoice& overrides = {}) {
+Suite suite_of(std::string_view text, const RunSpec& overrides = {}) {
   return read_suite(Scratch().write("rows.csv", text), overrides);
 }
 
@@ -32,7 +32,7 @@ TEST_CASE("a score is of the errors' sizes, but for its bias") {
   CHECK(error_pct(110, 100) == Approx(10));
 }
 
-TEST_CASE("a row is predicted as the same job would be simulated") {
+TEST_CASE("a row is predicted as the same run would be simulated") {
   Suite suite = suite_of(
       "hardware,stack,op,m,n,k,rows,cols,model,seq,cache,tile_m,latency_us\n"
       "a100,sglang,gemm,512,4096,4096,,,,,warm,64,not read\n"
@@ -47,7 +47,7 @@ TEST_CASE("a row is predicted as the same job would be simulated") {
 
 TEST_CASE("flags override the rows' columns") {
   Suite suite = suite_of("hardware,stack,op,m,n,k\nnone,none,gemm,8,4096,4096\n",
-                         {"h100", "", "vllm", {{"hbm.bandwidth", "x2"}}});
+                         {.hardware = "h100", .stack = "vllm", .set = {"hbm.bandwidth=x2"}});
   CHECK(predicted_us(predict(suite)[0]) ==
         sim_of("gemm hw=h100 stack=vllm hbm.bandwidth=x2 m=8 n=4096 k=4096").us());
 }
@@ -88,9 +88,9 @@ TEST_CASE("folders are searched for measurement files, in order") {
 
 TEST_CASE("the rows written for the probe are predicted as the model's own operators") {
   for (const Phase phase : {Phase::prefill, Phase::decode}) {
-    const Job job{
+    const Run run{
         .op = "step", .step = {.phase = phase, .batch = 4, .seq = 700}, .model = load_model("llama-3-8b")};
-    Suite suite = suite_of(layer_shapes(job, {}, ProbeStack::probe).csv, {"h100"});
+    Suite suite = suite_of(layer_shapes(run, {}, ProbeStack::probe).csv, {"h100"});
     CHECK(suite.unknown_columns.empty());
     const std::vector<Prediction> predictions = predict(suite);
     const Simulated layer =

@@ -16,7 +16,7 @@ class Gaps {
   }
   void check(const char* levels, double mean_pct) const {
     INFO(levels << "; over 10%:\n" << join(wide_, "\n"));
-    CHECK(std::reduce(gaps_.begin(), gaps_.end()) / product(gaps_.size()) <= mean_pct);
+    CHECK(std::reduce(gaps_.begin(), gaps_.end()) / as_double(gaps_.size()) <= mean_pct);
     CHECK(wide_.size() * 20 <= gaps_.size());
   }
 
@@ -44,19 +44,19 @@ void check_levels_agree(const std::function<std::string(Draws&)>& shape) {
 void check_roofline(const Simulated& ran) {
   const Hardware& hardware = ran.hardware();
   const Hertz clock = ran.outcome.result.clock;
-  const double cores = product(hardware.cores);
+  const double cores = as_double(hardware.cores);
   for (const OpResult& op : ran.ops()) {
-    const Figures& figures = op.figures;
-    const double time = figures.time.value;
-    CHECK(figures.issued_flops.value >= figures.flops.value * (1 - 1e-9));
+    const Metrics& metrics = op.metrics;
+    const double time = metrics.time.value;
+    CHECK(metrics.issued_flops.value >= metrics.flops.value * (1 - 1e-9));
     CHECK(time >=
-          (figures.issued_flops / (hardware.product_rate(*ran.job.step.dtype) * clock * cores)).value);
-    CHECK(time >= (figures.vector_flops / (hardware.vector_rate * clock * cores)).value);
+          (metrics.issued_flops / (hardware.product_rate(*ran.run.step.dtype) * clock * cores)).value);
+    CHECK(time >= (metrics.vector_flops / (hardware.vector_rate * clock * cores)).value);
     for (std::size_t index = 0; index < hardware.levels.size(); ++index) {
       const MemoryLevel& level = hardware.levels[index];
       CAPTURE(op.name, level.name);
       const Bandwidth whole = level.bandwidth(clock) * (level.scope == Scope::core ? cores : 1);
-      CHECK(time >= (figures.traffic(index) / whole).value);
+      CHECK(time >= (metrics.traffic(index) / whole).value);
     }
   }
 }

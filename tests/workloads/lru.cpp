@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "running.hpp"
+#include "workloads/ops/gemm/gemm.hpp"
 
 namespace tilesim {
 namespace {
@@ -49,7 +50,7 @@ double tile_bytes(Count index, Count tile, Count extent, Count other) {
 double gemm_by_lru(const Simulated& ran) {
   constexpr Count kDepth = 128;  // several steps at once, which is still small beside the cache
   const Mapping& tile = ran.kernel().mapping;
-  const OperatorKeys& shape = ran.job.keys;
+  const auto& shape = ran.timed_op().attributes.as<Gemm>();
   const Count rows = ceil_div(shape.m, tile.tile_m);
   std::vector<std::pair<Count, Count>> blocks;
   for (Count band = 0; band < rows; band += tile.raster) {
@@ -79,32 +80,33 @@ double gemm_by_lru(const Simulated& ran) {
 // Causal prefill, head by head. Each resident block takes one key tile a turn, and is replaced when it ends.
 double attention_by_lru(const Simulated& ran) {
   const Mapping& tile = ran.kernel().mapping;
-  const OperatorKeys& shape = ran.job.keys;
+  const auto& shape = ran.timed_op().attributes.as<Attention>();
+  const Sequences& batch = shape.sequences.front();
   const FlashLibrary& library = ran.setup.stack.flash[FlashKind::prefill];
   const Count group = shape.heads / shape.kv_heads;
   const Count packed = library.packing == Packing::always ? group : 1;
-  const Count rows = shape.q_len * packed;
+  const Count rows = batch.q_len * packed;
   const Count tiles = ceil_div(rows, tile.tile_m);
-  const Count blocks = ran.job.step.batch * shape.heads / packed * tiles;
-  struct Lane {
+  const Count blocks = batch.count * shape.heads / packed * tiles;
+  struct Slot {
     Count block = -1;
     Count step = 0;
   };
-  std::vector<Lane> lanes(static_cast<std::size_t>(ran.hardware().cores * ran.kernel().occupancy.blocks));
+  std::vector<Slot> slots(static_cast<std::size_t>(ran.hardware().cores * ran.kernel().occupancy.blocks));
   TileCache cache(ran.setup.device);
   for (Count launched = 0, ended = 0; ended < blocks;) {
-    for (Lane& lane : lanes) {
-      if (lane.block < 0 && launched < blocks) lane = {launched++, 0};
-      if (lane.block < 0) continue;
-      const Count head = lane.block / tiles;
-      const Count index = library.longest_first ? tiles - 1 - lane.block % tiles : lane.block % tiles;
+    for (Slot& slot : slots) {
+      if (slot.block < 0 && launched < blocks) slot = {launched++, 0};
+      if (slot.block < 0) continue;
+      const Count head = slot.block / tiles;
+      const Count index = library.longest_first ? tiles - 1 - slot.block % tiles : slot.block % tiles;
       const double queries = tile_bytes(index, tile.tile_m, rows, shape.head_dim);
-      if (lane.step == 0) cache.touch(0, head, index, queries);
-      cache.touch(1, head * packed / group, lane.step,
-                  tile_bytes(lane.step, tile.tile_n, shape.kv_len, 2 * shape.head_dim));
-      if (++lane.step * tile.tile_n < ceil_div(std::min(rows, (index + 1) * tile.tile_m), packed)) continue;
+      if (slot.step == 0) cache.touch(0, head, index, queries);
+      cache.touch(1, head * packed / group, slot.step,
+                  tile_bytes(slot.step, tile.tile_n, batch.kv_len, 2 * shape.head_dim));
+      if (++slot.step * tile.tile_n < ceil_div(std::min(rows, (index + 1) * tile.tile_m), packed)) continue;
       cache.touch(2, head, index, queries);
-      lane.block = -1;
+      slot.block = -1;
       ++ended;
     }
   }

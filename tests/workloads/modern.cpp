@@ -116,9 +116,9 @@ TEST_CASE("every published config that is modelled runs in prefill and decode", 
       for (const Phase phase : {Phase::prefill, Phase::decode}) {
         if (phase == Phase::decode && model.encoder) continue;
         CAPTURE(table.cell(row, "file"), hardware, name_of(phase));
-        const Job job{.op = "step", .step = {.phase = phase, .batch = 4, .seq = 500}, .model = model};
-        Figures total;
-        CHECK_NOTHROW(total = Workload(job, setup).run(setup.device, setup.stack).result.total);
+        const Run run{.op = "step", .step = {.phase = phase, .batch = 4, .seq = 500}, .model = model};
+        Metrics total;
+        CHECK_NOTHROW(total = Workload(run, setup).simulate(setup.device, setup.stack).result.total);
         CHECK(total.time.value > 0);
         CHECK(total.time.value < 60);
         ++ran;

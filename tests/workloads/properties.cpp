@@ -6,10 +6,10 @@
 namespace tilesim {
 namespace {
 
-// The same job on a changed setup.
+// The same run on a changed setup.
 double rerun(const Simulated& base, const Setup& setup) {
-  Workload workload(base.job, setup);
-  return in_microseconds(workload.run(setup.device, setup.stack).result.total.time);
+  Workload workload(base.run, setup);
+  return in_microseconds(workload.simulate(setup.device, setup.stack).result.total.time);
 }
 
 Setup changed(Setup setup, std::string_view words) {

@@ -1,7 +1,7 @@
 // The short cuts that make a design point cheap, each against the long way round.
+#include "hw_models/kernel/trials.hpp"
 #include "what_if.hpp"
-#include "workloads/search/ranking.hpp"
-#include "workloads/search/trials.hpp"
+#include "workloads/ops/gemm/ranking.hpp"
 
 using namespace tilesim;
 
@@ -40,9 +40,9 @@ TEST_CASE("no mapping beats its own floors, or its tile's") {
         for (std::size_t schedule = 0; schedule < offer.schedules(); ++schedule, ++mappings) {
           const Mapping mapping = GemmMenu::mapping(offer, schedule);
           const bool cut = mapping.split > 1 || mapping.stream_k == true;
-          const Seconds highest =
-              std::max({floor.of(menu.tile(tile)), cut ? even + floor.of(gemm.joining(mapping.split)) : whole,
-                        floor.pipelined(menu.outline(offer, schedule))});
+          const Seconds highest = std::max({floor.of(menu.tile(tile)),
+                                            cut ? even + floor.of(gemm.reduction(mapping.split)) : whole,
+                                            floor.pipelined(menu.outline(offer, schedule))});
           const double ratio = highest / estimate_launches(gemm.declare(mapping), caches, device);
           if (ratio > 1.002) FAIL_CHECK(describe(mapping) << " is under a floor, by a factor of " << ratio);
         }
@@ -77,7 +77,7 @@ TEST_CASE("the queue settles where its length and the memory's utilisation agree
   for (int draw = 0; draw < 200; ++draw) {
     const Queue queue{{1 + draws.unit()}, {0.01 * draws.unit()}, {0.01 * draws.unit()}};
     const Seconds floor = queue.busy * (1.01 + draws.unit());
-    const double waits = product(draws.size(1, 1000));
+    const double waits = as_double(draws.size(1, 1000));
     const auto path_at = [&](Seconds latency) { return longer({floor}, Path{latency, 1} * waits); };
     const auto [latency, time] = settle(queue, path_at(queue.idle_latency).time, path_at);
     const double utilisation = queue.busy / time;
@@ -92,15 +92,15 @@ TEST_CASE("each block goes to the lane that frees first") {
   for (int draw = 0; draw < 50; ++draw) {
     Grid grid{.repeats = draws.size(1, 5)};
     for (Count kind = draws.size(1, 9); kind > 0; --kind)
-      grid.classes.push_back({draws.size(1, 60), product(draws.size(1, 12))});
-    const Lanes lanes{draws.size(1, 30), draws.size(1, 4)};
-    std::vector<double> busy(static_cast<std::size_t>(lanes.cores * lanes.per_core));
-    const std::vector<DealtBlock> dealt = deal_blocks(grid, lanes, 0.5);
-    CHECK(product(dealt.size()) == grid.blocks());
-    for (const DealtBlock& block : dealt) {
+      grid.classes.push_back({draws.size(1, 60), as_double(draws.size(1, 12))});
+    const BlockSlots slots{draws.size(1, 30), draws.size(1, 4)};
+    std::vector<double> busy(static_cast<std::size_t>(slots.cores * slots.per_core));
+    const std::vector<DispatchedBlock> dispatched = dispatch_blocks(grid, slots, 0.5);
+    CHECK(as_double(dispatched.size()) == grid.blocks());
+    for (const DispatchedBlock& block : dispatched) {
       const auto first = std::ranges::min_element(busy);
-      if (block.lane != first - busy.begin()) FAIL("lane " << block.lane << " was not the first to free");
-      *first += block.steps + 0.5;
+      if (block.slot != first - busy.begin()) FAIL("lane " << block.slot << " was not the first to free");
+      *first += block.iterations + 0.5;
     }
   }
 }

@@ -10,13 +10,13 @@ TEST_CASE("a step's figures are the sums of its operators', and its waits split 
        {"seq=700", "phase=decode batch=8", "phase=generate out_len=40", "stack=torch seq=64"}) {
     CAPTURE(work);
     const Simulated step = sim_of("step model=gemma-2-9b hw=h100 {}", work);
-    Figures sum;
+    Metrics sum;
     for (const OpResult& op : step.ops()) {
-      sum.add(op.figures);
-      const Seconds waits = std::reduce(op.figures.level_waits.begin(), op.figures.level_waits.end());
+      sum.add(op.metrics);
+      const Seconds waits = std::reduce(op.metrics.level_waits.begin(), op.metrics.level_waits.end());
       Seconds others;
-      for (const Wait wait : all_values<Wait>()) others += op.figures.waits[wait];
-      CHECK((waits + others).value == within(0.01, op.figures.time.value));
+      for (const Wait wait : all_values<Wait>()) others += op.metrics.waits[wait];
+      CHECK((waits + others).value == within(0.01, op.metrics.time.value));
     }
     CHECK(sum.time.value == within(1e-7, step.total().time.value));
     CHECK(sum.energy.value == within(1e-7, step.total().energy.value));
@@ -64,7 +64,7 @@ TEST_CASE("energy is more than the levels' and the idle power's, by the arithmet
   const Simulated step = sim_of("step model=llama-3-8b hw=a100 phase=decode");
   const Joules levels = std::reduce(step.total().level_energy.begin(), step.total().level_energy.end());
   const Joules idle =
-      step.setup.device.profile.power.idle_per_core * product(step.hardware().cores) * step.total().time;
+      step.setup.device.profile.power.idle_per_core * as_double(step.hardware().cores) * step.total().time;
   CHECK(step.total().energy.value > (levels + idle).value);
   CHECK(step.total().energy.value == within(15, (levels + idle).value));  // a decode computes little
   const double per_byte =
@@ -129,13 +129,13 @@ TEST_CASE("1 and 128 tokens out take 0 and 127 decode steps") {
 TEST_CASE("a mixed batch shares its weights, so it beats its parts run apart") {
   const Setup setup = load_setup({"h100"});
   const auto mixed = [&](std::vector<Sequences> requests) {
-    Job job{.op = "step", .model = load_model("llama-3-8b")};
-    job.step.requests = std::move(requests);
-    return Workload(job, setup).run(setup.device, setup.stack).result.total;
+    Run run{.op = "step", .model = load_model("llama-3-8b")};
+    run.step.requests = std::move(requests);
+    return Workload(run, setup).simulate(setup.device, setup.stack).result.total;
   };
-  const Figures prefill = mixed({{1, 512, 2048}});
-  const Figures decodes = mixed({{20, 1, 4000}, {3, 1, 30}});
-  const Figures both = mixed({{20, 1, 4000}, {1, 512, 2048}, {3, 1, 30}});
+  const Metrics prefill = mixed({{1, 512, 2048}});
+  const Metrics decodes = mixed({{20, 1, 4000}, {3, 1, 30}});
+  const Metrics both = mixed({{20, 1, 4000}, {1, 512, 2048}, {3, 1, 30}});
   CHECK(both.flops.value == (prefill.flops + decodes.flops).value);
   CHECK(both.time.value < (prefill.time + decodes.time).value);
   CHECK(both.time.value > std::max(prefill.time, decodes.time).value);

@@ -1,6 +1,6 @@
 // Memory levels that a file adds, what is placed in them, and prefetch.
+#include "hw_models/machine/launch_queue.hpp"
 #include "running.hpp"
-#include "workloads/schedule/launch_queue.hpp"
 
 namespace tilesim {
 namespace {
@@ -10,7 +10,7 @@ constexpr const char* kWithL3 = "hw=" TILESIM_EXAMPLES "/hardware/h100-l3.toml";
 constexpr const char* kLongDecode = "step model=llama-3-8b phase=decode batch=16 seq=8192";
 constexpr double kLongKv = 16 * 0x1p30;
 
-double in_host(const Figures& figures) { return figures.traffic(4).value; }
+double in_host(const Metrics& metrics) { return metrics.traffic(4).value; }
 
 double host_link(const Simulated& ran) {
   return ran.hardware().levels.back().fixed_bandwidth.value * ran.setup.device.profile.memory_sustained;
@@ -40,7 +40,7 @@ TEST_CASE("a KV cache on the host moves at the link's speed, and the weights at 
     for (const auto& wait : ran.total().ranked_waits(ran.hardware())) waited += wait.second;
     CHECK(waited.value == Approx(ran.total().time.value));
     for (const OpResult& op : plain.ops()) {
-      if (op.kind == "gemm") CHECK(ran.op(op.name).figures.time.value == within(3, op.figures.time.value));
+      if (op.kind == "gemm") CHECK(ran.op(op.name).metrics.time.value == within(3, op.metrics.time.value));
     }
   }
 }
@@ -61,17 +61,17 @@ TEST_CASE("what depends on the data just before is not prefetched") {
       "step model=mixtral-8x7b seq=64 {} place=weights=host,kv_cache=host,activations=host", kWithHost);
   for (const OpResult& op : ran.ops()) {
     CAPTURE(op.name);
-    if (op.kind == "gemm") CHECK(op.figures.staged[4].value > 0);
+    if (op.kind == "gemm") CHECK(op.metrics.staged[4].value > 0);
     if (op.kind == "moe" || op.kind == "attention" || op.name == "embed")
-      CHECK(op.figures.staged[4].value == 0);
+      CHECK(op.metrics.staged[4].value == 0);
   }
-  CHECK(in_host(ran.op("embed").figures) > 0);
+  CHECK(in_host(ran.op("embed").metrics) > 0);
 
   // The selector's keys are all read, so only they can be staged.
   const auto staged = [](const char* pattern) {
     const Simulated sparse =
         sim_of("{} {} place=kv_cache=host:0.1 pattern={}", kLongDecode, kWithHost, pattern);
-    return sparse.op("attention").figures.staged[4].value / in_host(sparse.op("attention").figures);
+    return sparse.op("attention").metrics.staged[4].value / in_host(sparse.op("attention").metrics);
   };
   CHECK(staged("causal") > 0.99);
   CHECK(staged("top_k:2048") < 0.5);
@@ -111,7 +111,7 @@ TEST_CASE("reading what is pinned pushes nothing else out") {
   const Simulated ran = sim_of(
       "step model=llama-3-8b phase=decode batch=8 seq=2048 cache=warm place=weights=l3 {} l3.capacity=20GiB",
       kWithL3);
-  CHECK(ran.op("attention").figures.reads[4].value < 0.01 * 0x1p31);
+  CHECK(ran.op("attention").metrics.reads[4].value < 0.01 * 0x1p31);
 }
 
 TEST_CASE("an L3 spares HBM the working sets between the L2's size and its own") {

@@ -66,9 +66,9 @@ TEST_CASE("a pinned mapping is the one that runs") {
 
 TEST_CASE("a pin in a model reaches its own operator alone") {
   const Simulated free = sim_of("layer model=llama-3-8b hw=a100 seq=2048");
-  const Simulated pinned = sim_of("layer model=llama-3-8b hw=a100 seq=2048 o_proj:tile_m=16");
+  const Simulated pinned = sim_of("layer model=llama-3-8b hw=a100 seq=2048 map.o_proj.tile_m=16");
   CHECK(pinned.op("o_proj").mapping.tile_m == 16);
-  CHECK(pinned.op("o_proj").figures.time.value > free.op("o_proj").figures.time.value);
+  CHECK(pinned.op("o_proj").metrics.time.value > free.op("o_proj").metrics.time.value);
   CHECK(pinned.op("qkv_proj").mapping == free.op("qkv_proj").mapping);
 }
 
@@ -76,8 +76,9 @@ TEST_CASE("a pin that cannot hold is refused with its cause") {
   CHECK_THROWS_WITH(sim_of("gemm hw=a100 m=512 n=512 k=512 tile_m=128 tile_n=128 tile_k=128 stages=8"),
                     Says("SMEM"));
   CHECK_THROWS_WITH(sim_of("gemm hw=a100 m=512 n=512 k=512 cluster=2"), Says("multicast"));
-  CHECK_THROWS_WITH(sim_of("layer model=llama-3-8b hw=a100 o_prj:tile_m=16"), Says("did you mean 'o_proj'"));
-  CHECK_THROWS_WITH(sim_of("layer model=llama-3-8b hw=a100 activation:tile_m=16"), Says("no mapping"));
+  CHECK_THROWS_WITH(sim_of("layer model=llama-3-8b hw=a100 map.o_prj.tile_m=16"),
+                    Says("did you mean 'o_proj'"));
+  CHECK_THROWS_WITH(sim_of("layer model=llama-3-8b hw=a100 map.activation.tile_m=16"), Says("no mapping"));
 }
 
 TEST_CASE("work too small to fill the cores is split along k, or along the keys") {

@@ -17,10 +17,10 @@ void check_above_roofline(const Simulated& ran) {
   const Hardware& hardware = ran.hardware();
   const double time = ran.total().time.value;
   CHECK(ran.total().issued_flops.value >= ran.total().flops.value * (1 - 1e-9));
-  CHECK(time >= (ran.total().issued_flops / hardware.peak(*ran.job.step.dtype)).value);
+  CHECK(time >= (ran.total().issued_flops / hardware.peak(*ran.run.step.dtype)).value);
   for (std::size_t index = 0; index < hardware.levels.size(); ++index) {
     const MemoryLevel& level = hardware.levels[index];
-    const double copies = level.scope == Scope::core ? product(hardware.cores) : 1;
+    const double copies = level.scope == Scope::core ? as_double(hardware.cores) : 1;
     CAPTURE(level.name);
     CHECK(time >= (ran.total().traffic(index) / (level.bandwidth(hardware.clock) * copies)).value);
   }
@@ -168,7 +168,7 @@ TEST_CASE("whole models run on TPUs and AMD, within a few times their roofline")
       check_above_roofline(ran);
       const Hardware& device = ran.hardware();
       const Seconds roofline =
-          std::max(ran.total().flops / device.peak(*ran.job.step.dtype),
+          std::max(ran.total().flops / device.peak(*ran.run.step.dtype),
                    ran.total().compulsory / device.main_memory().bandwidth(device.clock));
       CHECK(ran.total().time / roofline > 1);
       // An MI300X sustains under half of its peak on large products, and far less on small experts.

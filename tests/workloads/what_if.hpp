@@ -1,7 +1,7 @@
 // Random workloads on random devices, and the changes of hardware that should only help them.
 #pragma once
 
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 #include "running.hpp"
 
 namespace tilesim {
@@ -59,7 +59,7 @@ class WhatIfs {
   }
 
   std::string pick(const std::vector<std::string>& words) {
-    return words[static_cast<std::size_t>(draws_.unit() * product(words.size()))];
+    return words[static_cast<std::size_t>(draws_.unit() * as_double(words.size()))];
   }
 
  private:

@@ -14,7 +14,7 @@ TEST_CASE("a Llama-2-7B layer at 512 tokens on an A100 takes about 1,100 us at e
 
 TEST_CASE("that layer's time is mostly the FFN's, and little of it attention's core") {
   const Simulated layer = sim_of("layer model=llama-2-7b hw=a100 seq=512 fusion=off");
-  const auto share = [&](const char* name) { return layer.op(name).figures.time / layer.total().time; };
+  const auto share = [&](const char* name) { return layer.op(name).metrics.time / layer.total().time; };
   CHECK(share("gate_up_proj") + share("activation") + share("down_proj") == Approx(0.61).margin(0.05));
   CHECK(share("qkv_proj") + share("o_proj") == Approx(0.29).margin(0.04));
   CHECK(share("attention") < 0.08);

@@ -34,10 +34,10 @@ class Calibrator {
     for (const std::size_t stack : stacks_to_write()) files.push_back(file_name(&tuned_.stacks[stack]));
     options_.before_fitting(files);
 
-    const double fits = product(options_.folds + 1);
+    const double fits = as_double(options_.folds + 1);
     const auto fit_on = [&](Count number, const Selector& chosen) {
       return fit(space_, seen_.samples(options_.sample, chosen),
-                 [&](double share) { options_.progress((product(number) + share) / fits); });
+                 [&](double share) { options_.progress((as_double(number) + share) / fits); });
     };
     const Selector every = [](const Observation& /*seen*/) { return true; };
     fit_ = fit_on(0, every);
@@ -76,7 +76,7 @@ class Calibrator {
 
   Tunables with_stacks(const Device& device) const {
     Tunables tunables{device, {}};
-    for (const SetupChoice& choice : seen_.stacks) tunables.stacks.push_back(stack_of(choice, device));
+    for (const RunSpec& choice : seen_.stacks) tunables.stacks.push_back(stack_of(choice, device));
     return tunables;
   }
 
@@ -282,9 +282,9 @@ class Calibrator {
     Stack unfitted = load_stack(seen_.stacks[index].stack, unmeasured);
     const Fields presets = fields_of(unfitted);
     // What an older release or --set changed is part of what was fitted.
-    const SetupChoice& choice = seen_.stacks[index];
+    const RunSpec& choice = seen_.stacks[index];
     const bool amends =
-        !choice.stack_version.empty() || !settings_of(Subject::stack, choice.settings).empty();
+        !choice.stack_version.empty() || !settings_of(Subject::stack, choice.changes()).empty();
     const std::string body = fields_of(stack).toml([&](const Field& field) {
       return field.key == "origin" || was_fitted(field.key, index) || gives(kept, field.key) ||
              ((partial() || amends) && presets.find(field.key)->print() != field.print());

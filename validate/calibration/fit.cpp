@@ -38,7 +38,8 @@ Matrix inverse(Matrix matrix) {
 }
 
 double residual(const Tunables& tunables, const Sample& sample, bool hold_mappings) {
-  const Outcome outcome = sample.workload->run(tunables.device, tunables.stacks[sample.stack], hold_mappings);
+  const Outcome outcome =
+      sample.workload->simulate(tunables.device, tunables.stacks[sample.stack], hold_mappings);
   return std::log(outcome.result.total.time / sample.measured);
 }
 
@@ -238,7 +239,7 @@ Fit fit(const ParameterSpace& space, std::span<const Sample> samples,
     const bool gaining = fitter.round(round);
     if (round == 5 || round == 11) fitter.leap();
     if (round > 11 && !gaining) break;
-    after_round(product(round) / (kMostRounds + 1));
+    after_round(as_double(round) / (kMostRounds + 1));
   }
   after_round(1);
   return fitter.result();

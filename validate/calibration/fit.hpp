@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "validate/calibration/parameters.hpp"
-#include "workloads/jobs/workload.hpp"
+#include "workloads/run/workload.hpp"
 
 namespace tilesim {
 

@@ -6,36 +6,26 @@
 #include <set>
 
 #include "support/unit_text.hpp"
-#include "workloads/operators/operator_type.hpp"
+#include "workloads/ops/registry/registry.hpp"
 
 namespace tilesim {
 namespace {
 
-// A SizedOperator's keys, but for those that count tokens.
-std::string sized_layout(Job job) {
-  constexpr auto kVarying = names("batch", "seq", "tokens", "rows");
-  Fields fields;
-  operator_type(job.op).add_keys(fields, job);
-  return job.op +
-         fields.toml([&](const Field& field) { return std::ranges::count(kVarying, field.key) == 0; });
-}
-
 // What stays the same while a user's tokens, batch or length vary.
-std::string layout_of(const Job& job) {
-  const OperatorKeys& keys = job.keys;
-  if (is_collective(job.op)) return std::to_string(keys.bytes);
-  if (job.model) return fmt::format("{} {}", job.model->name, job.step.batch);
-  if (keys.sizes != Sizes{}) return sized_layout(job);
-  return fmt::format("{} {} {} {} {} {} {} {} {} {}", job.op, keys.n, keys.k, keys.heads, keys.kv_heads,
-                     keys.head_dim, keys.hidden, keys.intermediate, keys.cols, keys.bytes);
+std::string layout_of(Run run) {
+  if (run.model) return fmt::format("{} {}", run.model->name, run.step.batch);
+  const OpType& type = operator_type(run.op);
+  const auto stays = [&](const Field& field) { return std::ranges::count(type.weight_keys, field.key) > 0; };
+  return (type.communicates ? "" : run.op) + fields_of(run).toml(stays);
 }
 
 Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   Case& one = suite.cases[row];
   const Hardware& hardware = one.setup->device.hardware;
-  const Job& job = one.workload->job();
-  const FlopRate peak = hardware.peak(job.step.dtype.value_or(hardware.default_dtype()));
-  const double passes = job.op == "read" ? result.ops.front().count : 1;
+  const Run& run = one.workload->run();
+  const FlopRate peak = hardware.peak(run.step.dtype.value_or(hardware.default_dtype()));
+  // One long launch may stand for many short ones.
+  const double passes = std::min(1.0, result.ops.front().count);
   Observation seen{.row = row,
                    .sample = {.workload = &*one.workload,
                               .measured = microseconds(*suite.measured(row, Measured::latency_us))}};
@@ -43,7 +33,7 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
                    result.total.compulsory / passes / hardware.main_memory().bandwidth(hardware.clock),
                    seen.sample.measured};
   seen.sample.communicates = bool(result.total.sent);
-  if (is_collective(job.op)) {
+  if (is_collective(run.op)) {
     seen.roofline.memory = result.total.sent / device_bandwidth(one.setup->device.system, hardware);
     return seen;
   }
@@ -59,7 +49,7 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   return seen;
 }
 
-std::string text_of(const SetupChoice& choice, const Setup& setup) {
+std::string text_of(const RunSpec& choice, const Setup& setup) {
   Stack stack = stack_of(choice, setup.device);
   return fields_of(stack).toml();
 }
@@ -90,17 +80,17 @@ void require_variety(const std::vector<Observation>& all, std::size_t layouts, b
 
 }  // namespace
 
-Stack stack_of(const SetupChoice& choice, const Device& device) {
+Stack stack_of(const RunSpec& choice, const Device& device) {
   Stack stack = load_stack(choice.stack, device, choice.stack_version);
   const Fields fields = fields_of(stack);
-  for (const auto& [key, text] : settings_of(Subject::stack, choice.settings, device.hardware))
+  for (const auto& [key, text] : settings_of(Subject::stack, choice.changes(), device.hardware))
     fields.set(key, text);
   return stack;
 }
 
 Observations observe(std::span<Suite> suites, bool partial) {
   Observations found;
-  std::optional<SetupChoice> first;
+  std::optional<RunSpec> first;
   std::map<std::string, std::size_t> groups;
   for (std::size_t index = 0; index < suites.size(); ++index) {
     Suite& suite = suites[index];
@@ -134,20 +124,19 @@ Observations observe(std::span<Suite> suites, bool partial) {
                          found.setup->device.hardware.name);
       }
       // The fit holds one device, and one form of each stack.
-      SetupChoice choice = suite.cases[row].choice;
-      const auto of_model = [](const Setting& setting) {
-        return subject_of(setting.first) == Subject::model;
-      };
-      std::erase_if(choice.settings, of_model);
+      RunSpec choice = suite.cases[row].choice;
+      std::erase_if(choice.set, [](const std::string& text) {
+        return subject_of(parse_setting(text).first) == Subject::model;
+      });
       if (!first) first = choice;
       const bool other_links = choice.system != first->system && predictions[row].result->total.sent;
-      if (choice.settings != first->settings || choice.profile != first->profile || other_links) {
+      if (choice.changes() != first->changes() || choice.profile != first->profile || other_links) {
         throw InputError(
             "{}: has another profile, system or changed figure than other rows; calibrate one at a time",
             suite.table.place(suite.table.rows[row]));
       }
       if (choice.stack.empty() || stack_catalog().has(choice.stack)) choice.stack = setup->stack.name;
-      auto stack = std::ranges::find(found.stacks, choice.stack, &SetupChoice::stack);
+      auto stack = std::ranges::find(found.stacks, choice.stack, &RunSpec::stack);
       if (stack == found.stacks.end()) stack = found.stacks.insert(stack, choice);
       if (stack->stack_version != choice.stack_version &&
           text_of(*stack, *setup) != text_of(choice, *setup)) {
@@ -158,7 +147,7 @@ Observations observe(std::span<Suite> suites, bool partial) {
       Observation& seen = found.all.emplace_back(observe_row(suite, row, *predictions[row].result));
       seen.sample.suite = index;
       seen.sample.stack = static_cast<std::size_t>(stack - found.stacks.begin());
-      seen.group = groups.emplace(layout_of(seen.sample.workload->job()), groups.size()).first->second;
+      seen.group = groups.emplace(layout_of(seen.sample.workload->run()), groups.size()).first->second;
     }
   }
   if (found.all.empty() && !found.warnings.empty()) throw InputError("{}", found.warnings.front());
@@ -177,7 +166,7 @@ std::vector<Sample> Observations::samples(Count most,
   }
   std::vector<Sample> taken;
   for (auto& [suite, rows] : by_suite) {
-    for (Sample& sample : rows) sample.weight = 1 / (product(rows.size()) + kSmallSuite);
+    for (Sample& sample : rows) sample.weight = 1 / (as_double(rows.size()) + kSmallSuite);
     taken.insert(taken.end(), rows.begin(), rows.end());
   }
   return taken;

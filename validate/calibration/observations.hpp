@@ -18,7 +18,7 @@ struct Observation {
 struct Observations {
   std::vector<Observation> all;  // each suite's in a fixed shuffled order
   std::shared_ptr<const Setup> setup;
-  std::vector<SetupChoice> stacks;  // of the first row that names each
+  std::vector<RunSpec> stacks;  // of the first row that names each
   std::vector<std::string> warnings;
 
   // At most `most` rows a suite of those that `chosen` takes, weighted so that suites count alike.
@@ -30,6 +30,6 @@ struct Observations {
 Observations observe(std::span<Suite> suites, bool partial);
 
 // The chosen stack and release, as it would be on this device.
-Stack stack_of(const SetupChoice& choice, const Device& device);
+Stack stack_of(const RunSpec& choice, const Device& device);
 
 }  // namespace tilesim

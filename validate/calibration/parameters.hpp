@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "workloads/simulation/result.hpp"
+#include "workloads/compile/result.hpp"
 #include "workloads/stack/stack.hpp"
 
 namespace tilesim {

@@ -58,7 +58,7 @@ def calibrate(build: Path, files: list[Path], fit: Round, sample: int, errors: P
     report = json.loads(output)
     profile, *stacks = report["files"]
     if not fit.keys.startswith("stack:"):
-        shutil.copy(profile, ROOT / "hw_models" / "profiles")
+        shutil.copy(profile, ROOT / "hw_models" / "devices" / "profiles")
     for stack in stacks:
         shutil.copy(stack, ROOT / "workloads" / "stack" / "fitted")
     for suite in report["suites"]:

@@ -1,16 +1,14 @@
 #include "workloads/files/checks.hpp"
+#include "workloads/graph/dataflow.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace tilesim::files {
 namespace {
 
-std::vector<const Operator*> in_order(const OpGraph& graph) {
-  std::vector<const Operator*> ops;
-  for (const Segment& segment : graph.segments) {
-    for (const Operator& op : segment.ops) ops.push_back(&op);
-  }
+std::vector<Operator> in_order(const OpGraph& graph) {
+  std::vector<Operator> ops;
+  for (const Segment& segment : graph.segments) ops.insert(ops.end(), segment.ops.begin(), segment.ops.end());
   return ops;
 }
 
@@ -21,14 +19,14 @@ struct EarlyRead {
 };
 
 // An operator that updates an input in place is its first writer, and so waits for no other.
-std::vector<EarlyRead> early_reads(const OpGraph& graph, const std::vector<const Operator*>& ops) {
+std::vector<EarlyRead> early_reads(const OpGraph& graph, const std::vector<Operator>& ops) {
   std::vector<std::size_t> first_writer(graph.tensors.size(), ops.size());
   for (std::size_t index = ops.size(); index-- > 0;) {
-    for (const Use& use : ops[index]->writes) first_writer[use.tensor] = index;
+    for (const Use& use : ops[index].writes) first_writer[use.tensor] = index;
   }
   std::vector<EarlyRead> found;
   for (std::size_t index = 0; index < ops.size(); ++index) {
-    for (const Use& use : ops[index]->reads) {
+    for (const Use& use : ops[index].reads) {
       const std::size_t writer = first_writer[use.tensor];
       if (graph.tensors[use.tensor].role == Role::activations && writer > index && writer < ops.size())
         found.push_back({use.tensor, index, writer});
@@ -37,31 +35,19 @@ std::vector<EarlyRead> early_reads(const OpGraph& graph, const std::vector<const
   return found;
 }
 
-bool feeds(const std::vector<const Operator*>& ops, std::size_t from, std::size_t to) {
-  std::set<TensorId> derived;
-  bool reached = false;
-  for (std::size_t index = from; index <= to; ++index) {
-    reached = index == from || std::ranges::any_of(ops[index]->reads, [&](const Use& use) {
-                return derived.contains(use.tensor);
-              });
-    if (!reached) continue;
-    for (const Use& use : ops[index]->writes) derived.insert(use.tensor);
-  }
-  return reached;
-}
-
 }  // namespace
 
 void check_order(const OpGraph& graph, const std::vector<bool>& carried,
                  const std::vector<std::string>& places) {
-  const std::vector<const Operator*> ops = in_order(graph);
+  const std::vector<Operator> ops = in_order(graph);
   for (const auto& [tensor, reader, writer] : early_reads(graph, ops)) {
     if (carried[tensor]) continue;
     throw InputError(
         "{}: '{}' reads '{}' before '{}' at {} writes it, {}; if it comes from the previous repeat, mark the "
         "tensor \"carried\": true",
-        places[reader], ops[reader]->name, graph.tensors[tensor].name, ops[writer]->name, places[writer],
-        feeds(ops, reader, writer) ? "and the two form a cycle" : "so it is listed before its producer");
+        places[reader], ops[reader].name, graph.tensors[tensor].name, ops[writer].name, places[writer],
+        feeds(dataflow_of(graph, ops), reader, writer) ? "and the two form a cycle"
+                                                       : "so it is listed before its producer");
   }
 }
 

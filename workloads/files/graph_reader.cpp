@@ -3,8 +3,8 @@
 #include <set>
 
 #include "workloads/files/checks.hpp"
-#include "workloads/files/operator_entry.hpp"
-#include "workloads/operators/operator_type.hpp"
+#include "workloads/ops/interface/operator_entry.hpp"
+#include "workloads/ops/registry/registry.hpp"
 
 namespace tilesim::files {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 class GraphReader {
  public:
   GraphReader(const Node& tensors, DType dtype, WorkloadFile& file)
-      : dtype_(dtype), file_(file), tensors_(tensors, dtype, file), graph_{tensors_.tensors()} {}
+      : dtype_(dtype), file_(file), tensors_(tensors, dtype, file.needs), graph_{tensors_.tensors()} {}
 
   OpGraph read(Entry& entry) {
     if (const auto segments = entry.find("segments")) {
@@ -49,13 +49,14 @@ class GraphReader {
   Operator read_operator(Entry& entry) {
     const Node kind = entry.at("op");
     const std::string word = lower(trim(kind.text()));
-    const OperatorType& type = *at_place(kind.place(), [&] { return &operator_type(word); });
+    const OpType& type = *at_place(kind.place(), [&] { return &operator_type(word); });
     const auto name = entry.find("name");
     Operator op{name ? reported(name_in(*name)) : word};
     op.reads = tensors_.read_uses(entry, "reads");
     op.writes = tensors_.read_uses(entry, "writes");
     entry.may("component", op.component, type.component);
-    OperatorReader in{entry, op, tensors_, dtype_, file_};
+    entry.may("stream", op.stream, 0, {0, limits::kStreams - 1});
+    OperatorReader in{entry, op, tensors_, dtype_, file_.caller, file_.needs};
     type.read(in);
     entry.finish();
     return op;

@@ -1,8 +1,8 @@
 // One graph of a workload file: its segments and their operators.
 #pragma once
 
-#include "workloads/files/entry.hpp"
 #include "workloads/files/workload_file.hpp"
+#include "workloads/ops/interface/file_entry.hpp"
 
 namespace tilesim::files {
 

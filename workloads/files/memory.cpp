@@ -11,11 +11,11 @@ MemoryUse stage_memory(const ShardedStep& step, std::size_t kind, const Workspac
   for (const MicroBatches& equal : step.micro_batches) {
     const OpGraph& graph = equal.graphs[kind];
     MemoryUse use = memory_use(graph, workspace);
-    use.activations *= product(graph.copies);
-    use.housed_activations *= product(graph.copies);
+    use.activations *= as_double(graph.copies);
+    use.housed_activations *= as_double(graph.copies);
     kv_cache += use.kv_cache * product(equal.count, graph.copies);
     for (Tensor& tensor : use.housed) {
-      if (tensor.role == Role::activations) tensor.bytes *= product(graph.copies);
+      if (tensor.role == Role::activations) tensor.bytes *= as_double(graph.copies);
       if (tensor.role == Role::kv_cache)
         caches.emplace_back(tensor).bytes *= product(equal.count, graph.copies);
     }

@@ -1,47 +1,20 @@
 // What a workload file says around its graphs: its defaults, passes, micro-batches and stages.
 #include <set>
 
-#include "hw_models/hardware_file.hpp"
-#include "hw_models/system.hpp"
+#include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/devices/system.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
 #include "workloads/files/graph_reader.hpp"
-#include "workloads/files/operator_entry.hpp"
-#include "workloads/graph/pattern.hpp"
-#include "workloads/jobs/job.hpp"
-#include "workloads/operators/operator_type.hpp"
+#include "workloads/ops/interface/operator_entry.hpp"
 
 namespace tilesim {
 namespace files {
 namespace {
 
-// All that the choice of a pass's GEMM mappings depends on. Empty if it has standard attention, whose GEMMs
-// grow with the context.
-std::string gemms_of(const ShardedStep& step) {
-  Written all;
-  for (const MicroBatches& equal : step.micro_batches) {
-    for (const OpGraph& graph : equal.graphs) {
-      all.json["ops"].push_back(equal.graphs.size());
-      for (const Segment& segment : graph.segments) {
-        for (const Operator& op : segment.ops) {
-          OperatorWriter one;
-          if (std::holds_alternative<Gemm>(op.shape) || std::holds_alternative<Moe>(op.shape))
-            operator_type(kind_of(op.shape)).write(one, op.shape);
-          const auto* attention = std::get_if<Attention>(&op.shape);
-          if (attention != nullptr && attention->algorithm == AttentionAlgorithm::standard) return "";
-          one.need("name", op.name);
-          one.need("selects", attention != nullptr && has_form(*attention, AttentionPattern::Form::top_k));
-          all.json["ops"].push_back(std::move(one.json));
-        }
-      }
-    }
-  }
-  return laid_out(all.json);
-}
-
 class FileReader {
  public:
-  explicit FileReader(WorkloadFile& file) : file_(file) {}
+  FileReader(WorkloadFile& file, const Fields& conditions) : file_(file), conditions_(conditions) {}
 
   void read(Entry top) {
     if (const Node version = top.at("format_version"); version.count({}) != kFormatVersion)
@@ -57,19 +30,14 @@ class FileReader {
     top.may("benchmark", benchmark, false);
     file_.caller = benchmark ? Caller::benchmark : Caller::model;
     read_conditions(top);
-    keys(top, layout_);
+    layout_keys(top, layout_);
     if (const auto stages = top.find("stages")) read_stages(*stages);
     if (layout_.devices() > limits::kDevices)
       top.refuse(fmt::format("has over {} devices", limits::kDevices));
-    file_.devices = layout_.devices();
+    file_.needs.devices = layout_.devices();
     each(top, "passes", limits::kPasses, [&](Entry& pass) { read_pass(pass); });
     read_pins(top);
     top.finish();
-    if (file_.passes.size() < 3) return;
-    const std::string gemms = gemms_of(file_.passes[1].step);
-    file_.decodes_alike =
-        !gemms.empty() && std::all_of(file_.passes.begin() + 2, file_.passes.end(),
-                                      [&](const auto& pass) { return gemms_of(pass.step) == gemms; });
   }
 
  private:
@@ -109,9 +77,7 @@ class FileReader {
   }
 
   void read_conditions(Entry& top) {
-    Job job{.op = kFileOp};
-    const Fields fields = fields_of(job);
-    for (const Field& field : fields.all()) {
+    for (const Field& field : conditions_.all()) {
       const auto node = top.find(field.key);
       if (!node) continue;
       const std::string& text = file_.conditions.emplace_back(field.key, node->text()).second;
@@ -186,12 +152,13 @@ class FileReader {
     equal.handover = read_graph(handover, dtype_, file_);
     handover.finish();
     const std::vector<Segment>& segments = equal.handover.segments;
-    if (segments.size() > 1 || segments[0].ops.size() > 1 || kind_of(segments[0].ops[0].shape) != "send")
+    if (segments.size() > 1 || segments[0].ops.size() > 1 || !segments[0].ops[0].type().communicates)
       handover.refuse("must be one send");
     return equal;
   }
 
   WorkloadFile& file_;
+  const Fields& conditions_;
   DType dtype_ = DType::bf16;
   Layout layout_;
   std::vector<StageLayers> stages_{{}};
@@ -199,30 +166,16 @@ class FileReader {
   std::size_t operators_ = 0;
 };
 
-void read_into(WorkloadFile& file) {
-  const auto json = parse_json<Json>(file.text);
-  FileReader(file).read(Entry({json, ""}));
-}
-
 }  // namespace
 }  // namespace files
 
-WorkloadFile read_workload(const std::string& path) {
+WorkloadFile read_workload(const std::string& path, const Fields& conditions) {
   WorkloadFile file{.path = path, .text = read_text(path)};
-  at_place(path, [&] { files::read_into(file); });
-  return file;
-}
-
-void check_workload(const WorkloadFile& file, const Hardware& hardware) {
-  at_place(file.path, [&] {
-    for (const auto& needed : file.arithmetic)
-      at_place(needed.first, [&] { require_arithmetic(hardware, needed.second); });
-    for (const auto& placed : file.homes) at_place(placed.first, [&] { shares_of(placed.second, hardware); });
-    for (const auto& [kernel, footprint] : file.footprints) {
-      if (occupancy(hardware, footprint).blocks == 0)
-        throw InputError("{} does not fit a core: it {}", kernel, explain_misfit(hardware, footprint));
-    }
+  at_place(path, [&] {
+    const auto json = parse_json<files::Json>(file.text);
+    files::FileReader(file, conditions).read(files::Entry({json, ""}));
   });
+  return file;
 }
 
 }  // namespace tilesim

@@ -1,8 +1,8 @@
 // A workload as a JSON file: its operator graphs, and how they are run.
 #pragma once
-
-#include "workloads/sharding/sharded_step.hpp"
-#include "workloads/simulation/conditions.hpp"
+#include "workloads/graph/memory_use.hpp"
+#include "workloads/ops/interface/file_limits.hpp"
+#include "workloads/ops/interface/tensor_table.hpp"
 
 namespace tilesim {
 
@@ -20,7 +20,7 @@ struct WorkloadFile {
   };
 
   std::string name;
-  // Defaults, which a question's own choices replace.
+  // Defaults, which a spec's own choices replace.
   std::string stack;
   std::string stack_version;
   std::string system;
@@ -36,18 +36,11 @@ struct WorkloadFile {
   // The rest is found by reading.
   std::string path;
   std::string text;
-  Count devices = 1;
-  bool decodes_alike = true;  // the passes after the first all have the same GEMMs
-  // What it asks of a device, each with its place in the file.
-  std::vector<std::pair<std::string, DType>> arithmetic;
-  std::vector<std::pair<std::string, std::vector<Home>>> homes;
-  std::vector<std::pair<std::string, Footprint>> footprints;
+  files::Needs needs;
 };
 
-WorkloadFile read_workload(const std::string& path);
-
-// Throws InputError, with the place in the file, if the device lacks what the workload needs.
-void check_workload(const WorkloadFile& file, const Hardware& hardware);
+// `conditions` are the keys of a run that a file may give defaults for. They take the file's values.
+WorkloadFile read_workload(const std::string& path, const Fields& conditions);
 
 // Of the fullest device, at its fullest. It holds the KV cache of all the micro-batches, and the activations
 // of one.
@@ -55,5 +48,17 @@ MemoryUse memory_use(const WorkloadFile& file, const Workspace& workspace);
 
 // `read_workload` takes it back to the same graphs, to the last bit.
 std::string workload_text(const WorkloadFile& file);
+
+namespace files {
+
+// `Io` is an Entry or a Written, so reading and writing cannot drift apart.
+template <class Io>
+void layout_keys(Io& io, Layout& layout) {
+  io.may("tp", layout.tp, 1, kDegree);
+  io.may("dp", layout.dp, 1, kDegree);
+  io.may("ep", layout.ep, 1, kDegree);
+}
+
+}  // namespace files
 
 }  // namespace tilesim

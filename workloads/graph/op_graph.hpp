@@ -1,13 +1,11 @@
-// Operators and the tensors between them, as plain data. Capacity, traffic and time all come from these
-// tensors.
+// Operators and the tensors between them. Capacity, traffic and time all come from these tensors.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <memory>
+#include <stdexcept>
+#include <typeinfo>
 
-#include "hw_models/residency.hpp"
-#include "workloads/graph/operators.hpp"
-#include "workloads/graph/placement.hpp"
+#include "workloads/graph/tensor.hpp"
 
 namespace tilesim {
 
@@ -16,31 +14,46 @@ constexpr auto names_of(Component /*unused*/) {
   return names("embedding", "attention", "ffn", "norm", "head", "network", "bubble");
 }
 
-struct Tensor {
-  std::string name;
-  Role role = Role::activations;
-  double elements = 0;
-  Bytes bytes;
-  std::vector<Home> homes = {};
+class OpType;
+
+// What an operator computes: a struct of its own folder's, for which that folder defines `type_of`.
+class Attributes {
+ public:
+  Attributes() = default;
+  template <class Value>
+  requires requires(const Value& value) { type_of(value); }
+  Attributes(Value value)
+      : type_(&type_of(value)), held_(&typeid(Value)), value_(std::make_shared<Value>(std::move(value))) {}
+
+  const OpType& type() const { return *type_; }
+
+  // For the operator's own folder. All other code goes through `type`.
+  template <class Value>
+  const Value& as() const {
+    if (*held_ != typeid(Value)) throw std::logic_error("an operator was taken for another");
+    return *static_cast<const Value*>(value_.get());
+  }
+
+ private:
+  const OpType* type_ = nullptr;
+  const std::type_info* held_ = nullptr;
+  std::shared_ptr<const void> value_;
 };
 
-// How much of a tensor an operator reads or writes, counting each byte once.
-struct Use {
-  TensorId tensor = 0;
-  Bytes bytes;
-  Bytes offset = {};  // tells apart the parts of one tensor, such as Q, K and V
-};
-
-// What an operator's output is on one of several devices that share its weights.
+// What an operator's output is on one of several devices that share its weights, where the next needs it
+// whole.
 enum class Output { whole, partial_sum, columns };
 
 struct Operator {
   std::string name;
   Component component = Component::ffn;
-  Shape shape;
-  std::vector<Use> reads;
-  std::vector<Use> writes;
+  Attributes attributes;
+  Uses reads;
+  Uses writes;
   Output output = Output::whole;
+  Count stream = 0;  // operators on different streams wait only for each other's tensors
+
+  const OpType& type() const { return attributes.type(); }
 };
 
 // Operators that run in order, `repeats` times over: all the layers of one kind. Each repeat has its own
@@ -57,9 +70,9 @@ struct OpGraph {
   Count copies = 1;   // halves of a batch that each run the whole graph, taking turns
 
   // Returns a use of the whole of it.
-  Use add_tensor(std::string name, Role role, double elements, Bytes element) {
-    tensors.push_back({std::move(name), role, elements, element * elements});
-    return {static_cast<TensorId>(tensors.size() - 1), tensors.back().bytes};
+  Use add_tensor(std::string name, Role role, Shape shape, DType dtype, Bytes element = {}) {
+    const Bytes bytes = tensors.emplace_back(std::move(name), role, std::move(shape), dtype, element).bytes;
+    return {static_cast<TensorId>(tensors.size() - 1), bytes};
   }
 };
 

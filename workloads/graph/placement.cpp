@@ -5,16 +5,6 @@
 namespace tilesim {
 namespace {
 
-void check_shares(const std::vector<Home>& homes) {
-  double sum = 0;
-  for (const Home& home : homes) {
-    if (home.share < 0 || home.share > 1)
-      throw InputError("the share in '{}' is {}, and must be from 0 to 1", home.level, home.share);
-    sum += home.share;
-  }
-  if (sum > 1 + 1e-9) throw InputError("the shares add up to {:.6g}, which is more than 1", sum);
-}
-
 void parse_homes(std::string_view text, Placement& placement) {
   placement.homes = {};
   std::string list(trim(text));
@@ -64,34 +54,14 @@ void add_fields(Fields& fields, Placement& placement) {
   fields.add(std::move(prefetch));
 }
 
-Shares shares_of(const std::vector<Home>& homes, const Hardware& hardware) {
-  check_shares(homes);
-  Shares shares{};
+void check_shares(const std::vector<Home>& homes) {
+  double sum = 0;
   for (const Home& home : homes) {
-    const auto level = std::ranges::find(hardware.levels, home.level, &MemoryLevel::name);
-    if (level == hardware.levels.end()) {
-      std::vector<std::string> known;
-      for (const MemoryLevel& other : hardware.shared_levels()) known.push_back(other.name);
-      throw unknown_name("level", home.level, known);
-    }
-    if (level->scope != Scope::device) {
-      throw InputError("'{}' belongs to one {}, and only a level of the whole device can hold a tensor",
-                       home.level, level->scope == Scope::core ? "core" : "group of cores");
-    }
-    const auto index = static_cast<std::size_t>(&*level - hardware.shared_levels().data());
-    if (index != hardware.caches()) shares[index] += home.share;
+    if (home.share < 0 || home.share > 1)
+      throw InputError("the share in '{}' is {}, and must be from 0 to 1", home.level, home.share);
+    sum += home.share;
   }
-  return shares;
-}
-
-EnumArray<Role, Shares> shares_of(const Placement& placement, const Hardware& hardware) {
-  EnumArray<Role, Shares> shares{};
-  for (const Role role : all_values<Role>()) {
-    if (placement.homes[role].empty()) continue;
-    shares[role] = at_place(fmt::format("place: {}", name_of(role)),
-                            [&] { return shares_of(placement.homes[role], hardware); });
-  }
-  return shares;
+  if (sum > 1 + 1e-9) throw InputError("the shares add up to {:.6g}, which is more than 1", sum);
 }
 
 }  // namespace tilesim

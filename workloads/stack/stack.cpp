@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "hw_models/hardware_file.hpp"
+#include "hw_models/devices/hardware_file.hpp"
 #include "support/limits.hpp"
 #include "workloads/stack/release.hpp"
 
@@ -80,7 +80,7 @@ void check(const GemmLibrary& gemm) {
     throw InputError("tile_m, tile_n and clusters need one entry more than row_limits");
   }
   const double shapes =
-      tiles > 1 ? product(tiles) : product(gemm.tile_m.size(), gemm.tile_n.size(), gemm.clusters.size());
+      tiles > 1 ? as_double(tiles) : product(gemm.tile_m.size(), gemm.tile_n.size(), gemm.clusters.size());
   check_offer(shapes * product(gemm.step_bytes.size(), gemm.splits.size()));
 }
 
@@ -90,7 +90,7 @@ void check(const FlashLibrary& flash) {
       (!flash.tile_n_fp8.empty() && flash.tile_n_fp8.size() != sizes)) {
     throw InputError("tile_m and tile_n need {} entries, one for each head size", sizes);
   }
-  check_offer(product(flash.short_tiles.size()));
+  check_offer(as_double(flash.short_tiles.size()));
 }
 
 }  // namespace

@@ -5,16 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "hw_models/device.hpp"
-#include "hw_models/occupancy.hpp"
-#include "workloads/collectives/library.hpp"
-#include "workloads/graph/fusion.hpp"
+#include "hw_models/devices/device.hpp"
+#include "hw_models/kernel/launch_mode.hpp"
+#include "hw_models/kernel/occupancy.hpp"
+#include "workloads/stack/collective_library.hpp"
+#include "workloads/stack/row_kinds.hpp"
 #include "workloads/stack/serving.hpp"
 
 namespace tilesim {
-
-enum class Launch { graph, eager, kernel };
-constexpr auto names_of(Launch /*unused*/) { return names("graph", "eager", "kernel"); }
 
 // A stack has a library of GEMMs for each of these.
 enum class GemmKind { gemm, vector_gemm, narrow_gemm, block_gemm, fp4_gemm, unpacking_gemm, experts };
@@ -99,6 +97,16 @@ struct RowLibrary {
   Cycles sync;
 };
 
+// What a stack can merge.
+struct Fusion {
+  bool projections = true;        // Q, K and V in one GEMM; gate and up in another
+  bool residual_norm = true;      // a residual add into the norm that follows
+  bool rope_kv_write = true;      // the KV write into the rotary embedding
+  bool activation = true;         // an ungated activation into its GEMM's epilogue
+  bool gated_activation = false;  // a gated one too
+  bool quantize = false;  // the cast to FP8 into the norm or activation before a GEMM, whose scale is static
+};
+
 // What surrounds the two grouped GEMMs of a mixture of experts.
 struct ExpertRouting {
   Count sort_kernels = 2;
@@ -139,7 +147,7 @@ struct Stack {
   std::string oldest_release;  // empty where that is the only one
   std::string origin;
   std::string fit;
-  Launch launch = Launch::graph;
+  LaunchMode launch = LaunchMode::graph;
   Seconds host;
   Seconds gemm_host;
   Seconds step_host;

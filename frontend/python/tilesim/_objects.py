@@ -155,6 +155,7 @@ class Model(_Described):
     parameters: int
     active_parameters: int
     kv_bytes_per_token: int
+    state_bytes_per_sequence: int
     parameters_by_part: dict[str, int]
     shape: dict[str, Any]
 

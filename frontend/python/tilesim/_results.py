@@ -13,7 +13,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._apart import interruptible, is_long
 from ._files import Options, Source, Stage, copies_of, copy_of, label_of
 from ._frames import frame_of_objects
 from ._objects import Record
@@ -80,15 +79,10 @@ class Result(_Reported):
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        if is_long(options):
-            text, self._table = self._simulate("answer")
-            self._json = json.loads(text)
-            warnings = self._json["warnings"]
-        else:
-            with Stage() as self._stage:
-                self._answer = _native.ask(self._stage.paths(options))
-            warnings = [*map(self._stage.relabel, self._answer.warnings())]
-        if self._answer is None or self._answer.read_files:
+        with Stage() as self._stage:
+            self._answer = _native.ask(self._stage.paths(options))
+        warnings = [*map(self._stage.relabel, self._answer.warnings())]
+        if self._answer.read_files:
             self._options = copies_of(options)
         if warnings:
             warn(warnings)
@@ -137,7 +131,7 @@ class Result(_Reported):
 
     def _simulate(self, output: str) -> list[str]:
         with Stage() as stage:
-            simulate = interruptible(_native.simulate, is_long(self._options))
+            simulate = _native.simulate
             first, *rest = simulate(stage.paths(self._options), output)
             return [stage.relabel_json(first), *map(stage.relabel, rest)]
 
@@ -200,10 +194,9 @@ class Comparison(_Reported):
 
     def _simulate(self, labels: list[str], explained: bool) -> tuple[dict[str, Any], str]:
         with Stage() as stage:
-            compare = interruptible(_native.compare, is_long(self._options + self._changes()))
             devices = [stage.path(device) for device in self._devices]
             variants = [",".join(map("=".join, stage.paths(variant))) for variant in self._variants]
-            text, table = compare(stage.paths(self._options), devices, variants, labels, explained)
+            text, table = _native.compare(stage.paths(self._options), devices, variants, labels, explained)
             return json.loads(stage.relabel_json(text)), stage.relabel(table)
 
     def _report(self) -> str:

@@ -6,7 +6,6 @@ import json
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._apart import interruptible, is_long
 from ._files import Stage
 from ._frames import frame_of_objects, frame_of_rows
 from ._native import InputError
@@ -39,7 +38,7 @@ def sensitivity(
         {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map, **options}
     )
     with Stage() as stage:
-        text = interruptible(_native.sensitivity, is_long(given))(stage.paths(given))
+        text = _native.sensitivity(stage.paths(given))
         found = json.loads(stage.relabel_json(text))
     warn(found["warnings"])
     return frame_of_objects(found["rows"])
@@ -64,7 +63,7 @@ def layouts(
     given = options_of({"model": model, "hw": hw, "set": set, "map": map, **options})
     count, limit = text_of("devices", devices), "" if max_time is None else text_of("max_time", max_time)
     with Stage() as stage:
-        text = interruptible(_native.layouts, long=True)(stage.paths(given), count, limit)
+        text = _native.layouts(stage.paths(given), count, limit)
         found = json.loads(stage.relabel_json(text))
     table = frame_of_rows(found["columns"], found["rows"])
     warn(found["warnings"])

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from . import _hub, _native
-from ._apart import interruptible, is_long
 from ._files import FILE_KEYS, Copy, Source, Stage, copy_of, is_preset, kind_of, label_of
 from ._frames import Rows
 from ._native import InputError
@@ -86,10 +85,9 @@ class Study:
     def _call(
         self, function: Callable[Concatenate[str, Any, _P], str], *more: _P.args, **named: _P.kwargs
     ) -> str:
-        long = is_long((kind_of(key), label_of(value)) for key, values in self.entries for value in values)
         with Stage() as stage:
             entries = [(key, [stage.path(value) for value in values]) for key, values in self.entries]
-            return stage.relabel_json(interruptible(function, long)(self.file, entries, *more, **named))
+            return stage.relabel_json(function(self.file, entries, *more, **named))
 
 
 def _values_of(key: str, values: Any) -> list[Source]:

@@ -1,0 +1,22 @@
+// An answer in words, for the terminal and the report alike.
+#pragma once
+
+#include "workloads/run/answer.hpp"
+
+namespace tilesim {
+
+// What was run, and on what.
+std::string title_of(const Answer& answer);
+
+// Its time and its bottleneck, in a sentence.
+std::string verdict_of(const Answer& answer);
+
+// "HBM bandwidth" for "hbm".
+std::string wait_in_words(std::string_view wait);
+
+// How many of the level a device has.
+inline double copies_of(const MemoryLevel& level, const Hardware& hardware) {
+  return level.scope == Scope::core ? as_double(hardware.cores) : 1;
+}
+
+}  // namespace tilesim

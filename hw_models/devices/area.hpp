@@ -1,0 +1,29 @@
+// Silicon area, so that no resource is free. It is linear in each, and rough: see docs/area.md.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hw_models/devices/hardware.hpp"
+
+namespace tilesim {
+
+struct AreaPart {
+  std::string name;  // "matrix", "l2.capacity"
+  Area area;
+};
+
+std::vector<AreaPart> area_parts(const Hardware& hardware);
+Area area_of(const Hardware& hardware);
+
+// Gives each density that is still unset the usual value for a process of this many nanometres.
+void fill_in_densities(Hardware& hardware, double nanometres);
+
+// Takes every density from one process to another.
+void change_process(Hardware& hardware, double from, double to);
+
+// Sets `area.core` and `area.other` so that the parts add up to the die. Returns the factor, at most 1, by
+// which the densities had to shrink for that.
+double anchor_area(Hardware& hardware, Area die);
+
+}  // namespace tilesim

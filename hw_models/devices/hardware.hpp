@@ -1,0 +1,149 @@
+// One accelerator, as its datasheet describes it.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/dtype.hpp"
+#include "support/text.hpp"
+#include "support/units.hpp"
+
+namespace tilesim {
+
+enum class LevelKind { scratchpad, cache, backing };
+constexpr auto names_of(LevelKind /*unused*/) { return names("scratchpad", "cache", "backing"); }
+
+// Which cores share a level. A group is a die of a chip that has several.
+enum class Scope { core, group, device };
+constexpr auto names_of(Scope /*unused*/) { return names("core", "group", "device"); }
+
+// Levels that the cores share: caches, main memory, then any tiers behind it.
+inline constexpr std::size_t kMaxSharedLevels = 4;
+template <class T>
+using PerSharedLevel = std::array<T, kMaxSharedLevels>;
+
+// The silicon that one unit of a resource takes. Until a file or the process gives it, it is negative.
+template <class Resource>
+using Density = decltype(Area{} / Resource{});
+
+struct LevelArea {
+  Density<Bytes> capacity{-1};
+  Density<BytesPerCycle> width{-1};
+  Density<Bandwidth> fixed_bandwidth;
+};
+
+struct AreaModel {
+  std::string source;
+  Density<FlopsPerCycle> matrix{-1};
+  Density<FlopsPerCycle> vector{-1};
+  Density<FlopsPerCycle> sfu{-1};
+  Density<Bandwidth> link{-1};
+  Area core{-1};
+  Area other{-1};
+};
+
+// On-chip figures are held per clock and off-chip ones per second; the other of each pair is zero.
+struct MemoryLevel {
+  std::string name;
+  std::string parent;
+  std::string source;
+  LevelKind kind = LevelKind::cache;
+  Scope scope = Scope::device;
+  Count groups = 1;  // which divide the capacity and bandwidth equally
+  Bytes capacity;
+  BytesPerCycle width;
+  Bandwidth fixed_bandwidth;
+  Cycles latency_cycles;  // unloaded, and counted from the core, so the levels do not add
+  Seconds fixed_latency;
+  JoulesPerByte energy;
+  LevelArea area;
+
+  bool on_chip() const { return kind != LevelKind::backing; }
+  Bandwidth bandwidth(Hertz clock) const { return fixed_bandwidth + width * clock; }
+  Seconds latency(Hertz clock) const { return fixed_latency + latency_cycles / clock; }
+};
+
+// What bounds the blocks on one core, and how the core reaches the shared levels.
+struct Core {
+  Count warp = 32;
+  Count partitions = 4;
+  Count threads = 0;
+  Count blocks = 0;
+  Count thread_registers = 255;
+  Count register_granule = 256;
+  Bytes smem_granule{128};
+  Bytes smem_reserved;
+  BytesPerCycle port;
+  Bytes request;
+  bool async_copy = false;
+  bool copy_engine = false;
+  bool multicast = false;
+  bool sequential = false;
+};
+
+struct MatrixUnit {
+  FlopsPerCycle rate;              // for 16-bit operands
+  EnumArray<DType, double> speed;  // multiples of `rate`; 0 where the unit lacks the format
+  Count m = 0;
+  Count n = 0;
+  Count k = 0;  // for 16-bit operands
+  bool reads_smem = false;
+  Bytes tensor_memory;
+  bool paired = false;
+  bool systolic = false;
+  Cycles weight_load;
+};
+
+struct Hardware {
+  std::string name;
+  std::string architecture;
+  std::string profile;
+  std::string system;
+  std::string source;
+  Count cores = 0;
+  Hertz clock;
+  Core core;
+  MatrixUnit matrix{};
+  FlopsPerCycle vector_rate;
+  FlopsPerCycle sfu_rate;
+  std::vector<MemoryLevel> levels;  // from the registers outwards
+  Bandwidth link_bandwidth;
+  Watts power_limit;
+  AreaModel area;
+  bool sram_scaling = true;
+  Settings measured;                 // keys of its profile, with the values that microbenchmarks found
+  std::vector<std::string> changes;  // keys that differ from the preset that this started as
+
+  bool has_level(std::string_view level) const {
+    return std::ranges::count(levels, level, &MemoryLevel::name) > 0;
+  }
+  const MemoryLevel& registers() const { return levels[0]; }
+  const MemoryLevel& smem() const { return levels[1]; }
+  std::span<const MemoryLevel> shared_levels() const { return std::span(levels).subspan(2); }
+  // The first backing level. Those after it are tiers, which hold only what is placed in them.
+  std::size_t main_level() const {
+    std::size_t level = levels.size() - 1;
+    while (!levels[level - 1].on_chip()) --level;
+    return level;
+  }
+  const MemoryLevel& main_memory() const { return levels[main_level()]; }
+  // Also main memory's place among the shared levels.
+  std::size_t caches() const { return main_level() - 2; }
+
+  // Of cores that share the first shared level.
+  Count groups() const { return std::min(levels[2].groups, cores); }
+
+  bool on_matrix_unit(DType type) const { return matrix.speed[type] > 0; }
+  // A core's rate for matrix products: FP32 falls back on the vector unit. Zero if it has no such arithmetic.
+  FlopsPerCycle product_rate(DType type) const {
+    return type == DType::fp32 && !on_matrix_unit(type) ? vector_rate : matrix.rate * matrix.speed[type];
+  }
+  FlopRate peak(DType type) const { return product_rate(type) * clock * as_double(cores); }
+  // The intensity, in FLOPs per byte of main memory, above which products are bound by arithmetic.
+  double ridge(DType type) const { return (peak(type) / main_memory().bandwidth(clock)).value; }
+  DType default_dtype() const { return on_matrix_unit(DType::bf16) ? DType::bf16 : DType::fp16; }
+};
+
+}  // namespace tilesim

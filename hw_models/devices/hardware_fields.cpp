@@ -1,0 +1,122 @@
+// The keys of a hardware file.
+#include "hw_models/devices/hardware_file.hpp"
+#include "support/limits.hpp"
+
+namespace tilesim {
+namespace {
+
+// A figure that may be typed per clock or per second. Loading moves it to the side that suits its level.
+template <Dimension PerClock, Dimension Fixed>
+Field clocked_field(std::string key, Quantity<PerClock>& per_clock, Quantity<Fixed>& fixed,
+                    std::string_view meaning) {
+  const auto parse = [&per_clock, &fixed](std::string_view text) {
+    if (const auto scale = parse_scale(text)) {
+      per_clock *= *scale;
+      fixed *= *scale;
+    } else {
+      const Reading reading = parse_reading(text, {PerClock, Fixed});
+      per_clock.value = reading.dimension == PerClock ? reading.value : 0;
+      fixed.value = reading.dimension == Fixed ? reading.value : 0;
+    }
+    const double value = per_clock.value + fixed.value;
+    if (value != 0 && !(value >= 1e-30 && value < 1e20)) throw InputError("'{}' is out of range", text);
+  };
+  return {std::move(key), meaning, parse,
+          [&per_clock, &fixed] { return per_clock ? exact_text(per_clock) : exact_text(fixed); }};
+}
+
+void add_level(Fields& fields, MemoryLevel& level) {
+  const std::string table = level.name + '.';
+  fields.add(table + "kind", level.kind, "scratchpad, cache or backing");
+  fields.add(table + "scope", level.scope, "core, group or device: who shares it");
+  fields.add(table + "groups", level.groups, {1, limits::kCores},
+             "of cores, each with its part of the whole");
+  fields.add(table + "parent", level.parent, "the next level out");
+  fields.add(table + "capacity", level.capacity, {1, 1e18},
+             "nominal for a cache; for DRAM, what the driver reports");
+  fields.add(clocked_field(table + "bandwidth", level.width, level.fixed_bandwidth, "nominal"));
+  fields.add(
+      clocked_field(table + "latency", level.latency_cycles, level.fixed_latency, "unloaded, from the core"));
+  fields.add(table + "energy", level.energy, {0, 1e-6}, "of a byte asked of this level");
+  fields.add(table + "source", level.source, "");
+}
+
+void add_core(Fields& fields, Core& core) {
+  fields.add("core.warp", core.warp, {1, 1024}, "threads that issue together");
+  fields.add("core.partitions", core.partitions, {1, 64}, "schedulers, each with its part of the registers");
+  fields.add("core.threads", core.threads, {32, 1 << 16}, "most resident threads");
+  fields.add("core.blocks", core.blocks, {1, 256}, "most resident blocks");
+  fields.add("core.thread_registers", core.thread_registers, {16, 1 << 16}, "most registers of one thread");
+  fields.add("core.register_granule", core.register_granule, {1, 1 << 16},
+             "a warp's registers come in multiples");
+  fields.add("core.smem_granule", core.smem_granule, {1, 1 << 16}, "a block's SMEM comes in multiples");
+  fields.add("core.smem_reserved", core.smem_reserved, {0, 1 << 20}, "kept by the driver for each block");
+  fields.add("core.port", core.port, {0.01, 1e9}, "from the first shared level into one core");
+  fields.add("core.request", core.request, {0, 4096},
+             "loads cross the port in aligned pieces of this size; 0 to ignore alignment");
+  fields.add("core.async_copy", core.async_copy, "loads reach SMEM without passing through registers");
+  fields.add("core.copy_engine", core.copy_engine, "a unit loads whole tiles, so warps can specialise");
+  fields.add("core.multicast", core.multicast, "one load can fill the SMEM of several cores");
+  fields.add("core.sequential", core.sequential, "runs a grid in sequence, fed by DMA, with results in SMEM");
+}
+
+void add_matrix(Fields& fields, MatrixUnit& matrix) {
+  fields.add("matrix.rate", matrix.rate, {1, 1e9}, "per core, for 16-bit operands");
+  fields.add("matrix.m", matrix.m, {1, 1024}, "rows of one full-rate instruction");
+  fields.add("matrix.n", matrix.n, {1, 1024}, "its columns come in multiples");
+  fields.add("matrix.k", matrix.k, {2, 1024}, "its depth, for 16-bit operands");
+  fields.add("matrix.reads_smem", matrix.reads_smem, "takes operands from SMEM, asynchronously");
+  fields.add("matrix.tensor_memory", matrix.tensor_memory, {0, 1e12},
+             "holds accumulators in place of registers");
+  fields.add("matrix.paired", matrix.paired, "two cores can run one instruction on shared operands");
+  fields.add("matrix.systolic", matrix.systolic, "arrays hold k x n weights, and rows stream through them");
+  fields.add("matrix.weight_load", matrix.weight_load, {0, 1e6},
+             "to load an array's next weights, while rows stream");
+  for (const DType type : kArithmeticTypes) {
+    fields.add(fmt::format("matrix.speed.{}", name_of(type)), matrix.speed[type], {0, 1024},
+               "multiple of matrix.rate; 0 if lacking");
+  }
+}
+
+void add_area(Fields& fields, Hardware& hardware) {
+  AreaModel& area = hardware.area;
+  fields.add("area.source", area.source, "");
+  fields.add("area.matrix", area.matrix, {}, "for matrix.rate");
+  fields.add("area.vector", area.vector, {}, "for vector.rate");
+  fields.add("area.sfu", area.sfu, {}, "for sfu.rate");
+  fields.add("area.link", area.link, {}, "for link.bandwidth");
+  fields.add("area.core", area.core, {}, "the rest of a core, and its share of the spare ones");
+  fields.add("area.other", area.other, {}, "what no figure changes");
+  for (MemoryLevel& level : hardware.levels) {
+    const std::string table = fmt::format("area.{}.", level.name);
+    fields.add(table + "capacity", level.area.capacity, {}, "for its cells");
+    fields.add(clocked_field(table + "bandwidth", level.area.width, level.area.fixed_bandwidth,
+                             "for its ports or interface"));
+  }
+  fields.add("sram.scaling", hardware.sram_scaling,
+             "a changed capacity changes that level's latency and energy");
+}
+
+}  // namespace
+
+Fields fields_of(Hardware& hardware) {
+  Fields fields;
+  fields.add("name", hardware.name, "");
+  fields.add("architecture", hardware.architecture, "supplies whatever a file leaves out");
+  fields.add("profile", hardware.profile, "its fitted parameters");
+  fields.add("system", hardware.system, "the interconnect that it usually comes in");
+  fields.add("source", hardware.source, "");
+  fields.add("cores", hardware.cores, {1, limits::kCores}, "SMs, compute units or TensorCores");
+  fields.add("clock", hardware.clock, {1e6, 1e12}, "the clock that gives the datasheet peak");
+  add_core(fields, hardware.core);
+  add_matrix(fields, hardware.matrix);
+  fields.add("vector.rate", hardware.vector_rate, {0.01, 1e9}, "per core, FP32");
+  fields.add("sfu.rate", hardware.sfu_rate, {0.01, 1e9}, "exponentials per core");
+  for (MemoryLevel& level : hardware.levels) add_level(fields, level);
+  fields.add("link.bandwidth", hardware.link_bandwidth, {}, "to other devices, per direction");
+  fields.add("power.limit", hardware.power_limit, {1, 1e12}, "of the board");
+  add_area(fields, hardware);
+  return fields;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,282 @@
+#include "hw_models/devices/hardware_file.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "hw_models/devices/area_anchor.hpp"
+#include "hw_models/devices/profile.hpp"
+#include "hw_models/devices/sram.hpp"
+
+namespace tilesim {
+namespace {
+
+// Any table with a `kind` is a memory level.
+void declare_levels(Hardware& hardware, const Document& document) {
+  for (const Entry& entry : document.entries) {
+    if (!entry.key.ends_with(".kind")) continue;
+    const std::string name = entry.key.substr(0, entry.key.rfind('.'));
+    if (hardware.has_level(name)) continue;
+    // Such a level's keys would be taken for another part's, and its time for another's in `bound`.
+    const auto taken = names("", "area", "core", "latency", "launch", "link", "map", "matrix", "model",
+                             "pipeline", "power", "sfu", "sram", "vector");
+    if (std::ranges::count(taken, name) > 0 || name.find('.') != std::string::npos)
+      throw InputError("{}: '{}' cannot be the name of a memory level", document.place(entry), name);
+    if (hardware.levels.size() == 2 + kMaxSharedLevels) {
+      throw InputError("{}: has more than {} caches and tiers besides 'hbm'", document.place(entry),
+                       kMaxSharedLevels - 1);
+    }
+    hardware.levels.push_back({.name = name});
+  }
+}
+
+void order_levels(Hardware& hardware) {
+  std::vector<MemoryLevel> unplaced = std::exchange(hardware.levels, {});
+  for (std::string name = "registers"; !name.empty(); name = hardware.levels.back().parent) {
+    const auto level = std::ranges::find(unplaced, name, &MemoryLevel::name);
+    if (level == unplaced.end()) {
+      if (hardware.levels.empty())
+        throw InputError("lacks 'architecture', or else a level named 'registers'");
+      const bool cycle = hardware.has_level(name);
+      throw InputError("{}.parent: '{}' {}", hardware.levels.back().name, name,
+                       cycle ? "closes a cycle" : "is not a memory level");
+    }
+    hardware.levels.push_back(*level);
+    unplaced.erase(level);
+  }
+  if (!unplaced.empty()) throw InputError("level '{}' is no other level's parent", unplaced.front().name);
+}
+
+void check_hierarchy(const Hardware& hardware) {
+  const auto& levels = hardware.levels;
+  const auto hbm =
+      static_cast<std::size_t>(std::ranges::find(levels, "hbm", &MemoryLevel::name) - levels.begin());
+  if (levels.size() < 3 || levels[1].name != "smem" || hbm == levels.size()) {
+    throw InputError("the levels must run from 'registers' through 'smem' and any caches to 'hbm'");
+  }
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    const bool backing = i >= hbm;
+    const LevelKind kind = i < 2 ? LevelKind::scratchpad : backing ? LevelKind::backing : LevelKind::cache;
+    const bool grouped = i == 2 && !backing && levels[i].scope == Scope::group;
+    const Scope scope = i < 2 ? Scope::core : grouped ? Scope::group : Scope::device;
+    if (levels[i].kind != kind || levels[i].scope != scope) {
+      throw InputError("{}: a level in this place must have kind '{}' and scope '{}'", levels[i].name,
+                       name_of(kind), name_of(scope));
+    }
+    if (levels[i].groups > 1 && !grouped)
+      throw InputError("{}.groups: needs scope 'group', which only the first cache can have", levels[i].name);
+    if (!levels[i].capacity) throw InputError("lacks '{}.capacity'", levels[i].name);
+    if (!levels[i].bandwidth(hardware.clock))
+      throw InputError("{}.bandwidth: must be above 0", levels[i].name);
+  }
+}
+
+void check_required(const Hardware& hardware) {
+  const std::pair<const char*, bool> required[] = {
+      {"cores", hardware.cores > 0},
+      {"clock", bool(hardware.clock)},
+      {"profile", !hardware.profile.empty()},
+      {"core.threads", hardware.core.threads > 0},
+      {"core.blocks", hardware.core.blocks > 0},
+      {"core.port", bool(hardware.core.port)},
+      {"matrix.rate", bool(hardware.matrix.rate)},
+      {"matrix.m", hardware.matrix.m > 0},
+      {"matrix.n", hardware.matrix.n > 0},
+      {"matrix.k", hardware.matrix.k > 0},
+      {"vector.rate", bool(hardware.vector_rate)},
+      {"sfu.rate", bool(hardware.sfu_rate)},
+      {"power.limit", bool(hardware.power_limit)},
+  };
+  for (const auto& [key, present] : required) {
+    if (!present) throw InputError("lacks '{}'", key);
+  }
+  if (hardware.matrix.systolic && !hardware.core.sequential)
+    throw InputError("matrix.systolic: needs core.sequential, because one program feeds the arrays");
+}
+
+// On-chip figures follow the clock and off-chip ones do not, however they were typed.
+void attach_to_clock(MemoryLevel& level, Hertz clock) {
+  if (level.on_chip()) {
+    level.width += std::exchange(level.fixed_bandwidth, {}) / clock;
+    level.latency_cycles += std::exchange(level.fixed_latency, {}) * clock;
+  } else {
+    level.fixed_bandwidth += std::exchange(level.width, {}) * clock;
+    level.fixed_latency += std::exchange(level.latency_cycles, {}) / clock;
+  }
+}
+
+void settle(Hardware& hardware) {
+  order_levels(hardware);
+  check_required(hardware);
+  check_hierarchy(hardware);
+  for (MemoryLevel& level : hardware.levels) attach_to_clock(level, hardware.clock);
+}
+
+// A complaint that starts with a key belongs to the line that last gave that key.
+void settle(Hardware& hardware, const std::vector<Document>& documents) {
+  try {
+    settle(hardware);
+  } catch (const InputError& error) {
+    const std::string_view complaint = error.what();
+    std::string place = documents.back().origin;
+    for (const Document& document : documents) {
+      for (const Entry& entry : document.entries) {
+        if (!document.preset && complaint.starts_with(entry.key + ':'))
+          place = fmt::format("{}:{}", document.origin, entry.line);
+      }
+    }
+    throw InputError("{}: {}", place, complaint);
+  }
+}
+
+bool is_area_key(std::string_view key) { return key.starts_with("area."); }
+
+void note_changes(Hardware& hardware, Hardware original) {
+  const Fields before = fields_of(original);
+  const Fields after = fields_of(hardware);
+  for (const Field& field : after.all()) {
+    if (field.key == "name" || field.key.ends_with("source") || is_area_key(field.key)) continue;
+    const Field* old = before.find(field.key);
+    // A level that was added is named once.
+    if (old == nullptr && field.key.ends_with(".kind"))
+      hardware.changes.push_back(field.key.substr(0, field.key.rfind('.')));
+    if (old != nullptr && old->print() != field.print()) hardware.changes.push_back(field.key);
+  }
+}
+
+void read_measured(Hardware& hardware, const Document& table) {
+  if (table.entries.empty()) return;
+  Profile checked;
+  parameters_of(checked).set(table);
+  for (const Entry& entry : table.entries) {
+    std::erase_if(hardware.measured, [&](const Setting& earlier) { return earlier.first == entry.key; });
+    hardware.measured.emplace_back(entry.key, entry.text);
+  }
+}
+
+// The architecture's files, then the device's: later ones override earlier ones.
+std::vector<Document> documents_of(std::string_view preset_or_path) {
+  std::vector<Document> device = device_catalog().open_with_bases(preset_or_path, device_preset);
+  std::vector<Document> all;
+  for (const Document& document : device) {
+    const auto entry = std::ranges::find(document.entries, "architecture", &Entry::key);
+    if (entry == document.entries.end()) continue;
+    all =
+        at_place(document.place(*entry), [&] { return architecture_catalog().open_with_bases(entry->text); });
+  }
+  all.insert(all.end(), device.begin(), device.end());
+  return all;
+}
+
+// The last word on it holds for every file of the chain.
+bool scales_sram(const std::vector<Document>& documents) {
+  bool scales = Hardware{}.sram_scaling;
+  for (const Document& document : documents) {
+    for (const Entry& entry : document.entries) {
+      if (entry.key == "sram.scaling")
+        scales = at_place(document.place(entry) + ": sram.scaling", [&] { return parse_flag(entry.text); });
+    }
+  }
+  return scales;
+}
+
+// A file with a `base` changes that device. One without changes the preset whose name it has, or else the
+// device whose latencies its architecture lists.
+void set_and_scale(Hardware& hardware, const Fields& fields, const Document& document) {
+  Hardware before = hardware;
+  fields.set(document);
+  const bool has_base = before.cores > 0;
+  const bool restates = !has_base && device_catalog().has(hardware.name);
+  if (restates) {
+    before = load_hardware(hardware.name);
+  } else if (!has_base && device_catalog().has(before.profile)) {
+    before = load_hardware(before.profile);
+  }
+  const Fields earlier = fields_of(before);
+  scale_sram(hardware, before, [&](const std::string& key) {
+    // A whole file from `hw show` has every key, so only one that differs is the user's choice.
+    if (restates) return fields.find(key)->print() != earlier.find(key)->print();
+    return std::ranges::count(document.entries, key, &Entry::key) > 0;
+  });
+}
+
+}  // namespace
+
+std::string device_preset(std::string_view name) {
+  const std::pair<std::string_view, std::string_view> aliases[] = {
+      {"a100", "a100-sxm-80gb"}, {"h100", "h100-sxm"}, {"h200", "h200-sxm"}, {"v100", "v100-pcie"}};
+  for (const auto& [alias, preset] : aliases) {
+    if (lower(name) == alias) return std::string(preset);
+  }
+  return std::string(name);
+}
+
+Hardware load_hardware(std::string_view preset_or_path) {
+  std::vector<Document> documents = documents_of(preset_or_path);
+  Hardware hardware;
+  for (const Document& document : documents) declare_levels(hardware, document);
+  const Fields fields = fields_of(hardware);
+  const bool scales = scales_sram(documents);
+  std::string started_as;
+  AreaAnchor anchor;
+  for (Document& document : documents) {
+    hardware.name =
+        document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    read_measured(hardware, document.take_table("measured"));
+    anchor.open(document, hardware);
+    if (document.preset || !scales) {
+      fields.set(document);
+    } else {
+      set_and_scale(hardware, fields, document);
+    }
+    anchor.close(document, hardware);
+    if (device_catalog().has(hardware.name)) started_as = hardware.name;
+  }
+  settle(hardware, documents);
+  anchor.finish(hardware);
+  if (documents.back().preset || started_as.empty()) return hardware;
+  Hardware original = load_hardware(started_as);
+  if (hardware.system.empty()) hardware.system = original.system;
+  note_changes(hardware, std::move(original));
+  return hardware;
+}
+
+void change_hardware(Hardware& hardware, const Settings& settings) {
+  if (settings.empty()) return;
+  const Hardware before = hardware;
+  at_place("--set", [&] {
+    const Fields fields = fields_of(hardware);
+    for (const auto& [key, text] : settings) {
+      if (key == "architecture" || key == "area.die" || key == "area.process")
+        throw InputError("{}: can only be chosen in a hardware file", key);
+      if (key.starts_with("l2.") && !hardware.has_level("l2"))
+        throw InputError("{}: {} has no L2; a hardware file can add one", key, hardware.name);
+      fields.set(key, text);
+      if (!is_area_key(key) && std::ranges::count(hardware.changes, key) == 0)
+        hardware.changes.push_back(key);
+    }
+    settle(hardware);
+  });
+  if (!hardware.sram_scaling) return;
+  scale_sram(hardware, before,
+             [&](const std::string& key) { return std::ranges::count(settings, key, &Setting::first) > 0; });
+}
+
+std::string hardware_toml(Hardware hardware) {
+  std::string measured = hardware.measured.empty() ? "" : "\n[measured]\n";
+  for (const auto& [key, text] : hardware.measured)
+    measured += fmt::format("{} = {}\n", key, toml_string(text));
+  return fmt::format("format_version = {}\n{}{}", kFormatVersion, fields_of(hardware).toml(), measured);
+}
+
+void require_arithmetic(const Hardware& hardware, DType type) {
+  if (hardware.product_rate(type)) return;
+  std::vector<std::string> known;
+  for (const DType other : kArithmeticTypes) {
+    if (hardware.product_rate(other)) known.emplace_back(name_of(other));
+  }
+  throw InputError("dtype: {} has no {} arithmetic; it has {}", hardware.name, name_of(type),
+                   join(known, ", "));
+}
+
+}  // namespace tilesim

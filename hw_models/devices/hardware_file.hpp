@@ -1,0 +1,28 @@
+// Hardware from presets and TOML files, and back.
+#pragma once
+
+#include "hw_models/devices/hardware.hpp"
+#include "support/fields.hpp"
+
+namespace tilesim {
+
+Catalog device_catalog();
+Catalog architecture_catalog();
+
+// "h100-sxm" for "h100"; any other name as it is.
+std::string device_preset(std::string_view name);
+
+Hardware load_hardware(std::string_view preset_or_path);
+
+// Applies --set.
+void change_hardware(Hardware& hardware, const Settings& settings);
+
+Fields fields_of(Hardware& hardware);
+
+// A whole file, which `load_hardware` reads back to the same device.
+std::string hardware_toml(Hardware hardware);
+
+// Throws InputError, with the formats that would do, if the device cannot multiply in this one.
+void require_arithmetic(const Hardware& hardware, DType type);
+
+}  // namespace tilesim

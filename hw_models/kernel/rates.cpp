@@ -1,0 +1,66 @@
+#include "hw_models/kernel/rates.hpp"
+
+namespace tilesim {
+namespace {
+
+template <Dimension D>
+auto inverse(Quantity<D> rate) {
+  return Quantity<Dimension{}>{1} / rate;
+}
+
+}  // namespace
+
+Rates::Rates(const Kernel& kernel, const Device& device, Hertz clock) {
+  const Hardware& hardware = device.hardware;
+  const Profile& profile = device.profile;
+  const FamilyProfile& family = profile.families[kernel.family];
+  if (const FlopsPerCycle rate = hardware.product_rate(kernel.dtype))
+    product_ = inverse(rate * clock * (family.matrix_share * kernel.speed));
+  issue_ = 2 * inverse(hardware.vector_rate * clock * family.vector_share);
+  special_ = inverse(hardware.sfu_rate * clock * family.vector_share);
+  smem_ = inverse(hardware.smem().bandwidth(clock));
+  registers_ = inverse(hardware.registers().bandwidth(clock));
+  port_ = inverse(hardware.core.port * clock * family.port_share);
+
+  const auto levels = hardware.shared_levels();
+  const std::size_t memory = hardware.caches();
+  PerSharedLevel<Seconds> from_core{};
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    // What a kernel's pattern of accesses costs in main memory's banks says nothing of the link to a tier.
+    const double share = i < memory    ? std::min(1.0, profile.cache_sustained * family.cache_share)
+                         : i == memory ? std::min(1.0, profile.memory_sustained * family.memory_share)
+                                       : profile.memory_sustained;
+    read_[i] = inverse(levels[i].bandwidth(clock) * share);
+    write_[i] = read_[i] * (i < memory ? family.store_cost : i == memory ? profile.memory_write_cost : 1);
+    // A tier is reached from the last cache, not through main memory.
+    from_core[i] = levels[i].latency(clock);
+    const Seconds before = i == 0 ? Seconds{} : from_core[std::min(i, std::max<std::size_t>(memory, 1)) - 1];
+    latency_[i] = std::max(from_core[i] - before, Seconds{});
+  }
+  in_flight_ = family.in_flight;
+  exposed_ = family.vector_exposed;
+  lockstep_loss_ = family.lockstep_loss;
+  blocking_ = profile.cache_blocking;
+  // Where plain address bits pick the channel, rows that lie a large power of two apart crowd into a few.
+  crowding_ = std::clamp(kernel.stride / profile.cache_interleave, 1.0, profile.cache_crowding);
+  sequential_ = hardware.core.sequential;
+  one_stream_ = sequential_;
+  product_unit_ = hardware.on_matrix_unit(kernel.dtype) ? CoreLimit::matrix : CoreLimit::vector;
+}
+
+CoreLimit Rates::fed(Seconds time, CoreLimit unit, const Compute& work) const {
+  if (registers(work) > std::max(time, smem(work))) return CoreLimit::registers;
+  return smem(work) > time ? CoreLimit::smem : unit;
+}
+
+CoreLimit Rates::matrix_limit(const Compute& work) const {
+  return work.products ? fed(work.products * product_, product_unit_, work) : CoreLimit::matrix;
+}
+
+CoreLimit Rates::vector_limit(const Compute& work) const {
+  const Seconds special = work.sfu * special_;
+  const CoreLimit unit = special > issue(work) ? CoreLimit::sfu : CoreLimit::vector;
+  return work.products ? unit : fed(std::max(special, issue(work)), unit, work);
+}
+
+}  // namespace tilesim

@@ -1,0 +1,156 @@
+// The `steps` level, the reference for the other two. A core's port and pipes each serve one task at a time,
+// and the software pipeline is nothing but edges: for data, and for the reuse of buffers.
+#include <cmath>
+
+#include "hw_models/kernel/lowering.hpp"
+#include "sim/cancellation.hpp"
+
+namespace tilesim {
+namespace {
+
+using sim::kNone;
+using sim::TaskId;
+
+class StepGraph {
+ public:
+  StepGraph(const BlockCost& cost, BlockSlots slots, std::size_t tasks)
+      : cost_(cost),
+        cores_(static_cast<std::uint32_t>(slots.cores)),
+        slots_(cores_ * static_cast<std::size_t>(slots.per_core),
+               Slot{.readers = std::vector<TaskId>(static_cast<std::size_t>(cost.buffers), kNone)}) {
+    constexpr std::size_t kMostDependencies = 3;  // for each task, on average
+    graph_.reserve(tasks, kMostDependencies * tasks);
+    graph_.network().add_resource(1, kMaxSharedLevels);
+    for (std::uint32_t unit = 0; unit < kUnits * cores_; ++unit) graph_.add_slot();
+    prologue_ = route(cost.prologue);
+    iteration_ = route(cost.iteration);
+    epilogue_ = route(cost.epilogue);
+    start_ = graph_.add_task({"start", 0, sim::to_ticks(cost.kernel_latency)});
+  }
+
+  void add_block(const DispatchedBlock& block) {
+    Slot& slot = slots_[block.slot];
+    core_ = block.slot % cores_;
+    // A class's mean need not be whole, so the slot carries the fraction to its next block.
+    const double iterations = std::max(1.0, std::round(block.iterations + slot.owed));
+    slot.owed += block.iterations - iterations;
+
+    const TaskId admitted = cost_.persistent || slot.store == kNone ? start_ : slot.store;
+    TaskId prologue = kNone;
+    if (cost_.prologue.port) {
+      prologue =
+          transfer("prologue", prologue_, cost_.prologue, latency(slot), {admitted, slot.next_buffer()});
+    }
+    TaskId accumulators_free = slot.store;
+    if (cost_.overlaps_epilogue && slot.matrix != kNone) {
+      accumulators_free =
+          compute("handoff", kMatrix, {}, cost_.handoff_latency, {slot.matrix, slot.earlier_store});
+    }
+    add_iteration(slot, admitted, prologue, accumulators_free);
+    for (auto iteration = static_cast<Count>(iterations); iteration > 1; --iteration)
+      add_iteration(slot, admitted, kNone, kNone);
+
+    const TaskId finished = compute("epilogue", kVector, cost_.epilogue.vector, cost_.epilogue_latency,
+                                    {slot.vector, slot.store});
+    slot.earlier_store = slot.store;
+    slot.store =
+        cost_.epilogue.port ? transfer("store", epilogue_, cost_.epilogue, {}, {finished}) : finished;
+  }
+
+  sim::TaskGraph finish() { return std::move(graph_); }
+
+ private:
+  enum Unit : std::uint32_t { kPort, kMatrix, kVector, kUnits };
+
+  struct Slot {
+    std::vector<TaskId> readers;  // of each buffer, the task that last read it
+    std::size_t iterations = 0;
+    double owed = 0;
+    TaskId matrix = kNone;
+    TaskId vector = kNone;
+    TaskId earlier_vector = kNone;
+    TaskId store = kNone;
+    TaskId earlier_store = kNone;
+
+    TaskId& next_buffer() { return readers[iterations % readers.size()]; }
+  };
+
+  // Work is counted in seconds of the port, which also caps it.
+  sim::RouteId route(const Demand& demand) {
+    if (!demand.port) return kNone;
+    std::array<sim::Usage, kMaxSharedLevels> usages{};
+    for (sim::ResourceId level = 0; level < kMaxSharedLevels; ++level)
+      usages[level] = {level, demand.shared[level] / demand.port};
+    return graph_.network().add_route(usages, 1);
+  }
+
+  Seconds latency(Slot& slot) const {
+    const bool first_burst = slot.store == kNone && slot.next_buffer() == kNone;
+    return first_burst ? cost_.idle_latency : cost_.load_latency;
+  }
+
+  TaskId transfer(const char* name, sim::RouteId along, const Demand& demand, Seconds latency,
+                  std::initializer_list<TaskId> after) {
+    return graph_.add_task(
+        {name, core_, sim::to_ticks(latency), kUnits * core_ + kPort, along, demand.port.value}, after);
+  }
+
+  TaskId compute(const char* name, Unit unit, Seconds time, Seconds latency,
+                 std::initializer_list<TaskId> after) {
+    return graph_.add_task(
+        {name, core_, sim::to_ticks(latency), time ? kUnits * core_ + unit : kNone, kNone, time.value},
+        after);
+  }
+
+  void add_iteration(Slot& slot, TaskId admitted, TaskId prologue, TaskId accumulators_free) {
+    const TaskId load =
+        transfer("load", iteration_, cost_.iteration, latency(slot), {admitted, slot.next_buffer()});
+    const TaskId softmax_done = cost_.overlaps_vector ? slot.earlier_vector : slot.vector;
+    TaskId last = kNone;
+    if (cost_.iteration.matrix) {
+      last = slot.next_buffer() = slot.matrix =
+          compute("mma", kMatrix, cost_.iteration.matrix, cost_.step_latency,
+                  {load, prologue, accumulators_free, slot.matrix, softmax_done});
+      if (cost_.iteration.vector)
+        last = compute("vector", kVector, cost_.iteration.vector, {}, {last, slot.vector});
+    } else {
+      last = slot.next_buffer() = compute("vector", kVector, cost_.iteration.vector, cost_.step_latency,
+                                          {load, prologue, accumulators_free, slot.vector});
+    }
+    slot.earlier_vector = std::exchange(slot.vector, last);
+    ++slot.iterations;
+  }
+
+  const BlockCost& cost_;
+  std::uint32_t cores_;
+  std::uint32_t core_ = 0;  // of the block being added
+  std::vector<Slot> slots_;
+  sim::TaskGraph graph_;
+  sim::RouteId prologue_;
+  sim::RouteId iteration_;
+  sim::RouteId epilogue_;
+  TaskId start_;
+};
+
+}  // namespace
+
+double tasks_at_steps(const BlockCost& cost, double blocks, double iterations) {
+  const int in_step = cost.iteration.matrix && cost.iteration.vector ? 3 : 2;
+  const int around_loop =
+      1 + int{bool(cost.prologue.port)} + int{cost.overlaps_epilogue} + int{bool(cost.epilogue.port)};
+  return 1 + in_step * iterations + around_loop * blocks;
+}
+
+sim::TaskGraph lower_steps(const BlockCost& cost, std::span<const DispatchedBlock> blocks, BlockSlots slots) {
+  double iterations = 0;
+  for (const DispatchedBlock& block : blocks) iterations += std::max(1.0, std::ceil(block.iterations));
+  StepGraph graph(cost, slots,
+                  static_cast<std::size_t>(tasks_at_steps(cost, as_double(blocks.size()), iterations)));
+  for (const DispatchedBlock& block : blocks) {
+    sim::CancellationScope::check();
+    graph.add_block(block);
+  }
+  return graph.finish();
+}
+
+}  // namespace tilesim

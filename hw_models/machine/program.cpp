@@ -1,0 +1,196 @@
+#include "hw_models/machine/program.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "hw_models/machine/accounts.hpp"
+
+namespace tilesim {
+
+namespace {
+
+KernelTiming time_kernel(const PlannedKernel& planned, const Device& device, Hertz clock, Detail detail) {
+  KernelTiming timing{cost_block(planned.kernel, planned.traffic, device, clock)};
+  const sim::TaskGraph graph = lower_kernel(planned, timing.cost, detail);
+  timing.running = sim::to_seconds(sim::run(graph));
+  timing.tasks = graph.tasks().size();
+  return timing;
+}
+
+class Execution {
+ public:
+  Execution(const Program& program, const Device& device, Progress progress)
+      : program_(program),
+        device_(device),
+        hardware_(device.hardware),
+        progress_(progress),
+        memory_(hardware_.main_level()),
+        first_shared_(memory_ - hardware_.caches()) {
+    timed_.launches.reserve(program.launches.size());
+    for (const Program::Segment& segment : program.segments) {
+      timed_.queue.segments.push_back({{}, segment.repeats});
+      timed_.queue.segments.back().kernels.reserve(segment.end - timed_.launches.size());
+      while (timed_.launches.size() < segment.end) {
+        const Launch& launch = program.launches[timed_.launches.size()];
+        timed_.launches.push_back({{},
+                                   segment.repeats * as_double(program.copies),
+                                   launch.kernel
+                                       ? launch.kernel->work
+                                       : count_work(launch.communication, hardware_, PowerModel(device))});
+        timed_.queue.segments.back().kernels.push_back(launch.queued);
+        if (timed_.launches.back().metrics.staged[memory_]) timed_.queue.buffer = program.prefetch_buffer;
+        concurrent_ = concurrent_ || launch.queued.stream != kMainStream;
+      }
+    }
+    timed_.queue.closing = program.host_context.closing;
+    timed_.queue.steady_only = program.host_context.steady;
+    timed_.queue.copies = program.copies;
+    timed_.queue.segments.front().kernels.front().host += program.host_context.calling;
+  }
+
+  // The clock is always settled at `folded`, so that the levels of detail differ in nothing else.
+  TimedProgram run(Detail detail) && {
+    Metrics work;
+    for (const TimedLaunch& launch : timed_.launches) work.add(launch.metrics, launch.count);
+    const Hertz clock = PowerModel(device_).governed_clock(
+        switching_energy(work, hardware_), program_.host_context.repeats, program_.sustained,
+        [&](Hertz tried) { return time_at(tried, Detail::folded); });
+    if (clock != timed_.clock || detail != Detail::folded) time_at(clock, detail);
+    std::size_t index = 0;
+    for (const QueuedSegment& segment : timed_.queue.segments) {
+      for (const QueuedKernel& queued : segment.kernels) account(index++, queued);
+    }
+    return std::move(timed_);
+  }
+
+ private:
+  Seconds time_at(Hertz clock, Detail detail) {
+    timed_.clock = clock;
+    std::size_t index = 0;
+    for (QueuedSegment& segment : timed_.queue.segments) {
+      for (QueuedKernel& queued : segment.kernels) {
+        if (detail != Detail::folded) progress_.report(index, timed_.launches.size());
+        const Launch& launch = program_.launches[index];
+        TimedLaunch& timed = timed_.launches[index++];
+        if (!launch.kernel) {
+          timed.timing.running = launch.communication.latency + launch.communication.transfer;
+        } else if (clock == hardware_.clock && detail == Detail::folded) {
+          timed.timing = launch.kernel->at_full_clock;
+        } else {
+          timed.timing = time_kernel(launch.kernel->planned, device_, clock, detail);
+        }
+        queued.device = timed.timing.running + launch_cost(device_, program_.mode);
+        if (concurrent_ || timed_.queue.buffer) set_load(launch, timed, queued);
+      }
+    }
+    times_ = run_launch_queue(timed_.queue);
+    Seconds total = times_.back().added;
+    for (std::size_t i = 0; i < index; ++i) total += times_[i].added;
+    if (!program_.host_context.closing_is_apart) times_.front().added += times_.back().added;
+    return total;
+  }
+
+  // A kernel needs the cores for as long as their busiest unit works. A collective holds its own throughout.
+  void set_load(const Launch& launch, const TimedLaunch& timed, QueuedKernel& queued) const {
+    const Metrics& work = timed.metrics;
+    const auto take = [&](std::size_t resource, Seconds busy) {
+      queued.load[resource] = std::min(1.0, busy / queued.device);
+    };
+    queued.prefetch = {work.staged[memory_]};
+    for (std::size_t index = first_shared_; index < hardware_.levels.size(); ++index) {
+      const MemoryLevel& level = hardware_.levels[index];
+      const Bandwidth sustained =
+          level.bandwidth(timed_.clock) *
+          (index < memory_ ? device_.profile.cache_sustained : device_.profile.memory_sustained);
+      const Bytes staged = work.staged[index];
+      take(index - first_shared_, (work.traffic(index) - staged) / sustained);
+      queued.prefetch.busy[index - first_shared_] = staged / sustained;
+      if (staged) queued.prefetch.latency = std::max(queued.prefetch.latency, level.latency(timed_.clock));
+    }
+    if (launch.kernel) {
+      const Grid& grid = launch.kernel->planned.kernel.grid;
+      const Demand all = timed.timing.cost.demand(grid.blocks(), grid.iterations());
+      take(kCoreLoad, max(max(all.matrix, all.vector), all.port) / as_double(hardware_.cores));
+    } else {
+      take(kCoreLoad,
+           timed.timing.running * (as_double(launch.communication.cores) / as_double(hardware_.cores)));
+      take(kLinkLoad, launch.communication.transfer);
+    }
+  }
+
+  // Of main memory and the tiers, the level that would take longest over its bytes.
+  template <class BytesAt>
+  std::size_t slowest_memory(const BytesAt& bytes_at) const {
+    const auto time = [&](std::size_t level) {
+      return bytes_at(level) / hardware_.levels[level].fixed_bandwidth;
+    };
+    std::size_t slowest = memory_;
+    for (std::size_t tier = memory_ + 1; tier < hardware_.levels.size(); ++tier) {
+      if (time(tier) > time(slowest)) slowest = tier;
+    }
+    return slowest;
+  }
+
+  // The wait for the resource that this launch and the heaviest user on another stream ask most of together.
+  Seconds& contention_wait(Metrics& metrics, const QueuedKernel& own) const {
+    Load both{};
+    for (const QueuedSegment& segment : timed_.queue.segments) {
+      for (const QueuedKernel& other : segment.kernels) {
+        for (std::size_t i = 0; other.stream != own.stream && i < both.size(); ++i)
+          both[i] = std::max(both[i], own.load[i] > 0 ? own.load[i] + other.load[i] : 0);
+      }
+    }
+    const auto resource = static_cast<std::size_t>(std::ranges::max_element(both) - both.begin());
+    if (resource < kCoreLoad) return metrics.level_waits[first_shared_ + resource];
+    return metrics.waits[resource == kLinkLoad  ? Wait::link
+                         : metrics.issued_flops ? Wait::matrix
+                                                : Wait::vector];
+  }
+
+  // From the work of one launch to the figures of them all.
+  void account(std::size_t index, const QueuedKernel& queued) {
+    const auto [added, contended, stalled] = times_[index];
+    TimedLaunch& timed = timed_.launches[index];
+    const Seconds running = timed.timing.running;
+    Metrics one = std::exchange(timed.metrics, {});
+    if (const auto& kernel = program_.launches[index].kernel)
+      add_waits(one, kernel->planned, timed.timing.cost, running);
+    Metrics& all = timed.metrics;
+    all.add(one, timed.count);
+    all.time = added;
+    all.busy = (running + launch_cost(device_, LaunchMode::kernel)) * timed.count + contended;
+    const auto direct = [&](std::size_t level) { return one.traffic(level) - one.staged[level]; };
+    const auto staged = [&](std::size_t level) { return level == memory_ ? Bytes{} : one.staged[level]; };
+    (concurrent_ ? contention_wait(all, queued) : all.level_waits[slowest_memory(direct)]) += contended;
+    all.level_waits[slowest_memory(staged)] += stalled;
+    const Seconds spare = added - running * timed.count - contended - stalled;
+    all.waits[Wait::launch] = std::max(spare, Seconds{});
+    if (queued.stream == kMainStream || spare >= Seconds{}) return;
+    // The rest of it was hidden under the main stream's work.
+    for (Seconds& wait : all.waits) wait *= added / (added - spare);
+    for (Seconds& wait : all.level_waits) wait *= added / (added - spare);
+  }
+
+  const Program& program_;
+  const Device& device_;
+  const Hardware& hardware_;
+  Progress progress_;
+  std::size_t memory_;  // main memory's level
+  std::size_t first_shared_;
+  bool concurrent_ = false;
+  TimedProgram timed_;  // each launch's figures are those of one, until it is accounted for
+  std::vector<QueuedTime> times_;
+};
+
+}  // namespace
+
+CompiledKernel::CompiledKernel(PlannedKernel placed, const Device& device, double activity)
+    : planned(std::move(placed)),
+      work(count_work(planned, device, PowerModel(device), activity)),
+      at_full_clock(time_kernel(planned, device, device.hardware.clock, Detail::folded)) {}
+
+TimedProgram run_program(const Program& program, const Device& device, Detail detail, Progress progress) {
+  return Execution(program, device, progress).run(detail);
+}
+
+}  // namespace tilesim

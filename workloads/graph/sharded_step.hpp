@@ -1,0 +1,52 @@
+// A step as the graphs that its devices run: one for each kind of pipeline stage and size of micro-batch.
+#pragma once
+
+#include <algorithm>
+
+#include "workloads/graph/op_graph.hpp"
+
+namespace tilesim {
+
+enum class Phase { prefill, decode, generate };
+constexpr auto names_of(Phase /*unused*/) { return names("prefill", "decode", "generate"); }
+
+// Ranks are numbered by tensor shard, then replica, then stage, so the busiest traffic has the nearest peers.
+struct Layout {
+  Count tp = 1;
+  Count pp = 1;
+  Count dp = 1;
+  Count ep = 1;
+  Count micro_batches = 0;  // 0 for as many as there are stages, batch allowing
+
+  Count devices() const { return tp * pp * dp; }
+  // Replicas that pool their tokens for the experts, and devices that share each expert.
+  Count expert_pool() const { return std::max<Count>(1, ep / tp); }
+  Count expert_split() const { return std::max<Count>(1, tp / ep); }
+};
+
+// Layers `first` to `end` - 1.
+struct LayerRange {
+  Count first = 0;
+  Count end = 0;
+};
+
+struct StageLayers {
+  LayerRange layers;
+  std::size_t kind = 0;  // stages of one kind run the same graph
+};
+
+// `count` equal micro-batches.
+struct MicroBatches {
+  Count count = 1;
+  std::vector<OpGraph> graphs;  // by kind of stage
+  OpGraph handover = {};        // between two stages
+};
+
+// Of the replica with the most work.
+struct ShardedStep {
+  Layout layout;
+  std::vector<StageLayers> stages{{}};
+  std::vector<MicroBatches> micro_batches;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,34 @@
+// What multi-head and latent attention have in common.
+#pragma once
+
+#include "workloads/models/layers.hpp"
+
+namespace tilesim {
+
+// A head is never cut. Where there are fewer than devices, each is copied.
+inline Dim heads_of(Count heads, Count width) { return {heads, width, Split::tensor}; }
+
+inline std::string_view core_name(Count window) { return window > 0 ? "window_attention" : "attention"; }
+Attention core_of(const Builder& builder, Count window, std::vector<Sequences> sequences);
+// That all its sequences see, for one KV head.
+double keys_in(const Attention& attention);
+
+// A windowed layer's cache is a ring. A prefill longer than the window passes more through it than it holds.
+class KvCache {
+ public:
+  KvCache(Builder& builder, Count window, const Dim& width);
+  Use of(double tokens) const { return front_of(whole_, token_ * tokens); }
+
+ private:
+  Bytes token_;
+  Use whole_;
+};
+
+// What a top-k selector reads: queries of its own, and a cache with one small key for each block of tokens.
+// Every device of a tensor-parallel group has all of it, since all must choose the same keys.
+Uses add_index(Builder& builder, Count window, const Use& input, const Use& query_source, Count query_width);
+
+// Returns what the heads attended to.
+Use add_latent_attention(Builder& builder, Count window, const Use& input);
+
+}  // namespace tilesim

@@ -1,0 +1,76 @@
+#include "workloads/models/builder.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr std::size_t kUsualTensors = 32;
+constexpr std::size_t kUsualOps = 16;  // of a layer
+
+}  // namespace
+
+Builder::Builder(const Model& built, const Step& asked, const Precision& formats, const Fusion& fusion,
+                 std::vector<Sequences> batch)
+    : model(built),
+      step(asked),
+      precision(formats),
+      merged_projections(fusion.projections),
+      sequences(std::move(batch)),
+      tokens(tokens_in(sequences)) {
+  graph.tensors.reserve(kUsualTensors);
+}
+
+Use Builder::activations(std::string_view name, Count rows, const Dim& width) {
+  return graph.add_tensor(std::string(name), Role::activations, {rows, width}, precision.plain.dtype);
+}
+
+Use Builder::weights(std::string_view owner, Shape shape, const LinearFormat& format) {
+  return graph.add_tensor(std::string(owner) + ".weight", Role::weights, std::move(shape),
+                          format.weight_dtype, format.weight_size);
+}
+
+Use Builder::plain_weights(std::string_view owner, std::string_view kind, Shape shape) {
+  return graph.add_tensor(std::string(owner).append(".").append(kind), Role::weights, std::move(shape),
+                          precision.plain.weight_dtype);
+}
+
+void Builder::begin_segment(Count repeats) {
+  graph.segments.push_back({{}, as_double(repeats)});
+  graph.segments.back().ops.reserve(repeats > 1 ? kUsualOps : 2);
+}
+
+Operator& Builder::add(std::string_view name, Attributes attributes, Uses reads, Uses writes) {
+  std::vector<Operator>& ops = graph.segments.back().ops;
+  ops.push_back({std::string(name), component, std::move(attributes), std::move(reads), std::move(writes)});
+  return ops.back();
+}
+
+void Builder::row_op(std::string_view name, RowKind kind, const Dim& cols, Uses reads, Uses writes) {
+  add(name, RowOp{kind, tokens, cols.count(), precision.plain.dtype, {}, kind == RowKind::rope},
+      std::move(reads), std::move(writes));
+}
+
+void Builder::linear(std::string_view name, const Linear& layer, const Use& input, const Use& output) {
+  Uses reads{input, weights(name, {layer.inputs, layer.outputs}, layer.format)};
+  if (layer.bias) reads.push_back(plain_weights(name, "bias", {layer.outputs}));
+  add(name,
+      Gemm{1, tokens, layer.outputs.count(), layer.inputs.count(), layer.format.dtype,
+           layer.format.weight_dtype},
+      std::move(reads), {output});
+}
+
+Use Builder::linear(std::string_view name, const Linear& layer, const Use& input) {
+  const Use output = activations(std::string(name) + ".out", layer.outputs);
+  linear(name, layer, input, output);
+  return output;
+}
+
+void Builder::norm(std::string_view name, Uses inputs, Uses outputs, Count width, Count rows_per_token,
+                   const Dim& parameters) {
+  inputs.push_back(plain_weights(name, "weight", {(model.bias.norm ? 2 : 1) * parameters}));
+  const RowKind kind = model.norm == Norm::rmsnorm ? RowKind::rmsnorm : RowKind::layernorm;
+  const RowOp shape{kind, tokens * rows_per_token, width, precision.plain.dtype,
+                    {},   kind == RowKind::rmsnorm};
+  add(name, shape, std::move(inputs), std::move(outputs)).component = Component::norm;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,132 @@
+#include "workloads/models/layout_rules.hpp"
+
+#include <algorithm>
+#include "support/limits.hpp"
+
+namespace tilesim {
+namespace {
+
+std::vector<Count> divisors_of(Count number) {
+  std::vector<Count> found;
+  for (Count divisor = 1; divisor <= std::min(number, limits::kDevices); ++divisor) {
+    if (number % divisor == 0) found.push_back(divisor);
+  }
+  return found;
+}
+
+bool nested(Count a, Count b) { return a % b == 0 || b % a == 0; }
+
+// A KV head is never cut: where there are fewer than devices, each is copied.
+bool suits_heads(const Model& model, Count tp) { return model.heads % tp == 0 && nested(model.kv_heads, tp); }
+
+bool suits_experts(const Model& model, const Layout& layout, Count ep) {
+  return std::max<Count>(model.experts.count, 1) % ep == 0 && layout.tp * layout.dp % ep == 0 &&
+         nested(ep, layout.tp);
+}
+
+template <class Test>
+std::string choices(Count number, const Test& works) {
+  std::vector<std::string> words;
+  for (const Count divisor : divisors_of(number)) {
+    if (works(divisor)) words.push_back(std::to_string(divisor));
+  }
+  return join(words, ", ");
+}
+
+void check_experts(const Layout& layout, const Model& model) {
+  const Count experts = model.experts.count;
+  if (suits_experts(model, layout, layout.ep)) return;
+  if (experts == 0) throw InputError("ep: {} has no experts, so only 1 would work", model.name);
+  std::string reason = fmt::format("neither divides tp {} nor is a multiple of it", layout.tp);
+  if (layout.tp * layout.dp % layout.ep != 0)
+    reason = fmt::format("does not divide a stage's {} devices (tp x dp)", layout.tp * layout.dp);
+  if (experts % layout.ep != 0)
+    reason = fmt::format("does not divide the {} experts of {}", experts, model.name);
+  throw InputError("ep: {} {}; with tp {} and dp {}, these would work: {}", layout.ep, reason, layout.tp,
+                   layout.dp, choices(experts, [&](Count ep) { return suits_experts(model, layout, ep); }));
+}
+
+}  // namespace
+
+void check_layout(const Layout& layout, const Model& model) {
+  if (!suits_heads(model, layout.tp)) {
+    const bool heads = model.heads % layout.tp != 0;
+    throw InputError("tp: {} does not divide the {} {} of {}; these would work: {}", layout.tp,
+                     heads ? model.heads : model.kv_heads, heads ? "heads" : "KV heads", model.name,
+                     choices(model.heads, [&](Count tp) { return suits_heads(model, tp); }));
+  }
+  if (layout.pp > model.layers) {
+    throw InputError("pp: {0} stages are more than the {1} layers of {2}; 1 to {1} would work", layout.pp,
+                     model.layers, model.name);
+  }
+  if (layout.devices() > limits::kDevices)
+    throw InputError("tp x pp x dp: {} devices are more than the limit, {}", layout.devices(),
+                     limits::kDevices);
+  check_experts(layout, model);
+}
+
+std::string cut_scale_blocks(const Layout& layout, const Model& model, const Precision& precision) {
+  const Count block = precision.scale_block;
+  if (block == 0) return "";
+  const std::vector<LayerGroup> groups = layer_groups(model);
+  const auto has = [&](bool experts) {
+    return std::ranges::any_of(groups,
+                               [&](const LayerGroup& group) { return group.kind.experts == experts; });
+  };
+  const Count attended = model.heads * (model.latent.kv_rank > 0 ? model.latent.v_dim : model.head_dim);
+  const std::tuple<Module, Count, Count> cuts[] = {
+      {Module::attention, attended, layout.tp},
+      {Module::ffn, has(false) ? model.intermediate : 0, layout.tp},
+      {Module::shared_experts, has(true) ? model.experts.shared_intermediate : 0, layout.tp},
+      {Module::experts, has(true) ? model.experts.intermediate : 0, layout.expert_split()}};
+  for (const auto& [module, width, parts] : cuts) {
+    if (parts == 1 || !precision.converted[module] || width % (parts * block) == 0) continue;
+    return fmt::format(
+        "tp {}: {} shards of {} cut the blocks of {} that share a scale in {}, and engines refuse them{}",
+        layout.tp, name_of(module), ceil_div(width, parts), block, name_of(precision.weight_dtype),
+        module == Module::experts ? "; a larger ep keeps the experts whole" : "");
+  }
+  return "";
+}
+
+std::vector<Layout> layouts_of(const Model& model, Count devices) {
+  std::vector<Layout> found;
+  for (const Count tp : divisors_of(devices)) {
+    for (const Count pp : divisors_of(devices / tp)) {
+      if (!suits_heads(model, tp) || pp > model.layers) continue;
+      Layout layout{tp, pp, devices / tp / pp};
+      for (const Count ep : divisors_of(devices / pp)) {
+        layout.ep = ep;
+        if (suits_experts(model, layout, ep)) found.push_back(layout);
+      }
+    }
+  }
+  return found;
+}
+
+std::vector<LayerRange> stages_of(const Model& model, Count pp) {
+  const Count spare = model.layers % pp;
+  std::vector<LayerRange> stages;
+  for (Count stage = 0, first = 0; stage < pp; ++stage) {
+    const bool longer = stage < pp - 1 && stage >= pp - 1 - spare;
+    stages.push_back({first, first + model.layers / pp + (longer ? 1 : 0)});
+    first = stages.back().end;
+  }
+  return stages;
+}
+
+std::vector<Sequences> share_of(std::vector<Sequences> batch, Count parts, Count part) {
+  if (parts == 1) return batch;
+  std::ranges::stable_sort(batch, std::greater{},
+                           [](const Sequences& equal) { return std::pair(equal.q_len, equal.kv_len); });
+  Count dispatched = 0;
+  for (Sequences& equal : batch) {
+    const Count had = ceil_div(dispatched - part, parts);
+    dispatched += equal.count;
+    equal.count = ceil_div(dispatched - part, parts) - had;
+  }
+  std::erase_if(batch, [](const Sequences& equal) { return equal.count == 0; });
+  return batch;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,24 @@
+// The layouts that suit a model, and how they divide its layers and its batch.
+#pragma once
+
+#include "workloads/models/step.hpp"
+
+namespace tilesim {
+
+// Throws InputError, with the values that would work, if a degree does not suit the model.
+void check_layout(const Layout& layout, const Model& model);
+
+// Why engines would refuse to load these weights in this layout; empty if they would not.
+std::string cut_scale_blocks(const Layout& layout, const Model& model, const Precision& precision);
+
+// Every layout of exactly this many devices that suits the model.
+std::vector<Layout> layouts_of(const Model& model, Count devices);
+
+// The layers of each pipeline stage. Those left over go to the middle, since the ends have the embedding and
+// head.
+std::vector<LayerRange> stages_of(const Model& model, Count pp);
+
+// One of `parts` shares of a batch, dealt round with the longest first. So share 0 is the largest.
+std::vector<Sequences> share_of(std::vector<Sequences> batch, Count parts, Count part);
+
+}  // namespace tilesim

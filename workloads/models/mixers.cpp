@@ -1,0 +1,24 @@
+// Every kind of mixer.
+#include <algorithm>
+
+#include "workloads/models/layers.hpp"
+
+namespace tilesim {
+
+const Mixer& attention_mixer();
+const Mixer& conv_mixer();
+
+const std::vector<const Mixer*>& mixers() {
+  static const std::vector<const Mixer*> all{&attention_mixer(), &conv_mixer()};
+  return all;
+}
+
+const Mixer& mixer_named(std::string_view name) {
+  const auto found = std::ranges::find(mixers(), name, &Mixer::name);
+  if (found != mixers().end()) return **found;
+  std::vector<std::string> known;
+  for (const Mixer* mixer : mixers()) known.emplace_back(mixer->name);
+  throw unknown_name("mixer", name, known);
+}
+
+}  // namespace tilesim

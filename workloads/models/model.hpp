@@ -1,0 +1,143 @@
+// A transformer's architecture: its sizes, and the features that change what it computes or stores.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+#include "workloads/graph/sharded_step.hpp"
+#include "workloads/ops/interface/precision.hpp"
+
+namespace tilesim {
+
+enum class Norm { rmsnorm, layernorm };
+constexpr auto names_of(Norm /*unused*/) { return names("rmsnorm", "layernorm"); }
+
+// Where a layer's norms stand, for a branch f (attention or the FFN).
+enum class Block {
+  pre_norm,            // x + f(norm(x))
+  post_norm,           // norm(x + f(x))
+  output_norm,         // x + norm(f(x))
+  sandwich,            // x + norm(f(norm(x)))
+  parallel,            // x + attention(norm(x)) + ffn(norm(x)), with one norm for both
+  parallel_two_norms,  // the same with a norm each
+};
+constexpr auto names_of(Block /*unused*/) {
+  return names("pre_norm", "post_norm", "output_norm", "sandwich", "parallel", "parallel_two_norms");
+}
+
+enum class Positions { rotary, learned, alibi };
+constexpr auto names_of(Positions /*unused*/) { return names("rotary", "learned", "alibi"); }
+
+// `gelu_new` is GELU's tanh approximation, written as a formula of elementwise operations.
+enum class Activation { silu, gelu, gelu_new, relu };
+constexpr auto names_of(Activation /*unused*/) { return names("silu", "gelu", "gelu_new", "relu"); }
+
+// A norm on queries and keys: over each head with weights that heads share, or with weights for every head.
+enum class QkNorm { none, head, full };
+constexpr auto names_of(QkNorm /*unused*/) { return names("none", "head", "full"); }
+
+// 1 for each layer that has a feature and 0 for each that lacks it, repeated through the model. Empty, all
+// do.
+using LayerPattern = std::vector<Count>;
+
+struct Biases {
+  bool qkv = false;
+  bool output = false;
+  bool ffn = false;
+  bool router = false;
+  bool head = false;
+  bool norm = false;
+};
+
+// Multi-head latent attention. The model's `head_dim` includes `rope_dim`.
+struct Latent {
+  Count kv_rank = 0;  // 0 for ordinary attention
+  Count q_rank = 0;   // 0 where queries are projected directly
+  Count rope_dim = 0;
+  Count v_dim = 0;
+};
+
+struct Experts {
+  Count count = 0;  // 0 for a dense model
+  Count top_k = 0;
+  Count intermediate = 0;
+  Count shared_intermediate = 0;  // of all the shared experts together
+  bool shared_gate = false;
+  Count first_layer = 0;  // those before it are dense
+  LayerPattern pattern;
+};
+
+struct Model {
+  std::string name;
+  std::vector<std::string> notes;  // what its source has and this leaves out
+
+  Count layers = 0;
+  Count hidden = 0;
+  Count heads = 0;
+  Count kv_heads = 0;
+  Count head_dim = 0;
+  Count intermediate = 0;  // of a dense FFN
+  Count vocab = 0;
+  Count trained_length = 0;  // 0 if unknown
+
+  bool encoder = false;  // no mask, KV cache or head
+  Block block = Block::pre_norm;
+  Norm norm = Norm::rmsnorm;
+  bool embedding_norm = false;
+  bool final_norm = true;
+  Activation activation = Activation::silu;
+  bool gated = true;
+  bool tied_head = false;
+  Biases bias;
+
+  Positions positions = Positions::rotary;
+  double rotary_share = 1;        // of each head
+  Count extra_position_rows = 0;  // in a learned table, beyond the trained length
+  Count token_types = 0;
+  Count embedding_dim = 0;  // where it is projected to and from `hidden`; else 0
+
+  QkNorm qk_norm = QkNorm::none;
+  bool queries_scaled = false;
+  bool fp32_softmax = true;  // in the reference code
+  bool attention_sinks = false;
+  Count window = 0;
+  LayerPattern window_pattern;
+
+  std::vector<std::string> mixers;  // of each layer, repeated through the model; empty for attention in all
+  std::map<std::string, Count, std::less<>> mixer_sizes;  // by the keys that the kinds of mixer bring
+  Latent latent;
+  Experts experts;
+  Quantization quantization;
+};
+
+struct Mixer;
+
+// What can differ between the layers of one model.
+struct LayerKind {
+  const Mixer* mixer = nullptr;
+  Count window = 0;
+  bool experts = false;
+
+  friend bool operator==(LayerKind, LayerKind) = default;
+};
+
+struct LayerGroup {
+  LayerKind kind;
+  Count count = 0;
+
+  friend bool operator==(LayerGroup, LayerGroup) = default;
+};
+
+LayerKind layer_kind(const Model& model, Count index);
+
+// Each kind once, in order of first appearance.
+std::vector<LayerGroup> layer_groups(const Model& model, LayerRange range);
+inline std::vector<LayerGroup> layer_groups(const Model& model) {
+  return layer_groups(model, {0, model.layers});
+}
+
+// Throws InputError, starting with the key at fault, if a size is missing or contradicts another.
+void check_model(const Model& model);
+
+}  // namespace tilesim

@@ -1,0 +1,101 @@
+#include "workloads/ops/collective/collective.hpp"
+
+#include "workloads/ops/collective/timing.hpp"
+#include "workloads/ops/interface/operator_entry.hpp"
+#include "workloads/ops/interface/single_operator.hpp"
+
+namespace tilesim {
+namespace {
+
+using files::kDegree;
+using files::kSize;
+
+template <class Io>
+void file_keys(Io& io, Collective& shape) {
+  io.need("bytes", shape.bytes, {kSize.low, 0x1p50});
+  io.need("devices", shape.devices, {2, kDegree.high});
+  io.may("stride", shape.stride, 1, kDegree);
+  io.may("world", shape.world, shape.devices * shape.stride, kDegree);
+}
+
+void check(const files::OperatorReader& in, const Collective& shape) {
+  in.require_uses(1, "its buffer");
+  if (shape.world % (shape.devices * shape.stride) != 0)
+    throw InputError("world: {} is no multiple of devices x stride", shape.world);
+  const Bytes buffer = std::max(in.op.reads[0].bytes, in.op.writes[0].bytes);
+  if (shape.kind == CollectiveKind::all_reduce && !files::alike(shape.bytes.value, buffer.value))
+    throw InputError("bytes is {}, and its buffer has {}", shape.bytes.value, buffer.value);
+}
+
+struct CollectiveKeys {
+  Count devices = 0, bytes = 0;
+};
+
+class CollectiveType : public OpType {
+ public:
+  explicit CollectiveType(CollectiveKind kind) : OpType(name_of(kind), Component::network), kind_(kind) {
+    communicates = true;
+    weight_keys = {"bytes"};
+  }
+
+  // On a sequential core, DMA engines do the work.
+  Communication communication(const Operator& op, const Device& device, const Stack& stack) const override {
+    Communication time = time_collective(op.attributes.as<Collective>(), device, stack);
+    time.cores = device.hardware.core.sequential ? 0 : stack.collectives.cores;
+    return time;
+  }
+
+  void add_keys(Fields& fields, OpKeys& keys) const override {
+    fields.add("devices", keys.as<CollectiveKeys>().devices, {2, kDegree.high}, "devices that take part");
+    fields.add("bytes", keys.as<CollectiveKeys>().bytes, {1, 0x1p50}, "one device's full buffer");
+  }
+
+  void build(SingleOperator& alone) const override {
+    auto& keys = alone.keys.as<CollectiveKeys>();
+    if (kind_ == CollectiveKind::send && keys.devices == 0) keys.devices = 2;
+    alone.require({{"devices", keys.devices}, {"bytes", keys.bytes}});
+    alone.devices = keys.devices;
+    const auto buffer = [&](const char* tensor, bool part) {
+      return alone.activations(tensor, {as_double(keys.bytes) / as_double(part ? keys.devices : 1)},
+                               DType::int8);
+    };
+    alone.add(Collective{kind_, Bytes{as_double(keys.bytes)}, keys.devices, 1, keys.devices},
+              {buffer("input", kind_ == CollectiveKind::all_gather)},
+              {buffer("output", kind_ == CollectiveKind::reduce_scatter)});
+  }
+
+  void read(files::OperatorReader& in) const override {
+    files::Entry& entry = in.entry;
+    Collective shape{.kind = kind_, .devices = kind_ == CollectiveKind::send ? 2 : 0};
+    if (!in.op.reads.empty() && !in.op.writes.empty())
+      shape.bytes = std::max(in.op.reads[0].bytes, in.op.writes[0].bytes);
+    file_keys(entry, shape);
+    if (as_double(shape.world) > kDegree.high)
+      entry.refuse(fmt::format("spans over {} devices", kDegree.high));
+    in.needs.devices = std::max(in.needs.devices, shape.world);
+    in.check([&] { check(in, shape); });
+    in.op.attributes = shape;
+  }
+
+  void write(files::OperatorWriter& out, const Operator& op) const override {
+    Collective shape = op.attributes.as<Collective>();
+    file_keys(out, shape);
+  }
+
+ private:
+  CollectiveKind kind_;
+};
+
+}  // namespace
+
+const OpType& type_of(const Collective& shape) {
+  static const auto kinds = all_values<CollectiveKind>();
+  static const std::vector<CollectiveType> types(kinds.begin(), kinds.end());
+  return types[index_of(shape.kind)];
+}
+
+void add_collective(OpTypes& types) {
+  for (const CollectiveKind kind : all_values<CollectiveKind>()) types.push_back(&type_of(Collective{kind}));
+}
+
+}  // namespace tilesim

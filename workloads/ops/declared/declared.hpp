@@ -1,0 +1,21 @@
+// The op `kernel` of workload files: an operator as the kernels that its user declared.
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "workloads/ops/interface/op_type.hpp"
+
+namespace tilesim {
+
+struct Declaration {
+  Kernels kernels;
+  std::shared_ptr<std::deque<std::string>> names =
+      std::make_shared<std::deque<std::string>>();  // which the kernels point to
+  Flops useful;
+  Bytes workspace;
+  bool gemm = false;  // a benchmark calls it as it calls the library's GEMMs
+};
+const OpType& type_of(const Declaration& declaration);
+
+}  // namespace tilesim

@@ -1,0 +1,85 @@
+// The mappings that a GEMM library could run on given hardware.
+#pragma once
+
+#include "workloads/ops/gemm/gemm_kernel.hpp"
+#include "workloads/ops/gemm/outline.hpp"
+
+namespace tilesim {
+
+// It lists tiles, and works out a tile's clusters, pipelines and splits only when asked.
+class GemmMenu {
+ public:
+  // What holds for all the mappings of a tile. Its outline has a block for each tile.
+  struct Tile {
+    Outline outline;
+    Count least_split = 0;  // above 1 that it may have; 0 if there is none
+    bool streams = false;
+  };
+
+  // A tile with its cluster and pipeline, and the ways to divide its loop among blocks.
+  struct Offer {
+    Outline outline;
+    bool streams = false;
+    Mapping mapping;
+    SmallVector<Count, 8> splits;
+    double real_tiles = 0;  // without those that only fill a cluster
+
+    // One for each split, then stream-K.
+    std::size_t schedules() const { return splits.size() + (streams ? 1 : 0); }
+  };
+
+  // What the library offers that fits this hardware and agrees with the pins. Throws InputError if nothing
+  // does.
+  GemmMenu(const GemmKernel& gemm, const Mapping& pins);
+
+  std::size_t tiles() const { return tile_m_.size() * tile_n_.size(); }
+  Tile tile(std::size_t index) const;
+  // Appends the tile's clusters and pipelines, if it has any.
+  void offer(std::size_t tile, std::vector<Offer>& found) const;
+  static Mapping mapping(const Offer& offer, std::size_t schedule);
+  Outline outline(const Offer& offer, std::size_t schedule) const;
+
+  std::vector<Offer> all() const;
+
+ private:
+  using Sizes = SmallVector<Count, 24>;
+
+  // A tile, a cluster and a depth, with what follows from them.
+  struct Tiling {
+    const GemmKernel::WarpLayout& block;
+    const GemmKernel::TileGrid& tile_grid;
+    Count fitting;  // blocks on a core, but for their buffers
+  };
+
+  static Sizes sizes_for(std::span<const Count> offered, Count extent, Count pin);
+  bool list(std::span<const Count> heights, std::span<const Count> widths, std::span<const Count> clusters);
+  void list_smaller_tiles(std::size_t own);
+  bool merges() const;
+  Mapping tile_at(std::size_t tile) const;
+  std::span<const Count> splits() const;
+  bool worth_splitting(double tiles, Count iterations, Count split, Count resident) const;
+  bool streams(double tiles, Count iterations) const;
+  Bytes reloaded(double input_loads, double weight_loads) const;
+  Count choose_raster(const Mapping& mapping, const GemmKernel::TileGrid& tile_grid, Count resident) const;
+  void offer_depths(Mapping mapping, const Tiling& tiling, std::vector<Offer>& found) const;
+  void offer_shallower(Mapping mapping, const Tiling& tiling, std::vector<Offer>& found) const;
+  void offer_schedules(Mapping mapping, const Tiling& tiling, Count resident, Count offered_for,
+                       std::vector<Offer>& found) const;
+
+  const GemmKernel& gemm_;
+  const Gemm& shape_;
+  const Hardware& hardware_;
+  const GemmLibrary& library_;
+  Mapping pins_;
+  Sizes tile_m_;
+  Sizes tile_n_;
+  Sizes tile_k_;
+  Sizes clusters_;
+  Count fewest_stages_;
+  Count least_split_ = 0;
+  // The library's own tile, where it does not fit.
+  Count block_m_ = 0;
+  Count block_n_ = 0;
+};
+
+}  // namespace tilesim

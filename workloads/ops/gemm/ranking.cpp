@@ -1,0 +1,106 @@
+#include "workloads/ops/gemm/ranking.hpp"
+
+#include "hw_models/kernel/trials.hpp"
+
+namespace tilesim {
+namespace {
+
+// Ties go to the entry that was made first.
+constexpr auto kLater = [](const auto& a, const auto& b) {
+  return a.time != b.time ? a.time > b.time : std::pair(a.index, a.schedule) > std::pair(b.index, b.schedule);
+};
+
+}  // namespace
+
+Ranking::Ranking(const GemmKernel& gemm, const Mapping& pins, const Residency& residency,
+                 const Device& device)
+    : gemm_(gemm),
+      residency_(residency),
+      device_(device),
+      menu_(gemm, pins),
+      floor_(gemm, residency, device) {
+  constexpr std::size_t kUsualOffers = 64;
+  offers_.reserve(kUsualOffers);
+  heap_.reserve(menu_.tiles() + 4 * kUsualOffers);
+  for (std::uint32_t index = 0; index < menu_.tiles(); ++index)
+    heap_.push_back({floor_.of(menu_.tile(index)), index});
+  std::ranges::make_heap(heap_, kLater);
+}
+
+std::optional<Timed> Ranking::next(Seconds limit) {
+  while (!heap_.empty() && heap_.front().time <= std::min(limit, horizon())) {
+    std::ranges::pop_heap(heap_, kLater);
+    const Entry entry = heap_.back();
+    heap_.pop_back();
+    switch (entry.known) {
+      case Known::tile:
+        open_tile(entry.index);
+        break;
+      case Known::roofline:
+        enter(entry, Known::floor, floor_.pipelined(outline_of(entry), horizon()));
+        break;
+      case Known::floor:
+        estimate(entry);
+        break;
+      case Known::estimate:
+        return Timed{entry.time, mapping_of(entry)};
+    }
+  }
+  return std::nullopt;
+}
+
+Seconds Ranking::horizon() const {
+  constexpr double kClose = 1.08;
+  return best_ * kClose;
+}
+
+Mapping Ranking::mapping_of(const Entry& entry) const {
+  Mapping mapping = GemmMenu::mapping(offers_[entry.index], entry.schedule);
+  if (entry.resident > 0) mapping.resident = entry.resident;
+  return mapping;
+}
+
+void Ranking::enter(Entry entry, Known known, Seconds time) {
+  if (time > horizon()) return;
+  if (known == Known::estimate) best_ = std::min(best_, time);
+  entry.known = known;
+  entry.time = time;
+  heap_.push_back(entry);
+  std::ranges::push_heap(heap_, kLater);
+}
+
+void Ranking::open_tile(std::size_t tile) {
+  auto index = static_cast<std::uint32_t>(offers_.size());
+  menu_.offer(tile, offers_);
+  for (; index < offers_.size(); ++index) {
+    const GemmMenu::Offer& offer = offers_[index];
+    const TimeFloor::Roofline roofline = floor_.roofline(offer.outline);
+    Entry entry{.index = index};
+    for (const Count split : offer.splits) {
+      enter(entry, Known::roofline,
+            split == 1 ? roofline.whole : roofline.even + floor_.of(gemm_.reduction(split)));
+      ++entry.schedule;
+    }
+    if (offer.streams) enter(entry, Known::roofline, roofline.even);
+  }
+}
+
+void Ranking::estimate(Entry entry) {
+  const Kernels kernels = gemm_.declare(mapping_of(entry));
+  const Seconds time = estimate_launches(kernels, residency_, device_, horizon());
+  enter(entry, Known::estimate, time);
+  if (offers_[entry.index].outline.resident == 1) return;
+  Outline outline = outline_of(entry);
+  const auto time_with = [&](Count resident, Seconds limit) {
+    outline.resident = resident;
+    if (floor_.pipelined(outline, limit) >= limit) return kNever;
+    entry.resident = static_cast<std::uint8_t>(resident);
+    return estimate_launches(gemm_.declare(mapping_of(entry)), residency_, device_, limit);
+  };
+  const auto [fewer, resident] =
+      fewer_resident(kernels.front(), std::min(time, horizon()), device_.hardware, time_with);
+  entry.resident = static_cast<std::uint8_t>(resident);
+  if (resident > 0) enter(entry, Known::estimate, fewer);
+}
+
+}  // namespace tilesim

@@ -1,0 +1,47 @@
+// A GEMM's mappings in the order of their closed forms.
+#pragma once
+
+#include "hw_models/kernel/trials.hpp"
+#include "workloads/ops/gemm/gemm_menu.hpp"
+#include "workloads/ops/gemm/time_floor.hpp"
+
+namespace tilesim {
+
+// A best-first search. Each tile and mapping waits under a floor, and is looked at more closely only when
+// nothing else could still be faster. Of several hundred mappings, about a dozen are ever declared.
+class Ranking {
+ public:
+  Ranking(const GemmKernel& gemm, const Mapping& pins, const Residency& residency, const Device& device);
+
+  // The fastest that is left, if it takes at most `limit` and is not far behind the first.
+  std::optional<Timed> next(Seconds limit = kNever);
+
+ private:
+  // What an entry's time is.
+  enum class Known : std::uint8_t { tile, roofline, floor, estimate };
+  struct Entry {
+    Seconds time;
+    std::uint32_t index = 0;  // of a tile or an offer
+    std::uint16_t schedule = 0;
+    Known known = Known::tile;
+    std::uint8_t resident = 0;  // where fewer than fit
+  };
+
+  Seconds horizon() const;
+  Mapping mapping_of(const Entry& entry) const;
+  Outline outline_of(const Entry& entry) const { return menu_.outline(offers_[entry.index], entry.schedule); }
+  void enter(Entry entry, Known known, Seconds time);
+  void open_tile(std::size_t tile);
+  void estimate(Entry entry);
+
+  const GemmKernel& gemm_;
+  const Residency& residency_;
+  const Device& device_;
+  GemmMenu menu_;
+  TimeFloor floor_;
+  std::vector<GemmMenu::Offer> offers_;
+  std::vector<Entry> heap_;
+  Seconds best_ = kNever;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,99 @@
+#include "workloads/ops/interface/sized.hpp"
+
+#include <algorithm>
+
+#include "workloads/ops/interface/operator_entry.hpp"
+#include "workloads/ops/interface/single_operator.hpp"
+
+namespace tilesim {
+
+namespace {
+
+using Access = SizedOperator::Access;
+
+// Checks the reads or the writes of a file's operator, which are all its arguments but those `left_out`.
+void check_uses(const files::OperatorReader& in, std::vector<SizedOperator::Argument> arguments,
+                Access left_out) {
+  const bool writes = left_out == Access::read;
+  const Uses& uses = writes ? in.op.writes : in.op.reads;
+  std::erase_if(arguments, [&](const auto& argument) { return argument.access == left_out; });
+  if (uses.size() != arguments.size()) {
+    std::vector<std::string> wanted(arguments.size());
+    std::ranges::transform(arguments, wanted.begin(), &SizedOperator::Argument::name);
+    throw InputError("must {} {}, in that order", writes ? "write" : "read", join(wanted, ", "));
+  }
+  for (std::size_t i = 0; i < uses.size(); ++i)
+    in.expect(uses[i], elements_in(arguments[i].shape), fmt::format("the size of its {}", arguments[i].name));
+}
+
+}  // namespace
+
+SizedOperator::SizedOperator(std::string_view op, Component usual, std::vector<Key> keys)
+    : OpType(op, usual), keys_(std::move(keys)) {
+  if (keys_.size() > Sizes{}.size()) throw std::logic_error(fmt::format("{} has too many keys", op));
+  provenance = Provenance::unmeasured;
+  for (const Key& key : keys_) {
+    if (key.axis != Axis::tokens) weight_keys.emplace_back(key.name);
+  }
+}
+
+Attributes SizedOperator::shard(const Operator& whole, const Operator& part) const {
+  SizedOp shape = sizes_of(whole);
+  for (std::size_t i = 0; i < keys_.size(); ++i) {
+    if (keys_[i].axis == Axis::sharded_weights)
+      shape.sizes[i] = shrunk(shape.sizes[i], whole.reads[0], part.reads[0]);
+  }
+  return shape;
+}
+
+void SizedOperator::add_keys(Fields& fields, OpKeys& keys) const {
+  for (std::size_t i = 0; const Key& key : keys_) {
+    Count& size = keys.as<Sizes>()[i++];
+    if (size == 0) size = key.fallback;
+    fields.add(key.name, size, key.bounds, key.meaning);
+  }
+}
+
+void SizedOperator::build(SingleOperator& alone) const {
+  const SizedOp shape{this, alone.keys.as<Sizes>(), alone.row_format()};
+  for (std::size_t i = 0; i < keys_.size(); ++i) alone.require({{keys_[i].name, shape.sizes[i]}});
+  Uses reads;
+  Uses writes;
+  for (const Argument& argument : arguments(shape)) {
+    const Use use = alone.graph.add_tensor(argument.name, argument.role, argument.shape,
+                                           argument.dtype.value_or(shape.dtype));
+    if (argument.access != Access::write) reads.push_back(use);
+    if (argument.access != Access::read) writes.push_back(use);
+  }
+  alone.add(shape, std::move(reads), std::move(writes));
+}
+
+template <class Io>
+void SizedOperator::file_keys(Io& io, SizedOp& shape, DType dtype) const {
+  for (std::size_t i = 0; const Key& key : keys_) {
+    Count& size = shape.sizes[i++];
+    if (key.fallback == 0) {
+      io.need(key.name, size, key.bounds);
+    } else {
+      io.may(key.name, size, key.fallback, key.bounds);
+    }
+  }
+  io.may("dtype", shape.dtype, dtype);
+}
+
+void SizedOperator::read(files::OperatorReader& in) const {
+  SizedOp shape{this};
+  file_keys(in.entry, shape, in.formats().first);
+  in.needs_row_arithmetic(shape.dtype);
+  in.check([&] {
+    for (const Access left_out : {Access::write, Access::read}) check_uses(in, arguments(shape), left_out);
+  });
+  in.op.attributes = shape;
+}
+
+void SizedOperator::write(files::OperatorWriter& out, const Operator& op) const {
+  SizedOp shape = sizes_of(op);
+  file_keys(out, shape, out.formats.first);
+}
+
+}  // namespace tilesim

@@ -1,0 +1,26 @@
+// The routed experts of a mixture.
+#pragma once
+
+#include "workloads/ops/interface/op_type.hpp"
+
+namespace tilesim {
+
+enum class Routing { uniform, balanced, skewed };
+constexpr auto names_of(Routing /*unused*/) { return names("uniform", "balanced", "skewed"); }
+
+// The routed experts, from the router's scores to the weighted sum. Reads its input, the gate-and-up weights
+// and the down weights. The device holds experts / ep of them, and gets that share of the token-expert pairs.
+struct Moe {
+  Count tokens = 0;
+  Count hidden = 0;
+  Count intermediate = 0;  // of one expert, on this device
+  Count experts = 0;
+  Count top_k = 0;
+  Count ep = 1;
+  Routing routing = Routing::uniform;
+  DType dtype = DType::bf16;
+  DType weight_dtype = DType::bf16;
+};
+const OpType& type_of(const Moe& shape);
+
+}  // namespace tilesim

@@ -1,0 +1,56 @@
+// All that one simulation has to say.
+#pragma once
+
+#include "workloads/run/run_spec.hpp"
+#include "workloads/run/workload.hpp"
+
+namespace tilesim {
+
+struct Answer {
+  Run run;
+  Setup setup;
+  Outcome outcome;
+  Capacity capacity;
+  Basis basis;
+  std::vector<std::string> warnings;
+  std::string refusal;  // the one among them, if any, that says why no engine would load it
+
+  // Whether an engine would start and run it.
+  bool feasible() const { return capacity.fits && refusal.empty(); }
+
+  // Of a model. Each takes a few more graphs to find.
+  Count max_batch() const {
+    return headroom_of(run, setup.device.hardware, setup.stack).max_batch(capacity.use);
+  }
+  Count max_context() const {
+    return headroom_of(run, setup.device.hardware, setup.stack).max_context(capacity.use);
+  }
+
+  bool generates() const { return run.model && run.step.phase == Phase::generate; }
+  // Of phase generate. There is no time per token where the prefill makes the only one.
+  std::optional<Seconds> time_per_token() const {
+    if (run.step.out_len == 1) return std::nullopt;
+    return (outcome.result.total.time - outcome.first_token) / as_double(run.step.out_len - 1);
+  }
+  // Those that it generates, or else those that it takes in.
+  double tokens() const {
+    if (generates()) return product(count_of(sequences_of(run.step)), run.step.out_len);
+    double total = 0;
+    for (const Sequences& sequences : sequences_of(run.step))
+      total += product(sequences.count, sequences.q_len);
+    return total;
+  }
+};
+
+// With `inspect`, the outcome also keeps what a picture or an explanation needs. No figure changes.
+
+Answer ask(const RunSpec& spec, const Sources& sources, bool inspect = false, Progress progress = {});
+
+// The two halves of `ask`: loading the setup and the run, and running a workload that was made from them.
+Answer prepare(const RunSpec& spec, const Sources& sources);
+void complete(Answer& answer, Workload& workload, bool hold_mappings = false, Progress progress = {});
+
+// "does not fit: it needs 141 GB, and h100-sxm has 85.5 GB"
+std::string misfit_of(const Answer& answer);
+
+}  // namespace tilesim

@@ -1,0 +1,137 @@
+#include "workloads/run/run.hpp"
+
+#include <algorithm>
+
+#include "support/limits.hpp"
+#include "workloads/ops/attention/pattern_text.hpp"
+#include "workloads/ops/registry/registry.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr Bounds kExtent{1, limits::kExtent};
+constexpr Bounds kDegree{1, limits::kDevices};
+
+void add_conditions(Fields& fields, Conditions& conditions) {
+  fields.add("launch", conditions.launch, "graph, eager, or kernel for device time alone");
+  fields.add("cache", conditions.cache, "cold, or warm from the last repeat");
+  fields.add(
+      {"clock_mhz", "the core clock, where it is pinned",
+       [&conditions](std::string_view text) {
+         conditions.clock = Hertz{parse_number(text) * 1e6};
+         if (conditions.clock < Hertz{1e6} || conditions.clock > Hertz{1e12})
+           throw InputError("must be from 1 to 1000000");
+       },
+       [&conditions] { return conditions.clock ? fmt::format("{}", conditions.clock.value / 1e6) : ""; },
+       false});
+  fields.add(
+      {"sustained_s", "seconds for which the work is repeated, which the power governor has to act in",
+       [&conditions](std::string_view text) {
+         conditions.sustained.value = parse_number(text);
+         if (conditions.sustained < Seconds{1e-9}) throw InputError("must be at least 1e-9");
+       },
+       [&conditions] { return conditions.sustained ? fmt::format("{}", conditions.sustained.value) : ""; },
+       false});
+  fields.add("detail", conditions.detail, "folded, blocks or steps");
+  add_fields(fields, conditions.placement);
+  fields.add(
+      {"memory_reserve", "device memory that the runtime keeps for itself",
+       [&conditions](std::string_view text) {
+         const Bytes size{trim(text) == "0" ? 0 : parse_reading(text, {Dimension{.byte = 1}}).value};
+         if (size < Bytes{} || size > Bytes{1e18}) throw InputError("must be from 0 to 1000 PB");
+         conditions.memory_reserve = size;
+       },
+       [&conditions] { return conditions.memory_reserve ? exact_text(*conditions.memory_reserve) : ""; }});
+}
+
+void add_model_keys(Fields& fields, Run& run) {
+  Step& step = run.step;
+  fields.add("phase", step.phase, "prefill, decode or generate");
+  fields.add("batch", step.batch, kExtent, "sequences");
+  fields.add("seq", step.seq, kExtent,
+             "prefill: new tokens a sequence; decode: its context, with the new token");
+  fields.add("context", step.context, {0, kExtent.high}, "tokens already cached before a prefill");
+  fields.add("out_len", step.out_len, kExtent, "tokens that generate makes");
+  fields.add("weight_dtype", step.weight_dtype, "format of the weights");
+  fields.add("kv_dtype", step.kv_dtype, "format of the KV cache");
+  fields.add("routing", step.routing, "how tokens choose experts: uniform, balanced or skewed");
+  fields.add("attention", step.attention, "flash or standard");
+  fields.add({"window", "a sliding window on every layer, in place of the model's; 0 for none",
+              [&step](std::string_view text) {
+                step.window = parse_count(text);
+                if (step.window < 0) throw InputError("cannot be negative");
+              },
+              [&step] { return step.window < 0 ? "" : std::to_string(step.window); }, false});
+  add_fields(fields, step.pattern);
+  fields.add("kv_reserve", step.kv_reserve, "a windowed layer holds its window, or the full context");
+  fields.add({"fusion", "on or off", [&step](std::string_view text) { step.fusion = parse_flag(text); },
+              [&step] { return std::string(step.fusion ? "on" : "off"); }});
+  fields.add("logits", step.logits, "positions that the head runs on: last, all or none");
+  fields.add({"layer_index", "one layer alone, counted from 0",
+              [&step](std::string_view text) {
+                step.layer_index = parse_count(text);
+                if (step.layer_index < 0) throw InputError("cannot be negative");
+              },
+              [&step] { return step.layer_index < 0 ? "" : std::to_string(step.layer_index); }, false});
+  fields.add("tp", run.layout.tp, kDegree, "tensor parallel: devices that share each layer");
+  fields.add("pp", run.layout.pp, {1, limits::kStages}, "pipeline stages");
+  fields.add("dp", run.layout.dp, kDegree, "data parallel: replicas that share the batch");
+  fields.add("ep", run.layout.ep, kDegree,
+             "expert parallel: of a stage's tp x dp devices, those that the experts are spread over");
+  fields.add("micro_batches", run.layout.micro_batches, {0, limits::kMicroBatches},
+             "that feed a pipeline; 0 for the fastest number, up to one for each stage");
+}
+
+}  // namespace
+
+std::vector<std::string> known_ops() {
+  std::vector<std::string> ops;
+  for (const OpType* type : operator_types()) {
+    if (type->runs_alone) ops.emplace_back(type->name);
+  }
+  ops.insert(ops.end(), {"layer", "step", "generate"});
+  return ops;
+}
+
+bool runs_model(std::string_view op) { return op == "layer" || op == "step" || op == "generate"; }
+
+bool is_collective(std::string_view op) {
+  return std::ranges::any_of(operator_types(),
+                             [&](const OpType* type) { return type->communicates && type->name == op; });
+}
+
+Fields fields_of(Run& run) {
+  Fields fields;
+  if (run.op == kFileOp) {
+    add_conditions(fields, run.conditions);
+    return fields;
+  }
+  if (const auto ops = known_ops(); std::ranges::count(ops, run.op) == 0)
+    throw unknown_name("op", run.op, ops);
+  if (runs_model(run.op)) {
+    add_model_keys(fields, run);
+  } else {
+    operator_type(run.op).add_keys(fields, run.keys);
+  }
+  fields.add("dtype", runs_model(run.op) ? run.step.dtype : run.keys.dtype,
+             "format of the activations in products");
+  add_conditions(fields, run.conditions);
+  return fields;
+}
+
+const std::set<std::string, std::less<>>& run_keys() {
+  static const std::set<std::string, std::less<>> keys = [] {
+    std::set<std::string, std::less<>> all;
+    for (const std::string& op : known_ops()) {
+      Run run{.op = op};
+      const Fields fields = fields_of(run);
+      for (const Field& field : fields.all()) all.insert(field.key);
+    }
+    return all;
+  }();
+  return keys;
+}
+
+bool is_run_key(std::string_view key) { return run_keys().contains(key); }
+
+}  // namespace tilesim

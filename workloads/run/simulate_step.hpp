@@ -1,0 +1,48 @@
+// A whole step on all its devices.
+#pragma once
+
+#include "workloads/compile/simulate.hpp"
+#include "workloads/run/step_sharding.hpp"
+
+namespace tilesim {
+
+struct StageResult {
+  LayerRange layers;
+  Seconds busy;
+};
+
+// What comes before a step.
+enum class PipelineMode {
+  prefill,   // nothing; steps that follow are independent
+  decode,    // nothing; steps that follow need its tokens
+  decoding,  // other decode steps, which have filled the pipeline
+};
+
+// A ShardedStep, with each graph as it was simulated.
+struct InspectedStep {
+  struct MicroBatches {
+    Count count = 1;
+    std::vector<std::shared_ptr<const InspectedGraph>> graphs;
+    std::shared_ptr<const InspectedGraph> handover = {};
+  };
+  std::vector<StageLayers> stages;
+  std::vector<MicroBatches> micro_batches;
+  std::size_t busiest_kind = 0;
+  PipelineMode mode = PipelineMode::prefill;
+  double weight = 1;  // the steps of a generation that it stands for
+};
+
+struct Outcome {
+  Result result;        // of the busiest device, whose idle time in a pipeline is among the operators
+  Seconds first_token;  // of phase generate
+  Seconds period;       // between such steps, when they follow each other and keep a pipeline full
+  Joules energy;        // of all the devices
+  std::vector<StageResult> stages;
+  std::vector<InspectedStep> inspected;
+};
+
+// `choices` keeps the GEMMs' mappings of each graph, as for `simulate`.
+Outcome simulate_step(const ShardedStep& step, PipelineMode mode, const Device& device, const Stack& stack,
+                      const Conditions& conditions, std::vector<Choices>& choices, Progress progress);
+
+}  // namespace tilesim

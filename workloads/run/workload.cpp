@@ -1,0 +1,233 @@
+#include "workloads/run/workload.hpp"
+
+#include <cmath>
+
+#include "hw_models/devices/hardware_file.hpp"
+#include "workloads/compile/task_limits.hpp"
+#include "workloads/files/workload_file.hpp"
+#include "workloads/ops/interface/single_operator.hpp"
+#include "workloads/ops/registry/registry.hpp"
+
+namespace tilesim {
+namespace {
+
+// Decode steps differ only in their context, and time is piecewise close to linear in that. So the steps are
+// cut into runs, each simulated at its middle; runs are shortest where the context grows by the largest
+// share.
+std::vector<std::pair<Count, double>> sample_contexts(Count first, Count last) {
+  constexpr double kRuns = 24;
+  const double growth = std::pow(as_double(last + 1) / as_double(first), 1 / kRuns);
+  const Count shortest = (last - first + 1) / static_cast<Count>(2 * kRuns);
+  std::vector<std::pair<Count, double>> samples;
+  for (Count from = first; from <= last;) {
+    const auto length = std::max(shortest, static_cast<Count>(as_double(from) * (growth - 1))) | 1;
+    const Count to = std::min(last, from + length - 1);
+    samples.emplace_back((from + to) / 2, as_double(to - from + 1));
+    from = to + 1;
+  }
+  return samples;
+}
+
+// Throws InputError, with the place in the file, if the device lacks what the workload needs.
+void check_workload(const WorkloadFile& file, const Hardware& hardware) {
+  at_place(file.path, [&] {
+    for (const auto& needed : file.needs.arithmetic)
+      at_place(needed.first, [&] { require_arithmetic(hardware, needed.second); });
+    for (const auto& placed : file.needs.homes)
+      at_place(placed.first, [&] { shares_of(placed.second, hardware); });
+    for (const auto& [kernel, footprint] : file.needs.footprints) {
+      if (occupancy(hardware, footprint).blocks == 0)
+        throw InputError("{} does not fit a core: it {}", kernel, explain_misfit(hardware, footprint));
+    }
+  });
+}
+
+// Each figure is checked as it is read, but figures that are extreme together may still overflow.
+void require_finite(const Outcome& outcome) {
+  const Metrics& total = outcome.result.total;
+  double sum = total.time.value + outcome.period.value + outcome.energy.value + total.flops.value +
+               total.issued_flops.value + total.vector_flops.value + total.sent.value;
+  for (std::size_t level = 0; level < total.reads.size(); ++level) sum += total.traffic(level).value;
+  if (!std::isfinite(sum) || total.time <= Seconds{})
+    throw InputError("its figures are too extreme to simulate");
+}
+
+}  // namespace
+
+Workload::Workload(Run run, const Setup& setup) : run_(std::move(run)) {
+  const Hardware& hardware = setup.device.hardware;
+  const Stack& stack = setup.stack;
+  if (!run_.conditions.launch) run_.conditions.launch = stack.launch;
+  if (run_.file) {
+    const WorkloadFile& file = *run_.file;
+    check_workload(file, hardware);
+    run_.conditions.caller = file.caller;
+    run_.step.phase = file.phase;
+    run_.layout = file.passes.front().step.layout;
+    run_.devices = file.needs.devices;
+    if (!file.needs.arithmetic.empty()) run_.step.dtype = file.needs.arithmetic.front().second;
+    for (const auto& [step, weight] : file.passes) passes_.push_back({step, weight});
+  } else if (runs_model(run_.op)) {
+    settle_model(hardware);
+    shard_passes(stack);
+  } else {
+    build_operator(setup);
+  }
+  check_pins();
+  if (run_.model && run_.asked_layout.micro_batches == 0 && run_.layout.micro_batches > 1)
+    choose_micro_batches(setup);
+}
+
+void Workload::build_operator(const Setup& setup) {
+  OpKeys& keys = run_.keys;
+  run_.conditions.caller = Caller::benchmark;
+  if (keys.pins != Mapping{}) run_.conditions.pins[run_.op] = keys.pins;
+  SingleOperator alone{operator_type(run_.op), keys, setup.device.hardware, setup.stack, warnings_};
+  alone.type.build(alone);
+  run_.devices = alone.devices;
+  run_.has_pattern = alone.has_pattern;
+  std::tie(run_.step.dtype, run_.step.weight_dtype, run_.step.kv_dtype) =
+      std::tie(keys.dtype, keys.weight_dtype, keys.kv_dtype);
+  passes_.push_back({{.micro_batches = {{.graphs = {std::move(alone.graph)}}}}});
+}
+
+// More micro-batches keep more stages busy, but each reads the weights again.
+void Workload::choose_micro_batches(const Setup& setup) {
+  const Conditions asked = run_.conditions;
+  run_.conditions.detail = Detail::folded;
+  run_.conditions.inspect = false;
+  const Count most = run_.layout.micro_batches;
+  std::optional<std::pair<Seconds, Count>> best;
+  for (Count parts = 1; parts < 2 * most; parts *= 2) {
+    run_.layout.micro_batches = std::min(parts, most);
+    shard_passes(setup.stack);
+    const Seconds time = simulate(setup.device, setup.stack).result.total.time;
+    if (!best || time <= best->first) best = {time, run_.layout.micro_batches};
+  }
+  run_.conditions = asked;
+  run_.layout.micro_batches = best->second;
+  shard_passes(setup.stack);
+}
+
+void Workload::check_pins() const {
+  if (run_.conditions.pins.empty()) return;
+  std::vector<std::string> names;
+  for (const Pass& pass : passes_) {
+    for (const OpGraph& graph : pass.step.micro_batches.front().graphs) {
+      for (const Segment& segment : graph.segments) {
+        for (const Operator& op : segment.ops) {
+          if (std::ranges::count(names, op.name) == 0) names.push_back(op.name);
+        }
+      }
+    }
+  }
+  for (const auto& pin : run_.conditions.pins) {
+    if (std::ranges::count(names, pin.first) == 0)
+      at_place("--map", [&] { throw unknown_name("operator", pin.first, names); });
+  }
+}
+
+void Workload::settle_layout() {
+  Layout& layout = run_.layout;
+  run_.asked_layout = layout;
+  run_.devices = layout.devices();
+  check_layout(layout, *run_.model);
+  if (run_.step.layer && layout.pp > 1)
+    throw InputError("pp: one layer has no pipeline; leave out --pp or --layer");
+  const Count possible = micro_batches_of(run_.step, layout);
+  if (layout.micro_batches > possible) {
+    throw InputError("micro_batches: {} are more than a replica's batch of {}; {} would work",
+                     layout.micro_batches, possible,
+                     possible == 1 ? "only 1" : fmt::format("1 to {}", possible));
+  }
+  layout.micro_batches = possible;
+  if (const Count batch = count_of(sequences_of(run_.step)); batch < layout.dp)
+    warnings_.push_back(
+        fmt::format("dp {}: a batch of {} leaves some replicas without a sequence", layout.dp, batch));
+  refusal_ = cut_scale_blocks(layout, *run_.model, run_.precision);
+  if (!refusal_.empty()) warnings_.push_back(refusal_);
+}
+
+void Workload::settle_model(const Hardware& hardware) {
+  if (!run_.model) throw InputError("{} needs 'model'", run_.op);
+
+  const Model& model = *run_.model;
+  Step& step = run_.step;
+  step.layer = run_.op == "layer" || step.layer_index >= 0;
+  run_.has_pattern = step.pattern != nullptr;
+  run_.precision = resolve_precision(model, step, hardware);
+  step.dtype = run_.precision.dtype;
+  step.weight_dtype = run_.precision.weight_dtype;
+  step.kv_dtype = run_.precision.kv_dtype;
+  for (const auto& some : {model.notes, run_.precision.notes, step_warnings(model, step)}) {
+    warnings_.insert(warnings_.end(), some.begin(), some.end());
+  }
+  // The default passes in silence, since a run's `inputs` list it.
+  if (step.out_len != Step{}.out_len && step.phase != Phase::generate)
+    warnings_.emplace_back("--out-len counts only with --phase generate");
+  settle_layout();
+}
+
+void Workload::shard_passes(const Stack& stack) {
+  const Step& step = run_.step;
+  const auto add = [&](const Step& one, double weight) {
+    passes_.push_back({shard(*run_.model, one, run_.precision, stack, run_.layout), weight});
+  };
+  passes_.clear();
+  add(step, 1);
+  if (step.phase != Phase::generate || step.out_len == 1) return;
+
+  // Each sequence grows from its own prompt, and the longest sets the samples.
+  const std::vector<Sequences> prompts = sequences_of(step);
+  const Count longest = std::ranges::max(prompts, {}, &Sequences::kv_len).kv_len;
+  Step decode = step;
+  decode.phase = Phase::decode;
+  for (const auto& [context, steps] : sample_contexts(longest + 1, longest + step.out_len - 1)) {
+    decode.requests = prompts;
+    for (Sequences& equal : decode.requests) equal = {equal.count, 1, equal.kv_len + context - longest};
+    add(decode, steps);
+  }
+}
+
+void Workload::check_detail(const Device& device, const Stack& stack) const {
+  std::vector<const OpGraph*> graphs;
+  for (const Pass& pass : passes_) {
+    for (const MicroBatches& equal : pass.step.micro_batches) {
+      for (const OpGraph& graph : equal.graphs) graphs.push_back(&graph);
+    }
+  }
+  check_task_limits(graphs, device, stack, run_.conditions);
+}
+
+Outcome Workload::simulate(const Device& device, const Stack& stack, bool hold_mappings, Progress progress) {
+  require_devices(device.system, run_.devices);
+  if (run_.conditions.detail != Detail::folded) check_detail(device, stack);
+  Outcome outcome;
+  for (std::size_t index = 0; index < passes_.size(); ++index) {
+    Pass& pass = passes_[index];
+    // Decode steps mostly have the same GEMMs, so the first one's search serves them all.
+    if (!hold_mappings) pass.choices.clear();
+    if (!hold_mappings && index > 1) pass.choices = passes_[1].choices;
+    const PipelineMode mode = index > 0                          ? PipelineMode::decoding
+                              : run_.step.phase == Phase::decode ? PipelineMode::decode
+                                                                 : PipelineMode::prefill;
+    Outcome one = simulate_step(pass.step, mode, device, stack, run_.conditions, pass.choices,
+                                progress.part(index, passes_.size()));
+    if (index == 0) {
+      outcome = std::move(one);
+      outcome.first_token = outcome.result.total.time;
+      continue;
+    }
+    outcome.result.add(one.result, pass.weight);
+    for (InspectedStep& step : one.inspected)
+      outcome.inspected.emplace_back(std::move(step)).weight = pass.weight;
+    outcome.period += one.period * pass.weight;
+    outcome.energy += one.energy * pass.weight;
+    for (std::size_t stage = 0; stage < one.stages.size(); ++stage)
+      outcome.stages[stage].busy += one.stages[stage].busy * pass.weight;
+  }
+  require_finite(outcome);
+  return outcome;
+}
+
+}  // namespace tilesim
