@@ -44,7 +44,8 @@ Rates::Rates(const Kernel& kernel, const Device& device, Hertz clock) {
   // Where plain address bits pick the channel, rows that lie a large power of two apart crowd into a few.
   crowding_ = std::clamp(kernel.stride / profile.cache_interleave, 1.0, profile.cache_crowding);
   sequential_ = hardware.core.sequential;
-  one_stream_ = sequential_;
+  // Products on the vector unit share its one pipe with the rest of the loop.
+  one_stream_ = sequential_ || (kernel.overlaps_vector && !hardware.on_matrix_unit(kernel.dtype));
   product_unit_ = hardware.on_matrix_unit(kernel.dtype) ? CoreLimit::matrix : CoreLimit::vector;
 }
 
