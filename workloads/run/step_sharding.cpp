@@ -26,10 +26,15 @@ class Sharder {
     }
   }
 
-  OpGraph graph_of(LayerRange layers, std::vector<Sequences> sequences) {
+  OpGraph unfused(LayerRange layers, std::vector<Sequences> sequences) {
     step_.requests = std::move(sequences);
     OpGraph graph = build_graph(model_, step_, precision_, stack_.fusion, layers);
     shard_graph(graph, layout_, pooled_replicas_);
+    return graph;
+  }
+
+  OpGraph graph_of(LayerRange layers, std::vector<Sequences> sequences) {
+    OpGraph graph = unfused(layers, std::move(sequences));
     if (step_.fusion) fuse(graph, stack_.fusion);
     return graph;
   }
@@ -135,7 +140,7 @@ MemoryUse sharded_memory(const Model& model, const Step& step, const Precision& 
   for (const LayerRange& layers : sharder.kinds) {
     MemoryUse use = memory_use(sharder.graph_of(layers, running), workspace);
     if (parts > 1 || chunked)
-      use.kv_cache = memory_use(sharder.graph_of(layers, sharder.batch), nullptr).kv_cache;
+      use.kv_cache = memory_use(sharder.unfused(layers, sharder.batch), nullptr).kv_cache;
     if (use.total() > fullest.total()) fullest = use;
   }
   return fullest;
