@@ -162,7 +162,7 @@ class Measure(ProgramTest):
             ("--model gpt2", "whole layer"),
             ("--model qwen2.5-7b", "whole layer"),
             ("--model qwen3-8b", "whole layer"),
-            ("--model deepseek-v2-lite", "no latent_attention kernel"),
+            ("--model deepseek-v2-lite", "no mla kernel"),
             ("--model mixtral-8x7b", "expert"),
             ("--model llama-3-8b --weight-dtype int4", "no gemm of bf16 by int4"),
             ("--model llama-3-8b --kv-dtype fp8", "no attention of bf16 by fp8"),

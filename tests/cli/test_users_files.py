@@ -47,7 +47,8 @@ class Outputs(ProgramTest):
         self.assert_refused(f"{RUN} --report b.html", "exists")
 
     def test_nothing_that_was_read_is_replaced_even_on_request(self):
-        config = '{"model_type": "gpt2", "n_embd": 64, "n_layer": 1, "n_head": 2, "vocab_size": 99, "n_positions": 4096}'
+        config = '{"model_type": "gpt2", "n_embd": 64, "n_layer": 1, "n_head": 2, '
+        config += '"vocab_size": 99, "n_positions": 4096}'
         inputs = {
             "model/config.json": config,
             "base.toml": 'format_version = 1\nbase = "h100"\n',
@@ -72,7 +73,10 @@ class Outputs(ProgramTest):
         self.assertNotIn("%", self.call("calibrate times.csv --out file/fits", status=2).stderr)
 
     def test_progress_stays_out_of_the_rows_when_standard_error_is_closed(self):
-        line = [self.program, *"sweep add rows=8 --hw h100 --vary cols=1..40 --out rows.csv".split()]
+        line = [
+            self.program,
+            *["sweep", "add", "rows=8", "--hw", "h100", "--vary", "cols=1..40", "--out", "rows.csv"],
+        ]
         subprocess.run(
             line, cwd=self.folder, preexec_fn=lambda: os.close(2), stdout=subprocess.DEVNULL, check=True
         )

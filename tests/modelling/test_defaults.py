@@ -1,5 +1,6 @@
 """What a user gets without any option is what an engine would do."""
 
+import itertools
 import json
 import unittest
 
@@ -71,7 +72,7 @@ class Kernels(ProgramTest):
         grouped = "run --model llama-3.1-8b --hw b200 --context 65536 --logits all"
         for line, most in ((latent, 1.9), (grouped, 1.15)):
             times = [self.time(f"{line} --seq {seq}") for seq in (1, 2, 3, 4, 5, 6, 8)]
-            for fewer, more in zip(times, times[1:], strict=False):
+            for fewer, more in itertools.pairwise(times):
                 self.assertLess(more, most * fewer, (line, times))
 
     def test_a_tile_is_found_wherever_one_fits(self):
@@ -165,7 +166,8 @@ class ManyDevices(ProgramTest):
         self.assertGreater(slow, 1.3 * self.json(line)["time_us"])
         self.write(
             "a.csv",
-            "hardware,system,op,devices,bytes,network.bandwidth\nh100,dgx-h100,all_reduce,16,1000000000,12.5 GB/s\n",
+            "hardware,system,op,devices,bytes,network.bandwidth\n"
+            "h100,dgx-h100,all_reduce,16,1000000000,12.5 GB/s\n",
         )
         self.assert_close(float(rows_of(self.call("predict a.csv").stdout)[0]["predicted_us"]), slow, 1e-8)
 

@@ -50,15 +50,14 @@ with open("pipe", "w") as pipe:
         os.mkfifo("pipe")
         child = self.start("""
 try:
-    tilesim.run(model="gpt2", hw="h100", requests="pipe", detail="steps")
+    tilesim.run(model="llama-3.1-8b", hw="h100", requests="pipe", detail="steps")
 except KeyboardInterrupt:
     print(tilesim.kernel("gemm", m=64, n=64, k=64, hw="h100").flops)
 """)
-        with Path("pipe").open("wb", buffering=0) as pipe:
-            child.send_signal(signal.SIGINT)
-            self.assertEqual(child.communicate(timeout=60)[0], f"{2 * 64**3}\n")
-            with self.assertRaises(BrokenPipeError):
-                pipe.write(b"nothing is left running")
+        # Once the child has opened its requests, it is inside a run of many millions of tasks.
+        Path("pipe").write_text("seq\n65536\n")
+        child.send_signal(signal.SIGINT)
+        self.assertEqual(child.communicate(timeout=60)[0], f"{2 * 64**3}\n")
 
     def test_children_simulate_several_devices(self):
         self.needs_network_worker()

@@ -40,7 +40,7 @@ class _Reported(Record):
     _options: Options
 
     def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Writes the self-contained page of `--report`. Without `overwrite`, it replaces only an earlier one."""
+        """Writes the page of `--report`. Without `overwrite`, it replaces only an earlier one."""
         save_picture(path, "report", overwrite, self._report)
 
     def __repr__(self) -> str:

@@ -16,7 +16,7 @@ def save_picture(path: StrPath, kind: str, overwrite: bool, draw: Callable[[], s
 
 
 def save_object(path: StrPath, text: str, overwrite: bool, read: Callable[[str], object]) -> None:
-    """An object replaces a file that `read` takes for one of its kind, as when it is loaded, edited and saved."""
+    """Replaces a file that `read` takes for one of its kind, as when it was loaded and edited."""
     name = text_of("path", path)
     kind = "data"
     try:

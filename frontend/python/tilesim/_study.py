@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from . import _hub, _native
-from ._files import FILE_KEYS, Copy, Source, Stage, copy_of, is_preset, kind_of, label_of
+from ._files import FILE_KEYS, Copy, Source, Stage, copy_of, is_preset, kind_of
 from ._frames import Rows
 from ._native import InputError
 from ._objects import options_of, source_of

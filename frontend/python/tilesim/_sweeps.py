@@ -112,11 +112,8 @@ def sweep(
         warn([f"{failed} of {size} points could not run; their rows say why, under note"])
     if len(notes := table["note"][table["feasible"]].dropna()):
         feasible = table["feasible"].sum()
-        warn(
-            [
-                f"{len(notes)} of {feasible} feasible points have a warning under note; the first: {notes.iloc[0]}"
-            ]
-        )
+        count = f"{len(notes)} of {feasible} feasible points"
+        warn([f"{count} have a warning under note; the first: {notes.iloc[0]}"])
     return table
 
 

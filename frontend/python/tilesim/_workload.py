@@ -49,7 +49,7 @@ class Workload:
         return workload
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Checks it, and writes the file that `--workload` reads. Without `overwrite`, it replaces only such a file."""
+        """Checks it, and writes a workload file. Without `overwrite`, it replaces only such a file."""
         with Stage() as stage:
             _native.read_workload(stage.path(self._copy()))
         save_object(path, self._text(), overwrite, _native.read_workload)
