@@ -328,6 +328,7 @@ def plan_model(op: str, row: Row, program: str | None) -> tuple[Row, Row]:
         raise BadInput("context: applies to a prefill; a decode step's context is its seq")
     cells = {"model": row.get("model", ""), "phase": phase, "seq": seq, "context": context}
     cells |= plan_attention(row, 1 if phase == "decode" else seq, seq + context)
+    del cells["causal"]  # a model's attention always is
     if cells["head_dim"] % 2:
         raise Skip("rotary positions need an even head_dim")
     cells |= {
@@ -458,7 +459,7 @@ def build_copy(row: Row, new: Operands) -> Call:
 
 def attender(row: Row, q_len: int, keys: int, new: Operands) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
     """Attention on (batch, heads, tokens, head_dim), whose queries are the last of the keys' tokens."""
-    group, masked = row["heads"] // row["kv_heads"], bool(row["causal"]) and q_len > 1
+    group, masked = row["heads"] // row["kv_heads"], bool(row.get("causal", 1)) and q_len > 1
     if row["attention"] == "flash":
         options: Row = {"is_causal": masked, "enable_gqa": group > 1}
         if masked and keys > q_len:  # is_causal would line the queries up with the first keys
@@ -470,7 +471,7 @@ def attender(row: Row, q_len: int, keys: int, new: Operands) -> Callable[[Tensor
 
     def standard(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         scores = q.reshape(*k.shape[:2], group * q_len, -1) @ k.mT * row["head_dim"] ** -0.5
-        if row["causal"]:
+        if row.get("causal", 1):
             scores = (scores.unflatten(2, (group, q_len)) + mask).flatten(2, 3)
         weights = scores.softmax(-1) if row["op"] == "attention" else scores.float().softmax(-1).to(q.dtype)
         return (weights @ v).view(q.shape)
