@@ -31,6 +31,7 @@ FOLDERS = (
     "frontend/library",
     "frontend",
     "workloads",
+    "bench",
 )
 
 PRIVATE_PART = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)

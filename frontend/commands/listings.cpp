@@ -18,7 +18,7 @@ ShowFormat show_format(const Arguments& arguments, ShowFormat usual) {
 
 // The settings of one subject, which are all that its `show` takes.
 Settings own_settings(const Arguments& arguments, Subject subject, std::string_view rule) {
-  const Settings own = settings_of(subject, arguments.changes());
+  Settings own = settings_of(subject, arguments.changes());
   if (own.size() < arguments.set.size()) throw InputError("--set: {}", rule);
   return own;
 }

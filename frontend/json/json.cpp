@@ -66,7 +66,8 @@ std::string csv_text(const Json& rows) {
     }
   }
   // tilesim's remarks come last, after any column that only some rows have.
-  std::ranges::stable_partition(columns, [](const std::string& column) { return column != "note"; });
+  std::stable_partition(columns.begin(), columns.end(),
+                        [](const std::string& column) { return column != "note"; });
   std::vector<std::string> header;
   std::ranges::transform(columns, std::back_inserter(header), text_cell);
   std::string out = csv_line(header);

@@ -5,7 +5,7 @@
 namespace tilesim {
 namespace {
 
-CoreUnit unit_of(std::string_view task) {
+CoreUnit core_unit_of(std::string_view task) {
   if (task == "mma" || task == "handoff") return CoreUnit::matrix;
   return task == "vector" || task == "epilogue" ? CoreUnit::vector : CoreUnit::port;
 }
@@ -21,7 +21,7 @@ KernelReplay replay_kernel(const InspectedLaunch& launch, Detail detail) {
   for (const sim::Task& task : replay.graph.tasks()) {
     // Above `steps`, a slot is a chain of tasks.
     const sim::TaskId cause = replay.history.tasks[replay.places.size()].cause;
-    const std::uint32_t slot = detail == Detail::steps ? static_cast<std::uint32_t>(unit_of(task.name))
+    const std::uint32_t slot = detail == Detail::steps ? static_cast<std::uint32_t>(core_unit_of(task.name))
                                : cause == sim::kNone   ? slots[task.track]++
                                                        : replay.places[cause].slot;
     replay.places.push_back({task.track, slot, seen[{task.track, slot, task.name}]++});

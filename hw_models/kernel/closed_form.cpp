@@ -8,8 +8,8 @@ Seconds busiest_between(const BlockCost& cost, double on_core, double iterations
   return cost.demand(on_core - 1, on_core * iterations - 1).busiest(sharers);
 }
 
-Settled settle(const BlockCost& cost, const Grid& grid, const ClosedForm& form, Seconds unqueued,
-               std::size_t memory) {
+Settled settle_grid(const BlockCost& cost, const Grid& grid, const ClosedForm& form, Seconds unqueued,
+                    std::size_t memory) {
   const Seconds busy = (cost.prologue.shared[memory] + cost.epilogue.shared[memory]) * grid.blocks() +
                        cost.iteration.shared[memory] * grid.iterations();
   return settle({busy, cost.idle_latency, cost.wait_scale}, unqueued,
@@ -59,7 +59,8 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
   BlockCost cost = cost_unqueued(kernel, traffic, slots, device, clock);
   const ClosedForm form(cost, kernel.grid, slots);
   cost.load_latency =
-      settle(cost, kernel.grid, form, form.at(cost.idle_latency).time, device.hardware.caches()).load_latency;
+      settle_grid(cost, kernel.grid, form, form.at(cost.idle_latency).time, device.hardware.caches())
+          .load_latency;
   return cost;
 }
 
@@ -69,7 +70,7 @@ Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, const Devic
   const ClosedForm form(cost, kernel.grid, slots);
   const Seconds unqueued = form.at(cost.idle_latency).time;
   if (unqueued >= limit) return kNever;
-  const auto [latency, even] = settle(cost, kernel.grid, form, unqueued, device.hardware.caches());
+  const auto [latency, even] = settle_grid(cost, kernel.grid, form, unqueued, device.hardware.caches());
   return even >= limit ? kNever : max(even, form.ragged(latency));
 }
 

@@ -7,7 +7,7 @@
 namespace tilesim {
 
 double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivatives derivatives,
-                Objective objective) {
+                CostFunction objective) {
   const nlopt_algorithm algorithm = derivatives == Derivatives::given ? NLOPT_LD_LBFGS : NLOPT_LN_NELDERMEAD;
   const std::unique_ptr<nlopt_opt_s, decltype(&nlopt_destroy)> solver(
       nlopt_create(algorithm, static_cast<unsigned>(point.size())), nlopt_destroy);
@@ -23,7 +23,7 @@ double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivat
   nlopt_set_maxeval(solver.get(), 400);
   nlopt_set_vector_storage(solver.get(), 20);
   const auto call = [](unsigned size, const double* at, double* gradient, void* context) {
-    return (*static_cast<Objective*>(context))({at, size}, {gradient, gradient != nullptr ? size : 0});
+    return (*static_cast<CostFunction*>(context))({at, size}, {gradient, gradient != nullptr ? size : 0});
   };
   nlopt_set_min_objective(solver.get(), call, &objective);
   double value = 0;

@@ -12,10 +12,10 @@ namespace tilesim {
 enum class Derivatives { given, none };
 
 // Returns the value at `point`, and fills `gradient` unless that is empty.
-using Objective = std::function<double(std::span<const double> point, std::span<double> gradient)>;
+using CostFunction = std::function<double(std::span<const double> point, std::span<double> gradient)>;
 
 // Moves `point` to the best place found, and returns the value there.
 double minimise(std::vector<double>& point, std::span<const Bounds> box, Derivatives derivatives,
-                Objective objective);
+                CostFunction objective);
 
 }  // namespace tilesim

@@ -22,9 +22,9 @@ KernelIndex positions_of(const std::vector<KernelResult>& kernels) {
 void add_kernel(std::vector<KernelResult>& kernels, const KernelIndex& positions, const KernelResult& kernel,
                 double times) {
   KernelResult* same = nullptr;
-  for (const auto& [position, index] :
-       std::ranges::equal_range(positions, kernel.position, {}, &KernelIndex::value_type::first)) {
-    KernelResult& other = kernels[index];
+  for (auto at = std::ranges::lower_bound(positions, kernel.position, {}, &KernelIndex::value_type::first);
+       at != positions.end() && at->first == kernel.position; ++at) {
+    KernelResult& other = kernels[at->second];
     if (other.name == kernel.name && other.family == kernel.family && other.mapping == kernel.mapping)
       same = &other;
   }

@@ -167,14 +167,16 @@ class FileReader {
 };
 
 }  // namespace
+static void read_entries(WorkloadFile& file, const Fields& conditions) {
+  const auto json = parse_json<Json>(file.text);
+  FileReader(file, conditions).read(Entry({json, ""}));
+}
+
 }  // namespace files
 
 WorkloadFile read_workload(const std::string& path, const Fields& conditions) {
   WorkloadFile file{.path = path, .text = read_text(path)};
-  at_place(path, [&] {
-    const auto json = parse_json<files::Json>(file.text);
-    files::FileReader(file, conditions).read(files::Entry({json, ""}));
-  });
+  at_place(path, [&] { files::read_entries(file, conditions); });
   return file;
 }
 

@@ -5,8 +5,10 @@
 
 namespace tilesim {
 
+// NOLINTBEGIN(readability-redundant-declaration): the linter sees a folder as one unit
 const Mixer& attention_mixer();
 const Mixer& conv_mixer();
+// NOLINTEND(readability-redundant-declaration)
 
 const std::vector<const Mixer*>& mixers() {
   static const std::vector<const Mixer*> all{&attention_mixer(), &conv_mixer()};
