@@ -28,7 +28,7 @@ class Rates {
     Seconds& leader = work.products ? time.matrix : time.vector;
     leader = max(leader, max(smem(work), registers(work)));
     // The two pipes share issue slots, so part of the shorter one's work lengthens the longer. A sequential
-    // core has one instruction stream, so a clash holds up both.
+    // core, or a GEMM on the vector unit, has one instruction stream, so a clash holds up both.
     const Seconds exposed = min(time.matrix, time.vector) * exposed_;
     const Seconds shorter = one_stream_ ? exposed : exposed * -1;
     return time.matrix < time.vector ? Pipes{time.matrix + shorter, time.vector + exposed}
