@@ -14,11 +14,12 @@ namespace {
 
 class Engine {
  public:
-  Engine(const TaskGraph& graph, std::span<Observer* const> observers)
+  Engine(const TaskGraph& graph, std::span<Observer* const> observers, Responder* responder)
       : tasks_(graph.tasks()),
         network_(graph.network()),
         dependencies_(graph.dependencies()),
         observers_(observers),
+        responder_(responder),
         fair_share_(network_),
         unmet_(tasks_.size()),
         heaps_(tasks_.size()),
@@ -86,12 +87,18 @@ class Engine {
     }
   }
 
-  void make_ready(TaskId task) { set_timer(tasks_[task].latency, task, false); }
+  void make_ready(TaskId task) {
+    const bool asks = responder_ != nullptr && tasks_[task].route != kNone;
+    set_timer(tasks_[task].latency + (asks ? responder_->respond(task, now_) : 0), task, false);
+  }
 
   void arrive(TaskId task) {
     if (tasks_[task].slot != kNone) {
       Slot& slot = slots_[tasks_[task].slot];
-      if (slot.free == 0) return heaps_.push(slot.queue, task, static_cast<double>(now_));
+      if (slot.free == 0) {
+        for (Observer* observer : observers_) observer->queued(task, now_);
+        return heaps_.push(slot.queue, task, static_cast<double>(now_));
+      }
       --slot.free;
     }
     start(task);
@@ -181,6 +188,7 @@ class Engine {
   const Network& network_;
   TaskGraph::Dependencies dependencies_;
   std::span<Observer* const> observers_;
+  Responder* responder_;
   FairShare fair_share_;
 
   SmallVector<std::uint32_t, kSmallGraph> unmet_;  // dependencies of each task that have not ended
@@ -200,8 +208,8 @@ class Engine {
 
 }  // namespace
 
-Ticks run(const TaskGraph& graph, std::span<Observer* const> observers) {
-  return Engine(graph, observers).run();
+Ticks run(const TaskGraph& graph, std::span<Observer* const> observers, Responder* responder) {
+  return Engine(graph, observers, responder).run();
 }
 
 }  // namespace tilesim::sim

@@ -5,23 +5,23 @@
 #include <boost/range/iterator_range_core.hpp>
 #include <map>
 
-#include "sim/engine.hpp"
-
 namespace tilesim::sim {
 namespace {
 
-class Historian : public Observer {
+class HistoryRecorder : public Observer {
  public:
-  explicit Historian(const TaskGraph& graph)
-      : tasks_(graph.tasks()),
-        dependencies_(graph.dependencies()),
-        history_{std::vector<TaskHistory>(tasks_.size())} {}
+  explicit HistoryRecorder(const TaskGraph& graph)
+      : dependencies_(graph.dependencies()),
+        history_{std::vector<TaskHistory>(graph.tasks().size())},
+        queued_(graph.tasks().size(), kEndOfTime) {}
+
+  void queued(TaskId task, Ticks now) override { queued_[task] = now; }
 
   void started(TaskId task, Ticks now) override {
     TaskHistory& own = history_.tasks[task];
     own.start = now;
     // A slot passes straight from the task that leaves it to the next in its queue.
-    if (now > own.ready + tasks_[task].latency) own.cause = latest_;
+    if (now > queued_[task]) own.cause = latest_;
   }
 
   void finished(TaskId task, Ticks now, ResourceId /*limit*/) override {
@@ -39,18 +39,18 @@ class Historian : public Observer {
   }
 
  private:
-  std::span<const Task> tasks_;
   TaskGraph::Dependencies dependencies_;
   History history_;
+  std::vector<Ticks> queued_;
   TaskId latest_ = kNone;
 };
 
 }  // namespace
 
-History run_for_history(const TaskGraph& graph) {
-  Historian historian(graph);
-  run(graph, std::array<Observer*, 1>{&historian});
-  return historian.finish();
+History run_for_history(const TaskGraph& graph, Responder* responder) {
+  HistoryRecorder recorder(graph);
+  run(graph, std::array<Observer*, 1>{&recorder}, responder);
+  return recorder.finish();
 }
 
 Outline outline_of(const TaskGraph& graph, const History& history, std::span<const std::uint32_t> group_of) {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "sim/task_graph.hpp"
+#include "sim/engine.hpp"
 
 namespace tilesim::sim {
 
@@ -21,7 +21,7 @@ struct History {
   std::vector<TaskId> critical_path;
 };
 
-History run_for_history(const TaskGraph& graph);
+History run_for_history(const TaskGraph& graph, Responder* responder = nullptr);
 
 // A run with its tasks merged into groups.
 struct Outline {
