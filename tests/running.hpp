@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <random>
 
 #include "catch.hpp"
@@ -32,6 +33,7 @@ struct Simulated {
   std::string bound() const { return std::string(total().bound(hardware())); }
   double hbm() const { return total().traffic(hardware().main_level()).value; }
   double hbm_reads() const { return total().reads[hardware().main_level()].value; }
+  double hbm_writes() const { return total().writes[hardware().main_level()].value; }
   double l2() const { return total().traffic(2).value; }
 
   const OpResult& op(std::string_view name) const {
@@ -78,6 +80,18 @@ inline Approx within(double percent, double value) { return Approx(value).epsilo
 
 // One of each generation's way of running a kernel.
 inline constexpr std::array kGenerations{"a100", "l40s", "h100", "b200"};
+
+// A property runs on `few` seeds, or on those that TILESIM_SEEDS lists with commas.
+inline std::vector<std::uint32_t> seeds(std::uint32_t few) {
+  std::vector<std::uint32_t> all;
+  if (const char* listed = std::getenv("TILESIM_SEEDS")) {
+    for (const std::string& word : split(listed, ','))
+      all.push_back(static_cast<std::uint32_t>(parse_count(word)));
+    return all;
+  }
+  for (std::uint32_t seed = 1; seed <= few; ++seed) all.push_back(seed);
+  return all;
+}
 
 class Draws {
  public:

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "hw_models/devices/energies.hpp"
 #include "support/csv.hpp"
 #include "support/files.hpp"
 #include "support/roots.hpp"
@@ -82,9 +83,8 @@ class ChipFit {
     solve("gemm.matrix_share", [&] { return 1 - at_measured_clock(gemm) / gemm.time; });
     fit_clock("l2.energy", reads.first(1));
     fit_clock("hbm.energy", reads.last(1));
-    fit_clock("power.memory_energy", reads);
     fit_clock("power.matrix_energy", {&gemm, 1});
-    fit_clock("gemm.activity", {&gemm, 1});
+    fit_clock("power.sram_energy", {&gemm, 1});
 
     Description result{fitted_text(), {}};
     for (const Microbenchmark& one : listed_) {
@@ -135,10 +135,11 @@ class ChipFit {
     const Field& field = *parameters_.find(key);
     const auto excess_at = [&](double value) {
       *field.number = value;
+      adopt_energies(device_.hardware, device_.profile.power.energies);
       return excess();
     };
-    *field.number =
-        parse_number(fmt::format("{:.4g}", find_root(excess_at, field.bounds.low, field.bounds.high)));
+    excess_at(parse_number(fmt::format("{:.4g}", find_root(excess_at, field.bounds.low, field.bounds.high))));
+    note_given_energy(device_.hardware, key, field.print());
     moved_.insert(key);
   }
 

@@ -113,20 +113,16 @@ void read_line(const CsvTable& table, const CsvRow& line, ProfiledRow& row) {
   row.steady_calls = range_number(line, "steady ");
 }
 
-Metrics simulated_cold(const Case& one) {
+// As ncu runs it by default: alone, after a flush, and only until its last block ends.
+Metrics simulated_flushed(const Case& one) {
   Run run = one.workload->run();
   run.conditions.cache = CacheState::cold;
-  const Setup& setup = *one.setup;
+  run.conditions.launch = LaunchMode::kernel;
+  run.conditions.sustained = {};
+  Setup setup = *one.setup;
+  setup.stack.benchmark.flushes = true;
+  setup.stack.benchmark.rotates_operands = false;
   return Workload(run, setup).simulate(setup.device, setup.stack).result.total;
-}
-
-// A lone kernel's counters stop before its last lines are written back. The cache then holds the latest of
-// all that passed through it, and written lines have their share of that.
-Bytes left_dirty(const Metrics& metrics, const Device& device) {
-  const std::size_t memory = device.hardware.main_level();
-  if (device.hardware.caches() == 0 || !metrics.writes[memory]) return {};
-  const Bytes held = device.hardware.levels[memory - 1].capacity * device.profile.cache_usable;
-  return metrics.writes[memory] * std::min(1.0, held / metrics.traffic(memory));
 }
 
 // Flushing between a row's kernels sends to memory what would have been handed on in L2. The partial sums of
@@ -172,15 +168,13 @@ std::vector<TrafficComparison> compare_traffic(const Suite& suite, const std::ve
     const Case& one = suite.cases[row];
     const Run& run = one.workload->run();
     const bool flushed = !counters.steady;
-    const Metrics metrics = flushed && run.conditions.cache == CacheState::warm
-                                ? simulated_cold(one)
-                                : predictions[row].result->total;
+    const Metrics metrics = flushed ? simulated_flushed(one) : predictions[row].result->total;
     const auto& levels = one.setup->device.hardware.levels;
     for (std::size_t level = 0; level < levels.size(); ++level) {
       const std::string& name = levels[level].name;
       if (name == "l2" && counters.l2) compared.push_back({row, name, *counters.l2, metrics.traffic(level)});
       if (name != "hbm" || !counters.dram || (flushed && hands_on_through_cache(run))) continue;
-      Bytes simulated = metrics.traffic(level) - (flushed ? left_dirty(metrics, one.setup->device) : Bytes{});
+      Bytes simulated = metrics.traffic(level);
       // A read is simulated as one pass out of many, and after a flush the probe makes only the first.
       const OpResult& first = predictions[row].result->ops.front();
       if (flushed && first.count < 1) simulated = first.metrics.compulsory / first.count;

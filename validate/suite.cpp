@@ -34,13 +34,8 @@ Prediction prediction_of(Case& one) {
   const Hardware& hardware = one.setup->device.hardware;
   Prediction prediction{.note = join(answer.warnings, "; "),
                         .expected_error_pct = answer.basis.expected_error_pct};
-  prediction.values[Measured::latency_us] = in_microseconds(total.time);
-  prediction.values[Measured::energy_j] = total.energy.value;
-  prediction.values[Measured::hbm_bytes] = total.traffic(hardware.main_level()).value;
-  for (std::size_t level = 0; level < hardware.levels.size(); ++level) {
-    if (hardware.levels[level].name == "l2")
-      prediction.values[Measured::l2_bytes] = total.traffic(level).value;
-  }
+  for (const Measured quantity : all_values<Measured>())
+    prediction.values[quantity] = simulated_value(total, hardware, quantity);
   // As an allocator counts it, so without the runtime's reserve.
   prediction.values[Measured::memory_bytes] = answer.capacity.use.total().value;
   prediction.result = std::move(answer.outcome.result);
@@ -48,6 +43,16 @@ Prediction prediction_of(Case& one) {
 }
 
 }  // namespace
+
+std::optional<double> simulated_value(const Metrics& total, const Hardware& hardware, Measured quantity) {
+  if (quantity == Measured::latency_us) return in_microseconds(total.time);
+  if (quantity == Measured::energy_j) return total.energy.value;
+  for (std::size_t level = 0; level < hardware.levels.size(); ++level) {
+    if (name_of(quantity) == hardware.levels[level].name + "_bytes" && quantity != Measured::memory_bytes)
+      return total.traffic(level).value;
+  }
+  return std::nullopt;
+}
 
 bool Suite::measures(Measured quantity) const {
   return std::ranges::count(meanings, name_of(quantity), &ColumnMeaning::key) > 0;

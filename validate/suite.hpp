@@ -48,6 +48,9 @@ std::vector<std::filesystem::path> find_suites(const std::vector<std::string>& p
 // Where a folder keeps Nsight Compute's counters for a file of measurements: NAME.ncu.csv.
 std::filesystem::path counters_beside(std::filesystem::path suite);
 
+// In its column's unit. Nothing for a level that the device lacks, or for memory, which is no part of a run.
+std::optional<double> simulated_value(const Metrics& total, const Hardware& hardware, Measured quantity);
+
 struct Prediction {
   std::optional<Result> result;
   std::string note;  // why there is no result, or what to bear in mind about it

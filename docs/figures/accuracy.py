@@ -11,6 +11,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 from scatter import draw_scatter
@@ -35,7 +36,7 @@ SWITCHES = (
     ("L2 contents", "l40s/gemm-bf16", "set", "l2.capacity=1KiB"),
     ("L2 contents", "h100-sxm/attention-decode", "set", "l2.capacity=1KiB"),
     ("Hits block misses", "h100-sxm/gemm-bf16", "profile", "cache.blocking = 0.005"),
-    ("Bytes in flight", "h100-sxm/gemm-bf16", "profile", 'gemm.in_flight = "256 kB"'),
+    ("Bytes in flight", "h100-sxm/gemm-bf16", "set", "core.in_flight=x10"),
     ("First wave in lockstep", "b200/gemm-bf16", "profile", "gemm.lockstep_loss = 0.002"),
     ("Queueing at DRAM", "a100-sxm-80gb/gemm-bf16", "profile", "gemm.queueing = 0.005"),
     ("Asynchronous copy", "a100-sxm-80gb/gemm-bf16", "set", "core.async_copy=off"),
@@ -69,6 +70,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         )
 
     return line(headings) + "|" + "---|" * len(headings) + "\n" + "".join(map(line, rows))
+
+
+def marked(goal: str, fitted: float, held_out: float) -> str:
+    return f"**{goal}, missed**" if fitted > float(goal) or held_out > float(goal) + 1 else goal
 
 
 class Figures:
@@ -119,9 +124,30 @@ class Figures:
                 rows.append((name, count, fitted, "set by hand", "-", goal))
                 continue
             count, held_out, roofline = fits[name]
-            missed = fitted > float(goal) or held_out > float(goal) + 1
-            rows.append((name, count, fitted, held_out, roofline, f"**{goal}, missed**" if missed else goal))
+            rows.append((name, count, fitted, held_out, roofline, marked(goal, fitted, held_out)))
         return table(("Suite", "Rows", "Fitted", "Cross-validated", "Fitted roofline", "Goal"), rows)
+
+    def quantities(self) -> str:
+        reports = [
+            json.loads(path.read_text(encoding="utf-8"))
+            for path in (self.build / "calibration").glob("*.json")
+        ]
+        rows = []
+        for suite in sorted(
+            (suite for report in reports for suite in report["suites"]), key=itemgetter("suite")
+        ):
+            name = suite["suite"]
+            for quantity, scores in suite.get("quantities", {}).items():
+                (scored,) = json.loads(self.tilesim("validate", self.path(name), "--format", "json"))[
+                    "suites"
+                ]
+                fitted, held_out = (
+                    scored["quantities"][quantity]["mean_pct"],
+                    scores["cross_validated"]["mean_pct"],
+                )
+                goal = self.goals[name, quantity]
+                rows.append((name, f"`{quantity}`", fitted, held_out, marked(goal, fitted, held_out)))
+        return table(("Suite", "Quantity", "Fitted", "Cross-validated", "Goal"), rows) if rows else ""
 
     def unfitted(self) -> str:
         files = [self.path(suite) for suite, rounds in self.rounds.items() if not rounds]
@@ -212,6 +238,7 @@ def main() -> None:
         kinds = {r"^rows\.\w+\.": "rows.KIND.", r"^(\w*gemm|experts|\w*prefill|\w*decode)\.": "LIBRARY."}
         tables = {
             "suites": figures.suites(),
+            "quantities": figures.quantities(),
             "unfitted": figures.unfitted(),
             "same-architecture": figures.same_architecture(),
             "left-out": figures.left_out(),
@@ -223,7 +250,8 @@ def main() -> None:
         }
         figures.plot()
     text = PAGE.read_text(encoding="utf-8")
-    for name, body in tables.items():
+    # A table whose fits are not in the build folder stays as it is.
+    for name, body in filter(itemgetter(1), tables.items()):
         before, rest = text.split(f"<!-- {name} -->\n")
         text = f"{before}<!-- {name} -->\n{body}{rest[rest.index('<!-- end -->') :]}"
     PAGE.write_text(text, encoding="utf-8")

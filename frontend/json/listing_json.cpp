@@ -2,6 +2,7 @@
 
 #include "hw_models/devices/area.hpp"
 #include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/devices/power.hpp"
 #include "workloads/models/model_file.hpp"
 #include "workloads/models/model_size.hpp"
 
@@ -46,6 +47,9 @@ Json hardware_json(Hardware hardware) {
   Json json = versioned();
   json.update(summary_json(hardware));
   for (const auto& [name, area] : area_parts(hardware)) json["area_parts_mm2"][name] = area.value;
+  for (const auto& [name, power] : idle_parts(hardware))
+    json["idle_parts_w"][std::string(name)] = power.value;
+  json["in_flight_bytes"] = hardware.in_flight().value;
   json["figures"] = json_of(fields_of(hardware));
   return json;
 }

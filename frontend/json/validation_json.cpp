@@ -112,11 +112,19 @@ Json calibration_json(const Calibration& calibration, const std::filesystem::pat
   for (const CalibrationFile& file : calibration.files)
     json["files"].push_back((folder / file.name).string());
   for (const SuiteFit& suite : calibration.suites) {
-    json["suites"].push_back(
-        {{"suite", suite.name},
-         {"fitted", score_json(suite.fitted)},
-         {"cross_validated", suite.cross_validated.rows > 0 ? score_json(suite.cross_validated) : Json()},
-         {"roofline", score_json(suite.roofline)}});
+    const Json scores{
+        {"fitted", score_json(suite.fitted)},
+        {"cross_validated", suite.cross_validated.rows > 0 ? score_json(suite.cross_validated) : Json()}};
+    Json& suites = json["suites"];
+    const bool time = suite.quantity == Measured::latency_us;
+    if (time || suites.empty() || suites.back()["suite"] != suite.name)
+      suites.push_back({{"suite", suite.name}});
+    if (time) {
+      suites.back().update(scores);
+      suites.back()["roofline"] = score_json(suite.roofline);
+    } else {
+      suites.back()["quantities"][std::string(name_of(suite.quantity))] = scores;
+    }
   }
   json["warnings"] = calibration.warnings;
   json["wild_rows"] = calibration.wild_rows;

@@ -14,6 +14,9 @@ std::string Palette::paint(const std::string& resource) {
                                     {"smem", kSky},
                                     {"registers", "#44aa99"},
                                     {"link", "#661133"},
+                                    {"port", "#117733"},
+                                    {"in_flight", "#cc79a7"},
+                                    {"power", "#999933"},
                                     {"latency", kGrey},
                                     {"launch", "url(#stripes)"},
                                     {"pipeline", "url(#dots)"}}) {

@@ -4,6 +4,7 @@
 #include "frontend/words/words.hpp"
 #include "hw_models/devices/area.hpp"
 #include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/devices/power.hpp"
 #include "workloads/models/model_file.hpp"
 #include "workloads/models/model_size.hpp"
 
@@ -12,6 +13,26 @@ namespace {
 
 std::string count_text(double count) {
   return count >= 1e9 ? rounded_text(count / 1e9) + "B" : rounded_text(count / 1e6) + "M";
+}
+
+std::string power_text(const Hardware& hardware) {
+  const Device device{hardware, load_profile(hardware.profile, hardware)};
+  const PowerModel power(device);
+  const Hertz reference = device.profile.power.reference_clock;
+  TextTable idle({fmt::format("idle at {}", rounded_text(reference)), ">W"});
+  for (const auto& [name, watts] : idle_parts(hardware))
+    idle.add({std::string(name), fmt::format("{:.1f}", watts.value)});
+  idle.add_rule();
+  idle.add({"total", fmt::format("{:.1f}", power.idle(reference).value)});
+  TextTable curve({">clock", ">voltage", ">idle"});
+  for (const double share : {1.0, 0.8, 0.6, 0.4}) {
+    const Hertz clock = hardware.clock * share;
+    curve.add({rounded_text(clock), fmt::format("{:.0f}%", 100 * power.voltage(clock)),
+               rounded_text(power.idle(clock))});
+  }
+  return fmt::format(
+      "{}\n{}The energies below hold at 100%. Those on the chip go with the square of the voltage.\n",
+      idle.text(), curve.text());
 }
 
 }  // namespace
@@ -76,11 +97,11 @@ std::string model_text(Model model) {
 std::string hardware_text(Hardware hardware) {
   std::string out =
       fmt::format("{}\nSource: {}\n\nDerived, so they follow --set:\n\n", hardware.name, hardware.source);
-  TextTable peaks({"dtype", ">peak", ">ridge, FLOP/B"});
+  TextTable peaks({"dtype", ">peak", ">ridge, FLOP/B", ">energy"});
   for (const DType type : kArithmeticTypes) {
     if (hardware.product_rate(type))
       peaks.add({std::string(name_of(type)), rounded_text(hardware.peak(type)),
-                 fmt::format("{:.1f}", hardware.ridge(type))});
+                 fmt::format("{:.1f}", hardware.ridge(type)), rounded_text(hardware.product_energy(type))});
   }
   out += peaks.text();
   out += '\n';
@@ -92,7 +113,9 @@ std::string hardware_text(Hardware hardware) {
                 rounded_text(level.latency(hardware.clock))});
   }
   out += levels.text();
-  out += '\n';
+  if (!hardware.core.sequential)
+    out += fmt::format("A core can have {} of loads in flight.\n", rounded_text(hardware.in_flight()));
+  out += '\n' + power_text(hardware) + '\n';
   TextTable areas({"area, roughly", ">mm2"});
   for (const auto& [name, area] : area_parts(hardware)) areas.add({name, fmt::format("{:.1f}", area.value)});
   areas.add_rule();

@@ -76,7 +76,7 @@ std::string sensitivity_text(const Sensitivity& found) {
   out += table.text();
   return out + fmt::format(
                    "\nThe chip has {:.0f} mm2, and its parts' areas are rough. \"Per 1% of area\" is the "
-                   "gain at x2 over its cost.\n",
+                   "gain at x2 over its cost.\nA latency is divided by the factor.\n",
                    area.value);
 }
 

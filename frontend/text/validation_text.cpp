@@ -64,12 +64,14 @@ std::string traffic_text(const Json& rows) {
 std::string calibration_text(const Calibration& calibration, const std::filesystem::path& folder) {
   TextTable table({"suite", ">rows", ">fitted", ">cross-validated", ">fitted roofline"});
   for (const SuiteFit& suite : calibration.suites) {
-    table.add({suite.name, std::to_string(suite.fitted.rows), percent(suite.fitted.mean),
+    const bool time = suite.quantity == Measured::latency_us;
+    table.add({time ? suite.name : fmt::format("{} {}", suite.name, name_of(suite.quantity)),
+               std::to_string(suite.fitted.rows), percent(suite.fitted.mean),
                suite.cross_validated.rows > 0 ? percent(suite.cross_validated.mean) : "-",
-               percent(suite.roofline.mean)});
+               time ? percent(suite.roofline.mean) : "-"});
   }
   std::string out = table.text();
-  out += "Mean error, in percent of the measured time.\n";
+  out += "Mean error, in percent of the measurement.\n";
   if (!calibration.wild_rows.empty())
     out += fmt::format("\nOff by more than a factor of two:\n  {}\n", join(calibration.wild_rows, "\n  "));
   out += "\nUse them with:\n";

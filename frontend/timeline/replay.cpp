@@ -13,8 +13,9 @@ CoreUnit core_unit_of(std::string_view task) {
 }  // namespace
 
 KernelReplay replay_kernel(const InspectedLaunch& launch, Detail detail) {
-  KernelReplay replay{lower_kernel(launch.kernel.value(), launch.cost, detail)};
-  replay.history = sim::run_for_history(replay.graph);
+  LoweredKernel lowered = lower_kernel(launch.kernel.value(), launch.cost, detail);
+  KernelReplay replay{std::move(lowered.graph)};
+  replay.history = sim::run_for_history(replay.graph, lowered.memory.get());
   replay.places.reserve(replay.graph.tasks().size());
   std::map<std::uint32_t, std::uint32_t> slots;
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::string_view>, std::uint32_t> seen;

@@ -44,6 +44,27 @@ struct AreaModel {
   Area other{-1};
 };
 
+// What one unit of a resource draws while it does nothing, at the reference clock and voltage.
+template <class Resource>
+using IdleDensity = decltype(Watts{} / Resource{});
+
+// The defaults divide an A100's measured idle power among its parts; docs/power.md has the method.
+struct IdlePower {
+  IdleDensity<FlopsPerCycle> matrix = Watts{32e-3} / FlopsPerCycle{1e3};
+  IdleDensity<FlopsPerCycle> vector = Watts{360e-3} / FlopsPerCycle{1e3};
+  Watts core{0.17};
+  Watts board{-1};  // negative until a file or main memory's bandwidth gives it
+};
+
+// What a profile says of a chip's energies. The last two are multiples of its architecture's.
+struct FittedEnergies {
+  JoulesPerFlop matrix{0.4e-12};
+  JoulesPerFlop vector{3e-12};
+  double sram = 1;
+  double dram = 1;
+  Watts idle_per_core;  // 0 unless it was measured
+};
+
 // On-chip figures are held per clock and off-chip ones per second; the other of each pair is zero.
 struct MemoryLevel {
   std::string name;
@@ -58,6 +79,7 @@ struct MemoryLevel {
   Cycles latency_cycles;  // unloaded, and counted from the core, so the levels do not add
   Seconds fixed_latency;
   JoulesPerByte energy;
+  IdleDensity<Bytes> idle = Watts{10e-3} / Bytes{0x1p20};  // as of dense, slow cells; on-chip levels only
   LevelArea area;
 
   bool on_chip() const { return kind != LevelKind::backing; }
@@ -77,6 +99,9 @@ struct Core {
   Bytes smem_reserved;
   BytesPerCycle port;
   Bytes request;
+  // Loads land in SMEM or in the L1 that shares its cells. One of the two is zero.
+  double in_flight_share = 0.18;
+  Bytes fixed_in_flight;
   bool async_copy = false;
   bool copy_engine = false;
   bool multicast = false;
@@ -94,6 +119,7 @@ struct MatrixUnit {
   bool paired = false;
   bool systolic = false;
   Cycles weight_load;
+  JoulesPerFlop energy = FittedEnergies{}.matrix;
 };
 
 struct Hardware {
@@ -107,10 +133,14 @@ struct Hardware {
   Core core;
   MatrixUnit matrix{};
   FlopsPerCycle vector_rate;
+  JoulesPerFlop vector_energy = FittedEnergies{}.vector;
   FlopsPerCycle sfu_rate;
   std::vector<MemoryLevel> levels;  // from the registers outwards
   Bandwidth link_bandwidth;
   Watts power_limit;
+  IdlePower idle;
+  FittedEnergies fitted;                    // what its energies already include
+  std::vector<std::string> given_energies;  // keys that a user gave, which no profile moves
   AreaModel area;
   bool sram_scaling = true;
   Settings measured;                 // keys of its profile, with the values that microbenchmarks found
@@ -132,6 +162,9 @@ struct Hardware {
   // Also main memory's place among the shared levels.
   std::size_t caches() const { return main_level() - 2; }
 
+  // The most that one core has asked for and not yet got.
+  Bytes in_flight() const { return core.fixed_in_flight + smem().capacity * core.in_flight_share; }
+
   // Of cores that share the first shared level.
   Count groups() const { return std::min(levels[2].groups, cores); }
 
@@ -140,6 +173,7 @@ struct Hardware {
   FlopsPerCycle product_rate(DType type) const {
     return type == DType::fp32 && !on_matrix_unit(type) ? vector_rate : matrix.rate * matrix.speed[type];
   }
+  JoulesPerFlop product_energy(DType type) const;
   FlopRate peak(DType type) const { return product_rate(type) * clock * as_double(cores); }
   // The intensity, in FLOPs per byte of main memory, above which products are bound by arithmetic.
   double ridge(DType type) const { return (peak(type) / main_memory().bandwidth(clock)).value; }

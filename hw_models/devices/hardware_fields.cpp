@@ -25,6 +25,28 @@ Field clocked_field(std::string key, Quantity<PerClock>& per_clock, Quantity<Fix
           [&per_clock, &fixed] { return per_clock ? exact_text(per_clock) : exact_text(fixed); }};
 }
 
+Field in_flight_field(Core& core) {
+  const auto parse = [&core](std::string_view typed) {
+    const std::string_view text = trim(typed);
+    if (const auto scale = parse_scale(text)) {
+      core.in_flight_share *= *scale;
+      core.fixed_in_flight *= *scale;
+    } else {
+      const bool share = text.ends_with('%');
+      core.in_flight_share = share ? parse_number(trim(text.substr(0, text.size() - 1))) / 100 : 0;
+      core.fixed_in_flight.value = share ? 0 : parse_reading(text, {Dimension{.byte = 1}}).value;
+    }
+    const double value = core.in_flight_share + core.fixed_in_flight.value;
+    if (!(value >= 1e-6 && value < 1e18)) throw InputError("'{}' is out of range", text);
+  };
+  const auto print = [&core] {
+    return core.fixed_in_flight ? exact_text(core.fixed_in_flight)
+                                : fmt::format("{:.15g}%", 100 * core.in_flight_share);
+  };
+  return {"core.in_flight", "loads that a core can have under way: a size, or a share of its SMEM", parse,
+          print};
+}
+
 void add_level(Fields& fields, MemoryLevel& level) {
   const std::string table = level.name + '.';
   fields.add(table + "kind", level.kind, "scratchpad, cache or backing");
@@ -38,6 +60,7 @@ void add_level(Fields& fields, MemoryLevel& level) {
   fields.add(
       clocked_field(table + "latency", level.latency_cycles, level.fixed_latency, "unloaded, from the core"));
   fields.add(table + "energy", level.energy, {0, 1e-6}, "of a byte asked of this level");
+  if (level.on_chip()) fields.add(table + "idle", level.idle, {}, "leakage of its cells");
   fields.add(table + "source", level.source, "");
 }
 
@@ -54,6 +77,7 @@ void add_core(Fields& fields, Core& core) {
   fields.add("core.port", core.port, {0.01, 1e9}, "from the first shared level into one core");
   fields.add("core.request", core.request, {0, 4096},
              "loads cross the port in aligned pieces of this size; 0 to ignore alignment");
+  fields.add(in_flight_field(core));
   fields.add("core.async_copy", core.async_copy, "loads reach SMEM without passing through registers");
   fields.add("core.copy_engine", core.copy_engine, "a unit loads whole tiles, so warps can specialise");
   fields.add("core.multicast", core.multicast, "one load can fill the SMEM of several cores");
@@ -76,6 +100,17 @@ void add_matrix(Fields& fields, MatrixUnit& matrix) {
     fields.add(fmt::format("matrix.speed.{}", name_of(type)), matrix.speed[type], {0, 1024},
                "multiple of matrix.rate; 0 if lacking");
   }
+}
+
+void add_power(Fields& fields, Hardware& hardware) {
+  constexpr Bounds kEnergy{0, 1e-6};
+  fields.add("matrix.energy", hardware.matrix.energy, kEnergy, "for 16-bit operands; it follows their width");
+  fields.add("vector.energy", hardware.vector_energy, kEnergy, "of FP32 work");
+  fields.add("matrix.idle", hardware.idle.matrix, {}, "leakage and clock trees, for matrix.rate");
+  fields.add("vector.idle", hardware.idle.vector, {}, "the same, for vector.rate and sfu.rate");
+  fields.add("core.idle", hardware.idle.core, {}, "the same, of the rest of a core");
+  fields.add("power.limit", hardware.power_limit, {1, 1e12}, "of the board");
+  fields.add("power.board", hardware.idle.board, {}, "memory in standby, links and regulators, at any clock");
 }
 
 void add_area(Fields& fields, Hardware& hardware) {
@@ -114,7 +149,7 @@ Fields fields_of(Hardware& hardware) {
   fields.add("sfu.rate", hardware.sfu_rate, {0.01, 1e9}, "exponentials per core");
   for (MemoryLevel& level : hardware.levels) add_level(fields, level);
   fields.add("link.bandwidth", hardware.link_bandwidth, {}, "to other devices, per direction");
-  fields.add("power.limit", hardware.power_limit, {1, 1e12}, "of the board");
+  add_power(fields, hardware);
   add_area(fields, hardware);
   return fields;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hw_models/devices/area_anchor.hpp"
+#include "hw_models/devices/energies.hpp"
 #include "hw_models/devices/profile.hpp"
 #include "hw_models/devices/sram.hpp"
 
@@ -19,7 +20,7 @@ void declare_levels(Hardware& hardware, const Document& document) {
     if (hardware.has_level(name)) continue;
     // Such a level's keys would be taken for another part's, and its time for another's in `bound`.
     const auto taken = names("", "area", "core", "latency", "launch", "link", "map", "matrix", "model",
-                             "pipeline", "power", "sfu", "sram", "vector");
+                             "in_flight", "pipeline", "port", "power", "sfu", "sram", "vector");
     if (std::ranges::count(taken, name) > 0 || name.find('.') != std::string::npos)
       throw InputError("{}: '{}' cannot be the name of a memory level", document.place(entry), name);
     if (hardware.levels.size() == 2 + kMaxSharedLevels) {
@@ -129,6 +130,10 @@ void settle(Hardware& hardware, const std::vector<Document>& documents) {
   }
 }
 
+Bandwidth memory_bandwidth(const Hardware& hardware) {
+  return hardware.main_memory().bandwidth(hardware.clock);
+}
+
 bool is_area_key(std::string_view key) { return key.starts_with("area."); }
 
 void note_changes(Hardware& hardware, Hardware original) {
@@ -144,10 +149,11 @@ void note_changes(Hardware& hardware, Hardware original) {
   }
 }
 
-void read_measured(Hardware& hardware, const Document& table) {
+void read_measured(Hardware& hardware, Document table) {
   if (table.entries.empty()) return;
+  migrate_profile(table);
   Profile checked;
-  parameters_of(checked).set(table);
+  fields_of(checked).set(table);
   for (const Entry& entry : table.entries) {
     std::erase_if(hardware.measured, [&](const Setting& earlier) { return earlier.first == entry.key; });
     hardware.measured.emplace_back(entry.key, entry.text);
@@ -219,6 +225,7 @@ Hardware load_hardware(std::string_view preset_or_path) {
   const bool scales = scales_sram(documents);
   std::string started_as;
   AreaAnchor anchor;
+  bool gives_board = false;
   for (Document& document : documents) {
     hardware.name =
         document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
@@ -230,14 +237,22 @@ Hardware load_hardware(std::string_view preset_or_path) {
       set_and_scale(hardware, fields, document);
     }
     anchor.close(document, hardware);
+    for (const Entry& entry : document.entries) {
+      if (document.preset) break;
+      note_given_energy(hardware, entry.key, entry.text);
+      gives_board = gives_board || entry.key == "power.board";
+    }
     if (device_catalog().has(hardware.name)) started_as = hardware.name;
   }
   settle(hardware, documents);
   anchor.finish(hardware);
-  if (documents.back().preset || started_as.empty()) return hardware;
-  Hardware original = load_hardware(started_as);
-  if (hardware.system.empty()) hardware.system = original.system;
-  note_changes(hardware, std::move(original));
+  std::optional<Hardware> original;
+  if (!documents.back().preset && !started_as.empty()) original = load_hardware(started_as);
+  follow_memory(hardware, memory_bandwidth(original && !gives_board ? *original : hardware));
+  adopt_energies(hardware, load_profile(hardware.profile, hardware).power.energies);
+  if (!original) return hardware;
+  if (hardware.system.empty()) hardware.system = original->system;
+  note_changes(hardware, std::move(*original));
   return hardware;
 }
 
@@ -252,14 +267,17 @@ void change_hardware(Hardware& hardware, const Settings& settings) {
       if (key.starts_with("l2.") && !hardware.has_level("l2"))
         throw InputError("{}: {} has no L2; a hardware file can add one", key, hardware.name);
       fields.set(key, text);
+      note_given_energy(hardware, key, text);
       if (!is_area_key(key) && std::ranges::count(hardware.changes, key) == 0)
         hardware.changes.push_back(key);
     }
     settle(hardware);
   });
-  if (!hardware.sram_scaling) return;
-  scale_sram(hardware, before,
-             [&](const std::string& key) { return std::ranges::count(settings, key, &Setting::first) > 0; });
+  const auto is_given = [&](const std::string& key) {
+    return std::ranges::count(settings, key, &Setting::first) > 0;
+  };
+  if (!is_given("power.board")) follow_memory(hardware, memory_bandwidth(before));
+  if (hardware.sram_scaling) scale_sram(hardware, before, is_given);
 }
 
 std::string hardware_toml(Hardware hardware) {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 
 #include "hw_models/devices/device.hpp"
+#include "support/small_vector.hpp"
 
 namespace tilesim {
 
@@ -13,27 +15,41 @@ struct Switching {
   Joules off_chip;
 };
 
+struct IdlePart {
+  std::string_view name;
+  Watts power;  // at the reference clock
+};
+
+// The chip's units and SRAMs, and last the board.
+SmallVector<IdlePart, 12> idle_parts(const Hardware& hardware);
+
+// How long the governor has had: the work is run `repeats` times in a row, or for `sustained` where that is
+// known.
+struct Duty {
+  double repeats = std::numeric_limits<double>::infinity();
+  Seconds sustained = {};
+};
+
 class PowerModel {
  public:
   explicit PowerModel(const Device& device);
 
-  Joules products(Flops work, DType type) const;
-  Joules vector(Flops work) const { return work * profile_.vector_energy; }
-  Joules traffic(const MemoryLevel& level, Bytes bytes) const {
-    return bytes * level.energy * profile_.memory_energy;
-  }
-  Watts idle() const { return profile_.idle_per_core * as_double(hardware_.cores); }
-  // What on-chip energies are multiplied by at this clock: the square of the relative voltage.
-  double voltage_factor(Hertz clock) const;
+  Watts idle(Hertz clock) const;
+  // Over the reference clock's. On-chip energies go with its square.
+  double voltage(Hertz clock) const;
+  // Whether the limit has pushed the clock so low that the voltage no longer follows it. Time is then the
+  // work's energy over the limit, whatever the chip's rates.
+  bool starves(Hertz clock) const;
 
-  // The highest clock at which work that takes `time_at(clock)` stays within the limit, when it is run
-  // `repeats` times in a row, or for `sustained` if that is longer. Endless work gives the sustained clock.
-  Hertz governed_clock(Switching energy, double repeats, Seconds sustained,
-                       const std::function<Seconds(Hertz)>& time_at) const;
+  // The highest clock at which work that takes `time_at(clock)` stays within the limit. With a `step`, it is
+  // a whole number of those below the full clock. Throws InputError if the limit does not cover idling.
+  Hertz governed_clock(Switching energy, Duty duty, const std::function<Seconds(Hertz)>& time_at,
+                       Hertz step = {}) const;
 
  private:
   const Hardware& hardware_;
   const PowerProfile& profile_;
+  Watts chip_idle_;
 };
 
 }  // namespace tilesim

@@ -9,6 +9,8 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
              "of vector issue slots that do useful work");
   fields.add(table + "vector_exposed", family.vector_exposed, {0.01, 0.99},
              "of overlapping vector and matrix work that contends for issue");
+  fields.add(table + "sfu_exposed", family.sfu_exposed, {0.02, 1},
+             "of overlapping vector and SFU work that waits for the other's results");
   fields.add(table + "memory_share", family.memory_share, {0.6, 1.15},
              "DRAM bandwidth of its access pattern, over the sustained");
   fields.add(table + "cache_share", family.cache_share, {0.4, 1.6},
@@ -22,10 +24,9 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
   fields.add(table + "lockstep_loss", family.lockstep_loss, {0.002, 0.5},
              "more DRAM time in the first wave, whose blocks crowd the same channels");
   fields.add(table + "in_flight", family.in_flight, {8e3, 256e3},
-             "most that one core has asked for and not yet got");
+             "bytes that its loads keep under way on the reference core");
   fields.add(table + "handoff_latency", family.handoff_latency, {10, 6000},
              "between two tiles of a persistent block, even with the epilogue hidden");
-  fields.add(table + "activity", family.activity, {0.4, 2}, "switching on the chip, against a random GEMM's");
   fields.add(table + "step_latency", family.step_latency, {1, 1500},
              "barriers and dependent issue in each step");
   fields.add(table + "load_latency", family.load_latency, {5, 3000},
@@ -39,10 +40,12 @@ void add_family(Fields& fields, const std::string& table, FamilyProfile& family)
 void add_power(Fields& fields, PowerProfile& power) {
   fields.add("power.voltage_slope", power.voltage_slope, {0.2, 1.6}, "relative change of voltage with clock");
   fields.add("power.voltage_floor", power.voltage_floor, {0.55, 0.95}, "lowest voltage, over the reference");
-  fields.add("power.matrix_energy", power.matrix_energy, {0.05e-12, 2e-12}, "of 16-bit matrix work");
-  fields.add("power.vector_energy", power.vector_energy, {0.5e-12, 20e-12}, "of FP32 vector work");
-  fields.add("power.memory_energy", power.memory_energy, {0.5, 1.6},
-             "multiple of the levels' energies a byte");
+  FittedEnergies& energies = power.energies;
+  fields.add("power.matrix_energy", energies.matrix, {0.05e-12, 2e-12}, "the device's matrix.energy");
+  fields.add("power.vector_energy", energies.vector, {0.5e-12, 20e-12}, "the device's vector.energy");
+  fields.add("power.sram_energy", energies.sram, {0.4, 2.5},
+             "the energy of each level on the chip, over the architecture's");
+  fields.add("power.dram_energy", energies.dram, {0.4, 2.5}, "the same, of main memory");
   fields.add("power.burst", power.burst, {0.01, 1.5},
              "share over the limit allowed before the governor acts");
   fields.add("power.burst_time", power.burst_time, {2e-3, 1}, "time that the governor takes to act");
@@ -84,11 +87,18 @@ Fields parameters_of(Profile& profile) {
 
 Fields fields_of(Profile& profile) {
   Fields fields = parameters_of(profile);
-  // Times alone cannot tell these two from the energies, so they are not fitted.
-  fields.add("power.idle_per_core", profile.power.idle_per_core, {0.1, 200},
-             "leakage and clock trees, with no work");
+  // The rest is never fitted.
+  fields.add("power.idle_per_core", profile.power.energies.idle_per_core, {0, 200},
+             "a measured idle power, to which the device's parts are scaled; 0 for none");
   fields.add("power.reference_clock", profile.power.reference_clock, {5e8, 4e9},
              "the clock at which the energies hold");
+  fields.add("reference_in_flight", profile.reference_in_flight, {1e3, 1e9},
+             "the core.in_flight at which each family's in_flight holds");
+  for (const Family family : all_values<Family>()) {
+    fields.add(fmt::format("{}.activity", name_of(family)), profile.families[family].activity, {0.4, 2},
+               "switching in its arithmetic, against a random GEMM's");
+  }
+  fields.add("held", profile.held, "beginnings of the keys that calibrate leaves as they are");
   fields.add("origin", profile.origin, "");
   const auto add_evidence = [&](std::string_view subject, Evidence& evidence) {
     const std::string table = fmt::format("evidence.{}.", subject);
@@ -101,6 +111,13 @@ Fields fields_of(Profile& profile) {
   return fields;
 }
 
+void migrate_profile(Document& document) {
+  const auto both = std::ranges::find(document.entries, "power.memory_energy", &Entry::key);
+  if (both == document.entries.end()) return;
+  both->key = "power.dram_energy";
+  document.entries.insert(both, {"power.sram_energy", both->text, both->line});
+}
+
 Profile load_profile(std::string_view preset_or_path, const Hardware& hardware) {
   Profile profile;
   const Fields fields = fields_of(profile);
@@ -109,6 +126,7 @@ Profile load_profile(std::string_view preset_or_path, const Hardware& hardware) 
     if (document.origin == hardware.profile) {
       for (const auto& [key, text] : hardware.measured) document.entries.push_back({key, text});
     }
+    migrate_profile(document);
     fields.set(document);
     profile.lineage.push_back(document.origin);
     for (const Family family : all_values<Family>()) {

@@ -42,6 +42,7 @@ struct FamilyProfile {
   double matrix_share = 0.95;
   double vector_share = 0.7;
   double vector_exposed = 0.3;
+  double sfu_exposed = 0.3;
   double memory_share = 1;
   double cache_share = 1;
   double port_share = 0.85;
@@ -65,13 +66,10 @@ struct Evidence {
 };
 
 struct PowerProfile {
-  Watts idle_per_core{0.5};
+  FittedEnergies energies;
   Hertz reference_clock{1.4e9};
   double voltage_slope = 0.8;
   double voltage_floor = 0.7;
-  JoulesPerFlop matrix_energy{0.4e-12};
-  JoulesPerFlop vector_energy{3e-12};
-  double memory_energy = 1;
   double burst = 0.2;
   Seconds burst_time{0.03};
 };
@@ -79,6 +77,7 @@ struct PowerProfile {
 struct Profile {
   std::vector<std::string> lineage;  // the profiles that this one starts from, then itself
   std::string origin;
+  std::string held;  // beginnings of the keys that were measured directly, which no fit moves
 
   double memory_sustained = 0.92;
   double memory_write_cost = 1.1;
@@ -89,6 +88,7 @@ struct Profile {
   double cache_spread = 0.3;
   Bytes cache_interleave{0x1p30};  // so long that no stride reaches it, as where addresses are hashed
   double cache_crowding = 16;
+  Bytes reference_in_flight{30e3};
   Seconds launch_ramp{0.6e-6};
   Seconds graph_gap{0.4e-6};
   Seconds stream_gap{1.5e-6};
@@ -102,6 +102,9 @@ struct Profile {
 Catalog profile_catalog();
 // What was measured on the hardware goes over its own profile, and under any file that starts from that one.
 Profile load_profile(std::string_view preset_or_path, const Hardware& hardware = {});
+
+// Rewrites the keys of format version 1 that now have other names.
+void migrate_profile(Document& document);
 
 // A whole file, which `load_profile` reads back to the same parameters.
 std::string profile_toml(Profile profile);

@@ -66,6 +66,9 @@ BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic, Bloc
       .overlaps_vector = kernel.overlaps_vector,
       .matrix_limit = rates.matrix_limit(kernel.compute[Part::loop]),
       .vector_limit = rates.vector_limit(kernel.compute[Part::loop]),
+      .clock = clock,
+      .port_alone = rates.port(tiles[Part::loop]),
+      .far_latency = memory_latency - rates.memory_latency({}),
   };
 
   const PerSharedLevel<Bytes>& reads = traffic.parts[Part::loop].reads;
@@ -74,7 +77,9 @@ BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic, Bloc
   for (std::size_t level = memory; level < kMaxSharedLevels; ++level) missed += reads[level];
   PerSharedLevel<Seconds>& shared = cost.iteration.shared;
   const Seconds hits = reads.front() > missed ? shared.front() * (1 - missed / reads.front()) : Seconds{};
-  shared[memory] = rates.with_conflicts(shared[memory], product(slots.cores, slots.per_core) / blocks, hits);
+  const Seconds sustained = shared[memory];
+  shared[memory] = rates.with_conflicts(sustained, slots.all() / blocks, hits);
+  if (sustained) cost.conflicts = shared[memory] / sustained;
   shared.front() *= rates.crowding();
   return cost;
 }

@@ -57,6 +57,10 @@ struct BlockCost {
   bool overlaps_vector = false;
   CoreLimit matrix_limit = CoreLimit::matrix;
   CoreLimit vector_limit = CoreLimit::vector;
+  Hertz clock;
+  Seconds port_alone;    // an iteration's time in the port, if bytes in flight never held it up
+  Seconds far_latency;   // of `idle_latency`, what the levels behind the first add
+  double conflicts = 1;  // main memory's time, over that at its sustained bandwidth
 
   [[gnu::always_inline]] Demand demand(double blocks, double iterations) const {
     return (prologue + epilogue) * blocks + iteration * iterations;
@@ -71,6 +75,8 @@ struct BlockCost {
 struct BlockSlots {
   Count cores = 0;
   Count per_core = 0;
+
+  double all() const { return product(cores, per_core); }
 };
 
 // Those that whole clusters fill.

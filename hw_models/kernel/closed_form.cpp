@@ -64,8 +64,8 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
   return cost;
 }
 
-Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Seconds limit) {
-  const BlockSlots slots = slots_of(kernel, device.hardware);
+Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots, const Device& device,
+                 Seconds limit) {
   const BlockCost cost = cost_unqueued(kernel, traffic, slots, device, device.hardware.clock);
   const ClosedForm form(cost, kernel.grid, slots);
   const Seconds unqueued = form.at(cost.idle_latency).time;

@@ -77,7 +77,8 @@ Settled settle(const Queue& queue, Seconds unqueued, const PathAt& path_at) {
 }
 
 // The longer of the two forms for a kernel; or kNever if the first already reaches `limit`.
-Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Seconds limit);
+Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots, const Device& device,
+                 Seconds limit);
 
 // A block's cost in this grid, with the latency that the grid's own traffic causes.
 BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Hertz clock);

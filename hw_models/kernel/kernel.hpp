@@ -10,8 +10,6 @@
 
 namespace tilesim {
 
-// Ids from here up name an operator's temporaries, which are dead when it ends.
-inline constexpr TensorId kFirstTemporary = TensorId{1} << 30;
 // Data that no cache holds, however recently other data under this name was touched.
 inline constexpr TensorId kUnseen = kFirstTemporary - 1;
 // Where split blocks leave their partial results.
@@ -21,14 +19,29 @@ inline constexpr TensorId kPartials = kFirstTemporary;
 enum class Part { prologue, loop, epilogue };
 constexpr auto names_of(Part /*unused*/) { return names("prologue", "loop", "epilogue"); }
 
-// Bytes that the kernel fetches again, after it has touched `distance` other bytes.
+// Bytes that the kernel fetches again, after it has touched `distance` other bytes. With a `spread`, the
+// distances lie evenly within that much of it.
 struct Reread {
   Bytes bytes;
   Bytes distance;
+  Bytes spread = {};
 };
 
-// One tensor's part in the program. Blocks that run in step share a fetch, so `requested` may exceed
-// `footprint` and the rereads together.
+// The launch order of a grid that is `slices` separate tilings: band by band, and down each column of a band.
+struct Raster {
+  Count slices = 0;  // none, if the grid is no such thing
+  double rows = 1;   // a mean, where slices differ
+  Count cols = 1;
+  Count band = 1;
+};
+
+// Whose data a block walks through, an iteration at a time: its own, or that of its row or column of the
+// raster. Of a `declared` operand only the rereads are known.
+enum class Panel { declared, block, row, column };
+constexpr auto names_of(Panel /*unused*/) { return names("declared", "block", "row", "column"); }
+
+// One tensor's part in the program. Blocks that run in step share a fetch if a cache has room for it, so
+// `requested` may exceed `footprint` and the rereads together.
 struct Operand {
   TensorId tensor = 0;
   Part part = Part::loop;
@@ -40,6 +53,12 @@ struct Operand {
   double first_pass = 1;  // share of the kernel by which all of it has been touched
   double last_pass = 1;   // and the same from the end
   double groups = 1;      // groups of cores that fetch each byte, where each has a cache of its own
+  Panel panel = Panel::declared;
+  Count multicast = 1;  // neighbours that each fetch a part of every tile, for all of them
+  Bytes slide = {};     // by which each row of the raster starts further into its panel
+
+  // If every block in step shares its fetches.
+  Bytes fetched() const { return footprint + rereads[0].bytes + rereads[1].bytes; }
 };
 
 // What one block computes each time a part runs. Padding is included: the units cannot tell it from data.
@@ -84,6 +103,7 @@ struct Kernel {
   Mapping mapping;
   Footprint footprint;
   Grid grid;
+  Raster raster;
   SmallVector<Operand, 5> operands;
   EnumArray<Part, Compute> compute{};
   Flops useful;  // products without padding
@@ -97,6 +117,9 @@ struct Kernel {
   Cycles load_delay;               // between a tile's arrival and its being fit for the products
   Cycles array_fill;               // in each iteration, for its last row to cross a systolic array
   Bytes stride;  // the largest power of two that divides the distance between rows that are read together
+  double request_share =
+      1;                    // of a cache line that one request fills, though it takes the time of a whole one
+  double drift = 0;         // iterations by which blocks in step start apart, after the first wave
   double serial_loads = 0;  // dependent round trips to memory before its epilogue can end
   double speed = 1;         // this implementation's share of its family's product rate
 
@@ -112,7 +135,7 @@ struct Kernel {
     Bytes total;
     for (const Operand& operand : operands) {
       const bool in_place = operand.write && std::ranges::any_of(operands, [&](const Operand& other) {
-                              return !other.write && other.tensor == operand.tensor;
+                              return !other.write && other.tensor == operand.tensor && other.footprint;
                             });
       if (!in_place) total += operand.footprint;
     }

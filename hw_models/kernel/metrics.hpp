@@ -12,9 +12,10 @@ template <class T>
 using PerLevel = std::array<T, 2 + kMaxSharedLevels>;
 
 // What time went to, apart from the memory levels.
-enum class Wait { launch, latency, matrix, vector, sfu, link, pipeline };
+enum class Wait { launch, latency, matrix, vector, sfu, link, pipeline, port, in_flight, power };
 constexpr auto names_of(Wait /*unused*/) {
-  return names("launch", "latency", "matrix", "vector", "sfu", "link", "pipeline");
+  return names("launch", "latency", "matrix", "vector", "sfu", "link", "pipeline", "port", "in_flight",
+               "power");
 }
 
 // Everything here adds up over kernels, operators and steps.

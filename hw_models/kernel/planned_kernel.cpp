@@ -6,8 +6,12 @@
 namespace tilesim {
 
 PlannedKernel place(Kernel kernel, const Residency& residency, const Device& device) {
-  PlannedKernel planned{std::move(kernel)};
-  planned.traffic = trace_traffic(planned.kernel, residency);
+  const KernelTraffic traffic = trace_traffic(kernel, residency, slots_of(kernel, device.hardware).all());
+  return place(std::move(kernel), traffic, device);
+}
+
+PlannedKernel place(Kernel kernel, const KernelTraffic& traffic, const Device& device) {
+  PlannedKernel planned{std::move(kernel), traffic};
   planned.slots = slots_of(planned.kernel, device.hardware);
   if (planned.kernel.grid.classes.size() > 1) {
     // Uneven blocks are dispatched by their length, which includes what a block costs beyond its iterations.
@@ -23,15 +27,20 @@ PlannedKernel place(Kernel kernel, const Residency& residency, const Device& dev
   return planned;
 }
 
-sim::TaskGraph lower_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
-  if (detail == Detail::folded) return lower_folded(cost, planned.dispatch);
+LoweredKernel lower_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
+  if (detail == Detail::folded) return {lower_folded(cost, planned.dispatch)};
   const std::vector<DispatchedBlock> blocks =
       dispatch_blocks(planned.kernel.grid, planned.slots, planned.overhead);
-  return (detail == Detail::blocks ? lower_blocks : lower_steps)(cost, blocks, planned.slots);
+  if (detail == Detail::blocks) return {lower_blocks(cost, blocks, planned.slots)};
+  std::unique_ptr<TileMemory> memory;
+  if (planned.start->caches.caches() > 0)
+    memory =
+        std::make_unique<TileMemory>(planned.kernel, planned.traffic, *planned.start, cost, planned.slots);
+  return {lower_steps(cost, blocks, planned.slots, memory.get()), std::move(memory)};
 }
 
-Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
-  return sim::to_seconds(sim::run(lower_kernel(planned, cost, detail)));
+Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost) {
+  return sim::to_seconds(sim::run(lower_folded(cost, planned.dispatch)));
 }
 
 // Dispatch and the final flush are the chip's own work, so they follow its clock. A profile gives them at its

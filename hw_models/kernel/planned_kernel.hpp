@@ -1,13 +1,20 @@
 // One kernel, placed on a device and ready for the engine at any clock.
 #pragma once
 
+#include <memory>
+
 #include "hw_models/kernel/closed_form.hpp"
 #include "hw_models/kernel/detail.hpp"
 #include "hw_models/kernel/dispatch.hpp"
 #include "hw_models/kernel/launch_mode.hpp"
-#include "sim/task_graph.hpp"
 
 namespace tilesim {
+
+// What a kernel finds when it starts.
+struct MemoryState {
+  std::shared_ptr<const Device> device;
+  Residency caches;
+};
 
 struct PlannedKernel {
   Kernel kernel;
@@ -15,14 +22,15 @@ struct PlannedKernel {
   BlockSlots slots;
   double overhead = 0;  // of a block, in steps
   FoldedDispatch dispatch;
+  std::shared_ptr<const MemoryState> start;  // which only `steps` needs
 };
 
 PlannedKernel place(Kernel kernel, const Residency& residency, const Device& device);
 
-sim::TaskGraph lower_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail);
+PlannedKernel place(Kernel kernel, const KernelTraffic& traffic, const Device& device);
 
-// From the start of its first block to the end of its last, by the engine.
-Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail);
+// From the start of its first block to the end of its last, by the engine at `folded`.
+Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost);
 
 // The device's time around each kernel.
 Seconds launch_cost(const Device& device, LaunchMode launch);

@@ -17,7 +17,7 @@ Rates::Rates(const Kernel& kernel, const Device& device, Hertz clock) {
   if (const FlopsPerCycle rate = hardware.product_rate(kernel.dtype))
     product_ = inverse(rate * clock * (family.matrix_share * kernel.speed));
   issue_ = 2 * inverse(hardware.vector_rate * clock * family.vector_share);
-  special_ = inverse(hardware.sfu_rate * clock * family.vector_share);
+  special_ = inverse(hardware.sfu_rate * clock);
   smem_ = inverse(hardware.smem().bandwidth(clock));
   registers_ = inverse(hardware.registers().bandwidth(clock));
   port_ = inverse(hardware.core.port * clock * family.port_share);
@@ -30,15 +30,17 @@ Rates::Rates(const Kernel& kernel, const Device& device, Hertz clock) {
     const double share = i < memory    ? std::min(1.0, profile.cache_sustained * family.cache_share)
                          : i == memory ? std::min(1.0, profile.memory_sustained * family.memory_share)
                                        : profile.memory_sustained;
-    read_[i] = inverse(levels[i].bandwidth(clock) * share);
+    read_[i] =
+        inverse(levels[i].bandwidth(clock) * share * (i == 0 && memory > 0 ? kernel.request_share : 1));
     write_[i] = read_[i] * (i < memory ? family.store_cost : i == memory ? profile.memory_write_cost : 1);
     // A tier is reached from the last cache, not through main memory.
     from_core[i] = levels[i].latency(clock);
     const Seconds before = i == 0 ? Seconds{} : from_core[std::min(i, std::max<std::size_t>(memory, 1)) - 1];
     latency_[i] = std::max(from_core[i] - before, Seconds{});
   }
-  in_flight_ = family.in_flight;
+  in_flight_ = family.in_flight * (hardware.in_flight() / profile.reference_in_flight);
   exposed_ = family.vector_exposed;
+  sfu_exposed_ = family.sfu_exposed;
   lockstep_loss_ = family.lockstep_loss;
   blocking_ = profile.cache_blocking;
   // Where plain address bits pick the channel, rows that lie a large power of two apart crowd into a few.

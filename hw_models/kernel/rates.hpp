@@ -24,7 +24,9 @@ class Rates {
 
   // SMEM and registers feed whichever pipe leads the part, and hold it up when they are the slower.
   Pipes pipes(const Compute& work) const {
-    Pipes time{work.products * product_, max(issue(work), work.sfu * special_)};
+    const Seconds special = work.sfu * special_;
+    Pipes time{work.products * product_,
+               max(issue(work), special) + min(issue(work), special) * sfu_exposed_};
     Seconds& leader = work.products ? time.matrix : time.vector;
     leader = max(leader, max(smem(work), registers(work)));
     // The two pipes share issue slots, so part of the shorter one's work lengthens the longer. A sequential
@@ -48,6 +50,8 @@ class Rates {
     for (std::size_t level = 1; level < kMaxSharedLevels; ++level) total += latency_[level] * wait[level];
     return total;
   }
+
+  Seconds added_latency(std::size_t level) const { return latency_[level]; }
 
   // Little's law: a core has only so many requests open, so a long wait for each caps what it can draw.
   // DMA asks for whole tiles, so only its buffers bound it.
@@ -88,6 +92,7 @@ class Rates {
   PerSharedLevel<Seconds> latency_{};  // what each level adds to the one before
   Bytes in_flight_;
   double exposed_;
+  double sfu_exposed_;
   double lockstep_loss_;
   double blocking_;
   double crowding_;

@@ -25,6 +25,29 @@ double Residency::Fade::miss_share(Bytes nearest, Bytes furthest) const {
   return (integral(to) - integral(from)) / (to - from);
 }
 
+// Only the first cache of the whole device is partitioned. One behind it holds each line once.
+double Residency::copies(std::size_t level, double shared, double group_copies) const {
+  const std::size_t partitioned = grouped_ ? 1 : 0;
+  if (level < partitioned) return group_copies;
+  return level == partitioned ? 1 + (copies_ - 1) * shared : 1;
+}
+
+Residency::Fade Residency::fade(std::size_t level, double shared, double group_copies) const {
+  const double room = copies(level, shared, group_copies);
+  return {fades_[level].start / room, fades_[level].end / room};
+}
+
+const TensorLocation* Residency::location(TensorId tensor) const {
+  const auto found = std::ranges::find(placed_, std::min(tensor, kFirstTemporary), &TensorLocation::tensor);
+  return found == placed_.end() ? nullptr : &*found;
+}
+
+std::optional<Residency::Earlier> Residency::earlier(TensorId tensor, std::size_t level) const {
+  const auto entry = std::ranges::find(entries_, tensor, [](const Entry& e) { return e.touch.tensor; });
+  if (entry == entries_.end()) return std::nullopt;
+  return Earlier{entry->touch, entry->age - entry->since * absorbed_[level]};
+}
+
 Reach Residency::reach(Bytes nearest, Bytes furthest, double shared, double group_copies) const {
   return reach_past({}, nearest, furthest, shared, group_copies);
 }
@@ -33,11 +56,7 @@ Reach Residency::reach_past(Bytes since, Bytes nearest, Bytes furthest, double s
                             double group_copies) const {
   Reach shares{1};
   for (std::size_t level = 0; level < caches_; ++level) {
-    // Only the first cache of the whole device is partitioned. One behind it holds each line once.
-    const std::size_t partitioned = grouped_ ? 1 : 0;
-    const double room = level < partitioned    ? group_copies
-                        : level == partitioned ? 1 + (copies_ - 1) * shared
-                                               : 1;
+    const double room = copies(level, shared, group_copies);
     const Bytes absorbed = since * absorbed_[level];
     shares[level + 1] = std::min(
         shares[level], fades_[level].miss_share((nearest - absorbed) * room, (furthest - absorbed) * room));

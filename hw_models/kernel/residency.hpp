@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "hw_models/devices/device.hpp"
@@ -9,6 +10,9 @@
 namespace tilesim {
 
 using TensorId = std::uint32_t;
+
+// Ids from here up name an operator's temporaries, which are dead when it ends.
+inline constexpr TensorId kFirstTemporary = TensorId{1} << 30;
 
 // For each shared level, the share of some accesses that gets that far. The first level sees them all.
 using Reach = PerSharedLevel<double>;
@@ -43,6 +47,7 @@ class Residency {
   // Of the tensors that the next kernels use. Any other is in main memory.
   void locate(std::vector<TensorLocation> placed) { placed_ = std::move(placed); }
   std::span<const TensorLocation> placed() const { return placed_; }
+  const TensorLocation* location(TensorId tensor) const;
   std::size_t caches() const { return caches_; }
 
   // Of accesses whose reuse distances are spread evenly between the two. `shared` is the share of the data in
@@ -52,6 +57,21 @@ class Residency {
   bool grouped() const { return grouped_; }
   // Of a kernel's first pass over a tensor, given what earlier kernels left.
   Reach reach(const Touch& first_pass, double shared = 0) const;
+
+  // Real caches hash addresses and only approximate LRU, so hits fade over a range of distances.
+  struct Fade {
+    Bytes start;
+    Bytes end;
+    double miss_share(Bytes nearest, Bytes furthest) const;
+  };
+  Fade fade(std::size_t level, double shared, double group_copies = 1) const;
+
+  // A tensor's last pass, and all that has pushed it towards the end of one cache since.
+  struct Earlier {
+    Touch touch;
+    Bytes age;
+  };
+  std::optional<Earlier> earlier(TensorId tensor, std::size_t level) const;
 
   // A kernel has run: what was there ages by all that it touched, and its own tensors are the newest.
   void age(Bytes touched);
@@ -65,13 +85,7 @@ class Residency {
     Bytes since;  // a part of its age
   };
 
-  // Real caches hash addresses and only approximate LRU, so hits fade over a range of distances.
-  struct Fade {
-    Bytes start;
-    Bytes end;
-    double miss_share(Bytes nearest, Bytes furthest) const;
-  };
-
+  double copies(std::size_t level, double shared, double group_copies) const;
   Reach reach_past(Bytes since, Bytes nearest, Bytes furthest, double shared, double group_copies) const;
 
   std::size_t caches_;

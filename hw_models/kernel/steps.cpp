@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "hw_models/kernel/lowering.hpp"
+
 #include "sim/cancellation.hpp"
 
 namespace tilesim {
@@ -11,10 +12,20 @@ namespace {
 using sim::kNone;
 using sim::TaskId;
 
+// What lies behind the first cache, and the bytes in flight, are for the tiles' memory to decide.
+BlockCost up_to_first_cache(BlockCost cost) {
+  for (Demand* part : {&cost.prologue, &cost.iteration, &cost.epilogue})
+    part->shared = {part->shared.front()};
+  cost.iteration.port = cost.port_alone;
+  cost.load_latency = cost.idle_latency -= cost.far_latency;
+  return cost;
+}
+
 class StepGraph {
  public:
-  StepGraph(const BlockCost& cost, BlockSlots slots, std::size_t tasks)
-      : cost_(cost),
+  StepGraph(const BlockCost& cost, BlockSlots slots, std::size_t tasks, TileMemory* memory)
+      : cost_(memory != nullptr ? up_to_first_cache(cost) : cost),
+        memory_(memory),
         cores_(static_cast<std::uint32_t>(slots.cores)),
         slots_(cores_ * static_cast<std::size_t>(slots.per_core),
                Slot{.readers = std::vector<TaskId>(static_cast<std::size_t>(cost.buffers), kNone)}) {
@@ -22,15 +33,17 @@ class StepGraph {
     graph_.reserve(tasks, kMostDependencies * tasks);
     graph_.network().add_resource(1, kMaxSharedLevels);
     for (std::uint32_t unit = 0; unit < kUnits * cores_; ++unit) graph_.add_slot();
-    prologue_ = route(cost.prologue);
-    iteration_ = route(cost.iteration);
-    epilogue_ = route(cost.epilogue);
+    prologue_ = route(cost_.prologue);
+    iteration_ = route(cost_.iteration);
+    epilogue_ = route(cost_.epilogue);
     start_ = graph_.add_task({"start", 0, sim::to_ticks(cost.kernel_latency)});
   }
 
   void add_block(const DispatchedBlock& block) {
     Slot& slot = slots_[block.slot];
     core_ = block.slot % cores_;
+    iteration_number_ = 0;
+    if (memory_ != nullptr) memory_->add_block(block);
     // A class's mean need not be whole, so the slot carries the fraction to its next block.
     const double iterations = std::max(1.0, std::round(block.iterations + slot.owed));
     slot.owed += block.iterations - iterations;
@@ -39,7 +52,7 @@ class StepGraph {
     TaskId prologue = kNone;
     if (cost_.prologue.port) {
       prologue =
-          transfer("prologue", prologue_, cost_.prologue, latency(slot), {admitted, slot.next_buffer()});
+          transfer(Part::prologue, prologue_, cost_.prologue, latency(slot), {admitted, slot.next_buffer()});
     }
     TaskId accumulators_free = slot.store;
     if (cost_.overlaps_epilogue && slot.matrix != kNone) {
@@ -54,10 +67,16 @@ class StepGraph {
                                     {slot.vector, slot.store});
     slot.earlier_store = slot.store;
     slot.store =
-        cost_.epilogue.port ? transfer("store", epilogue_, cost_.epilogue, {}, {finished}) : finished;
+        cost_.epilogue.port ? transfer(Part::epilogue, epilogue_, cost_.epilogue, {}, {finished}) : finished;
   }
 
-  sim::TaskGraph finish() { return std::move(graph_); }
+  // The engine readies tasks in the order of their edges. All cores fill their first buffer, then their
+  // second.
+  sim::TaskGraph finish() {
+    std::ranges::sort(first_loads_);
+    for (const auto& [buffer, load] : first_loads_) graph_.add_dependency(start_, load);
+    return std::move(graph_);
+  }
 
  private:
   enum Unit : std::uint32_t { kPort, kMatrix, kVector, kUnits };
@@ -89,10 +108,14 @@ class StepGraph {
     return first_burst ? cost_.idle_latency : cost_.load_latency;
   }
 
-  TaskId transfer(const char* name, sim::RouteId along, const Demand& demand, Seconds latency,
+  TaskId transfer(Part part, sim::RouteId along, const Demand& demand, Seconds latency,
                   std::initializer_list<TaskId> after) {
-    return graph_.add_task(
-        {name, core_, sim::to_ticks(latency), kUnits * core_ + kPort, along, demand.port.value}, after);
+    constexpr EnumArray<Part, const char*> kNames{{"prologue", "load", "store"}};
+    const TaskId task = graph_.add_task(
+        {kNames[part], core_, sim::to_ticks(latency), kUnits * core_ + kPort, along, demand.port.value},
+        after);
+    if (memory_ != nullptr) memory_->add_transfer(task, part, part == Part::loop ? iteration_number_++ : 0);
+    return task;
   }
 
   TaskId compute(const char* name, Unit unit, Seconds time, Seconds latency,
@@ -103,8 +126,10 @@ class StepGraph {
   }
 
   void add_iteration(Slot& slot, TaskId admitted, TaskId prologue, TaskId accumulators_free) {
-    const TaskId load =
-        transfer("load", iteration_, cost_.iteration, latency(slot), {admitted, slot.next_buffer()});
+    const bool first = admitted == start_ && slot.next_buffer() == kNone;
+    const TaskId load = transfer(Part::loop, iteration_, cost_.iteration, latency(slot),
+                                 {first ? kNone : admitted, slot.next_buffer()});
+    if (first) first_loads_.emplace_back(slot.iterations, load);
     const TaskId softmax_done = cost_.overlaps_vector ? slot.earlier_vector : slot.vector;
     TaskId last = kNone;
     if (cost_.iteration.matrix) {
@@ -121,10 +146,13 @@ class StepGraph {
     ++slot.iterations;
   }
 
-  const BlockCost& cost_;
+  BlockCost cost_;
+  TileMemory* memory_;
   std::uint32_t cores_;
   std::uint32_t core_ = 0;  // of the block being added
+  Count iteration_number_ = 0;
   std::vector<Slot> slots_;
+  std::vector<std::pair<std::size_t, TaskId>> first_loads_;
   sim::TaskGraph graph_;
   sim::RouteId prologue_;
   sim::RouteId iteration_;
@@ -141,11 +169,13 @@ double tasks_at_steps(const BlockCost& cost, double blocks, double iterations) {
   return 1 + in_step * iterations + around_loop * blocks;
 }
 
-sim::TaskGraph lower_steps(const BlockCost& cost, std::span<const DispatchedBlock> blocks, BlockSlots slots) {
+sim::TaskGraph lower_steps(const BlockCost& cost, std::span<const DispatchedBlock> blocks, BlockSlots slots,
+                           TileMemory* memory) {
   double iterations = 0;
   for (const DispatchedBlock& block : blocks) iterations += std::max(1.0, std::ceil(block.iterations));
   StepGraph graph(cost, slots,
-                  static_cast<std::size_t>(tasks_at_steps(cost, as_double(blocks.size()), iterations)));
+                  static_cast<std::size_t>(tasks_at_steps(cost, as_double(blocks.size()), iterations)),
+                  memory);
   for (const DispatchedBlock& block : blocks) {
     sim::CancellationScope::check();
     graph.add_block(block);

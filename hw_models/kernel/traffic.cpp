@@ -1,14 +1,9 @@
 #include "hw_models/kernel/traffic.hpp"
 
+#include "hw_models/kernel/sharing.hpp"
+
 namespace tilesim {
 namespace {
-
-const TensorLocation* whereabouts_of(TensorId tensor, const Residency& residency) {
-  for (const TensorLocation& placed : residency.placed()) {
-    if (placed.tensor == std::min(tensor, kFirstTemporary)) return &placed;
-  }
-  return nullptr;
-}
 
 // From the bytes that would reach each level if the tensor were all in main memory. A pinned share goes no
 // further than its cache, and a tier serves its share of the misses, but for what was staged.
@@ -29,16 +24,17 @@ PerSharedLevel<Bytes> divert(PerSharedLevel<Bytes> bytes, const Shares& shares, 
 
 }  // namespace
 
-KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
+KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency, double running) {
   KernelTraffic traffic;
   const Bytes touched = kernel.touched();
-  double shared = 0;
+  double& shared = traffic.shared;
   double group_copies = 1;
   for (const Operand& operand : kernel.operands) {
-    const Bytes own = operand.footprint + operand.rereads[0].bytes + operand.rereads[1].bytes;
-    if (operand.requested > own * 1.01) shared += operand.footprint / touched;
+    if (operand.requested > operand.fetched() * 1.01) shared += operand.footprint / touched;
     group_copies += (operand.groups - 1) * (operand.footprint / touched);
   }
+  const Wave wave{kernel, residency, running, shared, group_copies};
+  const Reach in_step = wave.in_step();
   PerSharedLevel<Bytes> slowest{};
   Bytes fetched;
   const std::size_t memory = residency.caches();
@@ -55,23 +51,32 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
     PerSharedLevel<Bytes> bytes{};
     for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
       bytes[level] = operand.footprint * first[level];
-    for (const Reread& reread : operand.rereads) {
-      if (reread.bytes <= Bytes{}) continue;
-      const Reach again = residency.reach(reread.distance, reread.distance, shared, group_copies);
-      for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
-        bytes[level] += reread.bytes * again[level];
+    const auto add = [&](Bytes again, const Reach& reach) {
+      for (std::size_t level = 1; level <= memory; ++level) bytes[level] += again * reach[level];
+    };
+    const bool apart = wave.drifts_apart(operand);
+    if (apart) add(operand.requested - operand.footprint, wave.out_of_step(operand));
+    for (const auto& [again, distance, spread] : operand.rereads) {
+      if (!apart && again > Bytes{})
+        add(again, residency.reach(distance - spread, distance + spread, shared, group_copies));
     }
-    const TensorLocation* placed = whereabouts_of(operand.tensor, residency);
+    bytes[0] = operand.fetched();
+    const TensorLocation* placed = residency.location(operand.tensor);
     const double staged = placed == nullptr || operand.write ? 0 : placed->staged;
     if (!operand.write && operand.part == Part::loop) {
-      fetched += bytes[0];
+      fetched += operand.fetched();
       const PerSharedLevel<Bytes> waited =
           placed == nullptr ? bytes : divert(bytes, placed->shares, staged, memory);
-      for (std::size_t level = 0; level < kMaxSharedLevels; ++level) slowest[level] += waited[level];
+      for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
+        slowest[level] += min(waited[level], operand.fetched());
     }
 
     bytes[0] = operand.requested;
     if (operand.groups > 1) bytes[1] = std::min(bytes[0], bytes[1] * operand.groups);
+    for (std::size_t level = 1; level <= memory && !apart; ++level) {
+      const Bytes sharing = operand.requested - operand.fetched() * (level == 1 ? operand.groups : 1);
+      bytes[level] += max(sharing, Bytes{}) * in_step[level];
+    }
     if (placed != nullptr) {
       bytes = divert(bytes, placed->shares, staged, memory);
       for (std::size_t tier = memory + 1; tier < kMaxSharedLevels; ++tier)
@@ -83,9 +88,8 @@ KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency) {
       (operand.write ? part.writes : part.reads)[level] += bytes[level];
     }
   }
-  for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
+  for (std::size_t level = 0; level < kMaxSharedLevels; ++level)
     traffic.wait[level] = fetched ? slowest[level] / fetched : 0;
-  }
   return traffic;
 }
 

@@ -15,11 +15,15 @@ struct Traffic {
 struct KernelTraffic {
   EnumArray<Part, Traffic> parts{};
   Reach wait{};  // an iteration waits for its slowest tile: the share of iterations that wait for each level
-  PerSharedLevel<Bytes> staged{};  // copied from each tier to main memory before the kernel starts
+  PerSharedLevel<Bytes> staged{};     // copied from each tier to main memory before the kernel starts
+  PerSharedLevel<Bytes> inherited{};  // of its write-backs to each level, those of earlier kernels' lines
+  double shared = 0;                  // of the bytes that it touches, the share that many cores read
   friend bool operator==(const KernelTraffic&, const KernelTraffic&) = default;
 };
 
-KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency);
+// With `running` blocks at a time. It counts every write-back that the kernel causes, however much later;
+// write_backs.hpp moves those to the kernels that meet them.
+KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency, double running);
 
 // Leaves the caches as the kernel would.
 void record_kernel(const Kernel& kernel, Residency& residency);

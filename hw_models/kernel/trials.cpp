@@ -31,9 +31,10 @@ Seconds price_of(const KernelTraffic& traffic, const Hardware& hardware) {
 
 Seconds estimate_kernel(const Kernel& kernel, const Residency& residency, const Device& device,
                         Seconds limit) {
-  const KernelTraffic traffic = trace_traffic(kernel, residency);
+  const BlockSlots slots = slots_of(kernel, device.hardware);
+  const KernelTraffic traffic = trace_traffic(kernel, residency, slots.all());
   const Seconds price = price_of(traffic, device.hardware);
-  return estimate(kernel, traffic, device, limit - price) + price;
+  return estimate(kernel, traffic, slots, device, limit - price) + price;
 }
 
 Seconds estimate_launches(const Kernels& kernels, const Residency& residency, const Device& device,
@@ -47,7 +48,7 @@ Seconds estimate_launches(const Kernels& kernels, const Residency& residency, co
 Seconds simulate_kernel(const Kernel& kernel, const Residency& residency, const Device& device) {
   const PlannedKernel planned = place(kernel, residency, device);
   const BlockCost cost = cost_block(kernel, planned.traffic, device, device.hardware.clock);
-  return run_kernel(planned, cost, Detail::folded) + price_of(planned.traffic, device.hardware);
+  return run_kernel(planned, cost) + price_of(planned.traffic, device.hardware);
 }
 
 Seconds simulate_launches(const Kernels& kernels, const Residency& residency, const Device& device) {

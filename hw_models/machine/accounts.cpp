@@ -22,10 +22,10 @@ Seconds& wait_for(Metrics& metrics, CoreLimit limit) {
 
 }  // namespace
 
-Metrics count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power,
+Metrics count_work(const Kernel& kernel, const KernelTraffic& traffic, const Device& device,
                    double data_activity) {
-  const Kernel& kernel = planned.kernel;
-  const auto& levels = device.hardware.levels;
+  const Hardware& hardware = device.hardware;
+  const auto& levels = hardware.levels;
   Metrics work{.flops = kernel.useful};
   for (const Part part : all_values<Part>()) {
     const Compute& compute = kernel.compute[part];
@@ -38,34 +38,37 @@ Metrics count_work(const PlannedKernel& planned, const Device& device, const Pow
     work.reads[kSmem] += compute.smem_reads * runs;
     work.writes[kSmem] += compute.smem_writes * runs;
     for (std::size_t level = kFirstShared; level < levels.size(); ++level) {
-      work.reads[level] += planned.traffic.parts[part].reads[level - kFirstShared];
-      work.writes[level] += planned.traffic.parts[part].writes[level - kFirstShared];
+      work.reads[level] += traffic.parts[part].reads[level - kFirstShared];
+      work.writes[level] += traffic.parts[part].writes[level - kFirstShared];
     }
   }
-  const std::size_t memory = device.hardware.main_level();
+  const std::size_t memory = hardware.main_level();
   for (std::size_t tier = memory + 1; tier < levels.size(); ++tier) {
-    work.staged[tier] = planned.traffic.staged[tier - kFirstShared];
+    work.staged[tier] = traffic.staged[tier - kFirstShared];
     work.reads[tier] += work.staged[tier];
     work.staged[memory] += work.staged[tier];
   }
   work.writes[memory] += work.staged[memory];
-  // Padding and masked scores are zeros, which switch next to nothing.
-  const double activity = device.profile.families[kernel.family].activity * data_activity;
-  work.energy = (power.products(work.flops, kernel.dtype) + power.vector(work.vector_flops)) * activity;
+  // In padding and masked scores one operand is zero, but the other still switches.
+  constexpr double kPadding = 0.25;
+  const Flops products = work.flops + max(work.issued_flops - work.flops, Flops{}) * kPadding;
+  work.energy =
+      (products * hardware.product_energy(kernel.dtype) + work.vector_flops * hardware.vector_energy) *
+      (device.profile.families[kernel.family].activity * data_activity);
   for (std::size_t level = 0; level < levels.size(); ++level) {
     work.level_energy[level] =
-        power.traffic(levels[level], work.traffic(level)) * (levels[level].on_chip() ? activity : 1);
+        work.traffic(level) * levels[level].energy * (levels[level].on_chip() ? data_activity : 1);
     work.energy += work.level_energy[level];
   }
   return work;
 }
 
-Metrics count_work(const Communication& collective, const Hardware& hardware, const PowerModel& power) {
+Metrics count_work(const Communication& collective, const Hardware& hardware) {
   Metrics work{.sent = collective.sent};
   for (std::size_t level = kFirstShared; level <= hardware.main_level(); ++level) {
     work.reads[level] = collective.memory_reads;
     work.writes[level] = collective.memory_writes;
-    work.level_energy[level] = power.traffic(hardware.levels[level], work.traffic(level));
+    work.level_energy[level] = work.traffic(level) * hardware.levels[level].energy;
     work.energy += work.level_energy[level];
   }
   work.waits[Wait::link] = collective.transfer;
@@ -82,9 +85,9 @@ Switching switching_energy(const Metrics& work, const Hardware& hardware) {
 
 void settle_energy(Metrics& work, const Hardware& hardware, const PowerModel& power, Hertz clock) {
   const Switching energy = switching_energy(work, hardware);
-  const double factor = power.voltage_factor(clock);
+  const double factor = power.voltage(clock) * power.voltage(clock);
   for (std::size_t level = 0; level < hardware.main_level(); ++level) work.level_energy[level] *= factor;
-  work.energy = energy.on_chip * factor + energy.off_chip + power.idle() * work.time;
+  work.energy = energy.on_chip * factor + energy.off_chip + power.idle(clock) * work.time;
 }
 
 void add_waits(Metrics& metrics, const PlannedKernel& planned, const BlockCost& cost, Seconds running) {
@@ -99,7 +102,8 @@ void add_waits(Metrics& metrics, const PlannedKernel& planned, const BlockCost& 
     if (busy > busiest.first) busiest = {busy, &account};
   };
   consider(busiest_core.vector, wait_for(metrics, cost.vector_limit));
-  consider(busiest_core.port, metrics.level_waits[kFirstShared]);
+  consider(busiest_core.port,
+           metrics.waits[cost.iteration.port > cost.port_alone ? Wait::in_flight : Wait::port]);
   for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
     consider(device.shared[level], metrics.level_waits[kFirstShared + level]);
   }

@@ -8,10 +8,10 @@
 namespace tilesim {
 
 // What does not depend on the clock: work, traffic, and energy at the reference voltage without idle power.
-Metrics count_work(const PlannedKernel& planned, const Device& device, const PowerModel& power,
+Metrics count_work(const Kernel& kernel, const KernelTraffic& traffic, const Device& device,
                    double data_activity);
 
-Metrics count_work(const Communication& collective, const Hardware& hardware, const PowerModel& power);
+Metrics count_work(const Communication& collective, const Hardware& hardware);
 
 // Of figures from `count_work`.
 Switching switching_energy(const Metrics& work, const Hardware& hardware);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "hw_models/kernel/lowering.hpp"
 #include "hw_models/machine/accounts.hpp"
 
 namespace tilesim {
@@ -11,10 +12,19 @@ namespace {
 
 KernelTiming time_kernel(const PlannedKernel& planned, const Device& device, Hertz clock, Detail detail) {
   KernelTiming timing{cost_block(planned.kernel, planned.traffic, device, clock)};
-  const sim::TaskGraph graph = lower_kernel(planned, timing.cost, detail);
-  timing.running = sim::to_seconds(sim::run(graph));
+  const auto [graph, memory] = lower_kernel(planned, timing.cost, detail);
+  timing.running = sim::to_seconds(sim::run(graph, {}, memory.get()));
   timing.tasks = graph.tasks().size();
+  if (memory) timing.observed = std::make_shared<KernelTraffic>(memory->traffic());
   return timing;
+}
+
+const KernelTiming& time_at_step(const CompiledKernel& kernel, const Device& device, Hertz clock) {
+  // The same step may have been reached by other arithmetic.
+  const auto same = [&](const KernelTiming& known) { return std::abs(known.cost.clock / clock - 1) < 1e-9; };
+  const auto found = std::ranges::find_if(kernel.at_clock_steps, same);
+  if (found != kernel.at_clock_steps.end()) return *found;
+  return kernel.at_clock_steps.emplace_back(time_kernel(kernel.planned, device, clock, Detail::folded));
 }
 
 class Execution {
@@ -23,6 +33,7 @@ class Execution {
       : program_(program),
         device_(device),
         hardware_(device.hardware),
+        power_(device),
         progress_(progress),
         memory_(hardware_.main_level()),
         first_shared_(memory_ - hardware_.caches()) {
@@ -32,11 +43,10 @@ class Execution {
       timed_.queue.segments.back().kernels.reserve(segment.end - timed_.launches.size());
       while (timed_.launches.size() < segment.end) {
         const Launch& launch = program.launches[timed_.launches.size()];
-        timed_.launches.push_back({{},
-                                   segment.repeats * as_double(program.copies),
-                                   launch.kernel
-                                       ? launch.kernel->work
-                                       : count_work(launch.communication, hardware_, PowerModel(device))});
+        timed_.launches.push_back(
+            {{},
+             segment.repeats * as_double(program.copies),
+             launch.kernel ? launch.kernel->work : count_work(launch.communication, hardware_)});
         timed_.queue.segments.back().kernels.push_back(launch.queued);
         if (timed_.launches.back().metrics.staged[memory_]) timed_.queue.buffer = program.prefetch_buffer;
         concurrent_ = concurrent_ || launch.queued.stream != kMainStream;
@@ -48,13 +58,13 @@ class Execution {
     timed_.queue.segments.front().kernels.front().host += program.host_context.calling;
   }
 
-  // The clock is always settled at `folded`, so that the levels of detail differ in nothing else.
+  // The clock is always settled at `folded`, so that the other levels run each kernel once.
   TimedProgram run(Detail detail) && {
     Metrics work;
     for (const TimedLaunch& launch : timed_.launches) work.add(launch.metrics, launch.count);
-    const Hertz clock = PowerModel(device_).governed_clock(
-        switching_energy(work, hardware_), program_.host_context.repeats, program_.sustained,
-        [&](Hertz tried) { return time_at(tried, Detail::folded); });
+    const Hertz clock = power_.governed_clock(
+        switching_energy(work, hardware_), {program_.host_context.repeats, program_.sustained},
+        [&](Hertz tried) { return time_at(tried, Detail::folded); }, program_.clock_step);
     if (clock != timed_.clock || detail != Detail::folded) time_at(clock, detail);
     std::size_t index = 0;
     for (const QueuedSegment& segment : timed_.queue.segments) {
@@ -76,9 +86,14 @@ class Execution {
           timed.timing.running = launch.communication.latency + launch.communication.transfer;
         } else if (clock == hardware_.clock && detail == Detail::folded) {
           timed.timing = launch.kernel->at_full_clock;
+        } else if (program_.clock_step && detail == Detail::folded) {
+          timed.timing = time_at_step(*launch.kernel, device_, clock);
         } else {
           timed.timing = time_kernel(launch.kernel->planned, device_, clock, detail);
         }
+        if (const auto& observed = timed.timing.observed)
+          timed.metrics =
+              count_work(launch.kernel->planned.kernel, *observed, device_, program_.host_context.activity);
         queued.device = timed.timing.running + launch_cost(device_, program_.mode);
         if (concurrent_ || timed_.queue.buffer) set_load(launch, timed, queued);
       }
@@ -86,6 +101,12 @@ class Execution {
     times_ = run_launch_queue(timed_.queue);
     Seconds total = times_.back().added;
     for (std::size_t i = 0; i < index; ++i) total += times_[i].added;
+    Seconds host = times_.back().added;
+    for (const QueuedSegment& segment : timed_.queue.segments) {
+      for (const QueuedKernel& queued : segment.kernels)
+        host += queued.host * (segment.repeats * as_double(program_.copies));
+    }
+    host_bound_ = host > total * 0.99;
     if (!program_.host_context.closing_is_apart) times_.front().added += times_.back().added;
     return total;
   }
@@ -153,8 +174,17 @@ class Execution {
     TimedLaunch& timed = timed_.launches[index];
     const Seconds running = timed.timing.running;
     Metrics one = std::exchange(timed.metrics, {});
-    if (const auto& kernel = program_.launches[index].kernel)
-      add_waits(one, kernel->planned, timed.timing.cost, running);
+    const auto& kernel = program_.launches[index].kernel;
+    // Where the host or the power limit sets the pace, no faster resource would help.
+    if (kernel && (host_bound_ || power_.starves(timed_.clock))) {
+      one.waits[host_bound_ ? Wait::launch : Wait::power] = running;
+    } else if (kernel) {
+      const auto& observed = timed.timing.observed;
+      add_waits(
+          one, kernel->planned,
+          observed ? cost_block(kernel->planned.kernel, *observed, device_, timed_.clock) : timed.timing.cost,
+          running);
+    }
     Metrics& all = timed.metrics;
     all.add(one, timed.count);
     all.time = added;
@@ -164,7 +194,7 @@ class Execution {
     (concurrent_ ? contention_wait(all, queued) : all.level_waits[slowest_memory(direct)]) += contended;
     all.level_waits[slowest_memory(staged)] += stalled;
     const Seconds spare = added - running * timed.count - contended - stalled;
-    all.waits[Wait::launch] = std::max(spare, Seconds{});
+    all.waits[Wait::launch] += std::max(spare, Seconds{});
     if (queued.stream == kMainStream || spare >= Seconds{}) return;
     // The rest of it was hidden under the main stream's work.
     for (Seconds& wait : all.waits) wait *= added / (added - spare);
@@ -174,10 +204,12 @@ class Execution {
   const Program& program_;
   const Device& device_;
   const Hardware& hardware_;
+  PowerModel power_;
   Progress progress_;
   std::size_t memory_;  // main memory's level
   std::size_t first_shared_;
   bool concurrent_ = false;
+  bool host_bound_ = false;
   TimedProgram timed_;  // each launch's figures are those of one, until it is accounted for
   std::vector<QueuedTime> times_;
 };
@@ -186,7 +218,7 @@ class Execution {
 
 CompiledKernel::CompiledKernel(PlannedKernel placed, const Device& device, double activity)
     : planned(std::move(placed)),
-      work(count_work(planned, device, PowerModel(device), activity)),
+      work(count_work(planned.kernel, planned.traffic, device, activity)),
       at_full_clock(time_kernel(planned, device, device.hardware.clock, Detail::folded)) {}
 
 TimedProgram run_program(const Program& program, const Device& device, Detail detail, Progress progress) {

@@ -16,7 +16,8 @@ namespace tilesim {
 struct KernelTiming {
   BlockCost cost;
   Seconds running;
-  std::size_t tasks = 0;  // that the engine ran
+  std::size_t tasks = 0;                                    // that the engine ran
+  std::shared_ptr<const KernelTraffic> observed = nullptr;  // where caches with real state decided it
 };
 
 // A kernel with all that depends on neither its neighbours nor the power limit.
@@ -26,7 +27,8 @@ struct CompiledKernel {
 
   PlannedKernel planned;
   Metrics work;
-  KernelTiming at_full_clock;  // at `folded`
+  KernelTiming at_full_clock;                        // at `folded`
+  mutable std::vector<KernelTiming> at_clock_steps;  // those that a governor with a `clock_step` has tried
 };
 
 struct Launch {
@@ -57,6 +59,7 @@ struct Program {
   Count copies = 1;
   Bytes prefetch_buffer;
   Seconds sustained;  // for which it is repeated without a pause, where that is known
+  Hertz clock_step;   // 0 for any clock. With steps, a kernel that runs again is timed once at each
   HostContext host_context;
 };
 

@@ -14,8 +14,12 @@ namespace {
 
 std::vector<std::string> resources_of(const Answer& baseline) {
   std::vector<std::string> keys{"cores", "clock", "matrix.rate", "vector.rate", "sfu.rate", "core.port"};
-  for (const MemoryLevel& level : baseline.setup.device.hardware.levels)
+  const Hardware& hardware = baseline.setup.device.hardware;
+  if (!hardware.core.sequential) keys.emplace_back("core.in_flight");
+  for (const MemoryLevel& level : hardware.levels) {
     keys.insert(keys.end(), {level.name + ".capacity", level.name + ".bandwidth"});
+    if (level.latency(hardware.clock)) keys.push_back(level.name + ".latency");
+  }
   if (baseline.outcome.result.total.sent) keys.emplace_back("link.bandwidth");
   keys.emplace_back("power.limit");
   return keys;
@@ -61,8 +65,10 @@ Sensitivity sensitivity_of(const RunSpec& spec) {
                     [&, token = sim::CancellationScope::current()](std::size_t index) {
                       const sim::CancellationScope scope(token);
                       Sensitivity::Resource& resource = found.resources[index / kFactors];
-                      resource.changes[index % kFactors] = change_of(
-                          spec, sources, found.baseline, resource.key, kSensitivityFactors[index % kFactors]);
+                      const double more = kSensitivityFactors[index % kFactors];
+                      resource.changes[index % kFactors] =
+                          change_of(spec, sources, found.baseline, resource.key,
+                                    resource.key.ends_with(".latency") ? 1 / more : more);
                     });
   std::ranges::stable_sort(found.resources, std::greater{}, [](const Sensitivity::Resource& resource) {
     return resource.changes.back().speedup;

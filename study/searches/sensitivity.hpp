@@ -30,7 +30,7 @@ struct Sensitivity {
   std::vector<Resource> resources;  // by what twice as much buys, the most first
 };
 
-// Every change is tiled anew. Runs on all cores.
+// A latency is divided by each factor. Every change is tiled anew. Runs on all cores.
 Sensitivity sensitivity_of(const RunSpec& spec);
 
 }  // namespace tilesim

@@ -82,7 +82,8 @@ class Conv1d(ProgramTest):
         )
         four, eight = (float(row["time_us"]) for row in rows_of((self.folder / "s.csv").read_text()))
         self.assert_close(four, time, 1e-4)
-        self.assertGreater(eight, four)
+        self.assert_close(eight, self.json(f"{CONV} taps=8 --hw h100")["time_us"], 1e-4)
+        self.assertNotEqual(eight, four)
 
     def test_it_is_explained_and_drawn(self):
         outputs = "--explain --report r.html --trace t.json --graph g.dot"

@@ -20,7 +20,9 @@ class Sensitivity(ProgramTest):
         gains = [resource["changes"][1]["speedup"] for resource in resources]
         self.assertEqual(gains, sorted(gains, reverse=True))
         for resource in resources:
-            for change, factor in zip(resource["changes"], (1.1, 2), strict=True):
+            for change, more in zip(resource["changes"], (1.1, 2), strict=True):
+                factor = 1 / more if resource["resource"].endswith(".latency") else more
+                self.assertEqual(change["factor"], factor)
                 run = self.json(f"run {DECODE} --set {resource['resource']}=x{factor}")
                 self.assert_close(change["speedup"], baseline["time_us"] / run["time_us"])
                 self.assert_close(baseline["area_mm2"] + change["added_area_mm2"], run["area_mm2"])

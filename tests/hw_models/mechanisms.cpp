@@ -23,8 +23,9 @@ Device round_device() {
   change_hardware(device.hardware, {{"l2.capacity", "100 MB"}, {"cores", "100"}, {"clock", "1 GHz"}});
   device.profile.cache_usable = 1;
   device.profile.cache_spread = 0.2;
-  device.profile.power = {
-      .idle_per_core = {1}, .reference_clock = {1e9}, .voltage_slope = 1, .voltage_floor = 0.5};
+  device.profile.power = {.reference_clock = {1e9}, .voltage_slope = 1, .voltage_floor = 0.5};
+  device.hardware.idle = {{}, {}, {}, Watts{100}};
+  for (MemoryLevel& level : device.hardware.levels) level.idle = {};
   return device;
 }
 
@@ -84,8 +85,7 @@ TEST_CASE("the sustained clock is the highest within the power limit") {
   const Device device = round_device();
   const PowerModel power(device);
   const auto clock_for = [&](Switching energy) {
-    return power.governed_clock(energy, kForever, {}, [](Hertz clock) { return Cycles{1e9} / clock; }).value /
-           1e9;
+    return power.governed_clock(energy, {}, [](Hertz clock) { return Cycles{1e9} / clock; }).value / 1e9;
   };
   CHECK(clock_for({Joules{299}, {}}) == 1);
   // Power goes as the cube of the clock above the voltage floor, and as the clock itself below it.
@@ -98,7 +98,7 @@ TEST_CASE("a short run is throttled less than a long one") {
   const Device device = round_device();
   const PowerModel power(device);
   const auto clock_for = [&](double repeats, Seconds sustained = {}) {
-    return power.governed_clock({Joules{0.035}, {}}, repeats, sustained,
+    return power.governed_clock({Joules{0.035}, {}}, {repeats, sustained},
                                 [](Hertz clock) { return Cycles{1e5} / clock; });
   };
   CHECK(clock_for(1) == device.hardware.clock);
@@ -110,9 +110,49 @@ TEST_CASE("a short run is throttled less than a long one") {
 
 TEST_CASE("narrower products cost less energy, and a limit below idle power is refused") {
   Device device = round_device();
-  const PowerModel power(device);
-  CHECK(power.products(Flops{1}, DType::int8) / power.products(Flops{1}, DType::bf16) == 0.5);
-  CHECK(power.products(Flops{1}, DType::fp32) == power.vector(Flops{1}));
+  const Hardware& chip = device.hardware;
+  CHECK(chip.product_energy(DType::int8) / chip.product_energy(DType::bf16) == Approx(0.6));
+  CHECK(chip.product_energy(DType::tf32) / chip.product_energy(DType::bf16) == 2);
+  CHECK(chip.product_energy(DType::fp32) == chip.vector_energy);
   change_hardware(device.hardware, {{"power.limit", "90 W"}});
-  CHECK_THROWS_WITH(PowerModel(device), Says("power.limit: 90.0 W is below the 100 W"));
+  CHECK_THROWS_WITH(PowerModel(device).governed_clock({}, {}, [](Hertz) { return Seconds{1}; }),
+                    Says("power.limit: 90.0 W is below the 100 W"));
+}
+
+TEST_CASE("a governor with steps ends on one, within a step of the free clock") {
+  const Device device = round_device();
+  const auto clock_for = [&](Hertz step) {
+    return PowerModel(device)
+        .governed_clock(
+            {Joules{600}, {}}, {}, [](Hertz clock) { return Cycles{1e9} / clock; }, step)
+        .value;
+  };
+  const double steps = (1e9 - clock_for({15e6})) / 15e6;
+  CHECK(steps == Approx(std::round(steps)));
+  CHECK(std::abs(clock_for({15e6}) - clock_for({})) < 15e6);
+}
+
+// The figures are EnergAIzer's (Kyungmi Lee, ISPASS 2026).
+TEST_CASE("voltage and idle power follow the measured curves") {
+  struct Curve {
+    const char* device;
+    std::vector<double> watts;
+    std::vector<double> millivolts;
+  };
+  constexpr std::array kMegahertz{510, 900, 1050, 1200, 1305, 1410, 1605, 1830};
+  for (const Curve& curve :
+       {Curve{"a100-pcie-40gb", {45, 47, 49, 54, 58, 67}, {694, 694, 706, 769, 813, 894}},
+        Curve{"a100-sxm-80gb", {61, 63, 65, 68, 74, 82}, {744, 744, 744, 781, 838, 919}},
+        Curve{"h100-sxm", {72, 73, 75, 78, 82, 90, 104, 118}, {}}}) {
+    const Hardware hardware = load_hardware(curve.device);
+    const Device device{hardware, load_profile(hardware.profile)};
+    const PowerModel power(device);
+    for (std::size_t i = 0; i < curve.watts.size(); ++i) {
+      CAPTURE(curve.device, kMegahertz[i]);
+      const Hertz clock{kMegahertz[i] * 1e6};
+      CHECK(power.idle(clock).value == Approx(curve.watts[i]).epsilon(0.06));
+      if (!curve.millivolts.empty())
+        CHECK(power.voltage(clock) * curve.millivolts.back() == Approx(curve.millivolts[i]).epsilon(0.035));
+    }
+  }
 }

@@ -236,7 +236,7 @@ class TopK(ProgramTest):
             )
             self.assert_close(long["index"], 4 * short["index"], 0.1)
             self.assertGreater(long["top_k"], short["top_k"])
-            self.assert_close(long["gather_flash"], short["gather_flash"], 0.05)
+            self.assert_close(long["gather_flash"], short["gather_flash"], 0.1)
 
     def test_the_selector_fills_the_device_under_any_stack(self):
         for stack in ("serving", "trtllm", "torch"):

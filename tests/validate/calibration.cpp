@@ -68,6 +68,32 @@ TEST_CASE("calibration recovers known parameters, and lists wild rows without fo
   CHECK_THAT(join(found.warnings, " "), Says("cannot identify"));
 }
 
+TEST_CASE("calibration finds from energy and traffic what times cannot show") {
+  const Scratch folder;
+  const std::string truth = folder.write(
+      "truth.toml", "format_version = 1\nbase = \"sm80\"\npower.dram_energy = 0.6\ncache.usable = 0.5");
+  const std::string header = "hardware,stack,launch,clock_mhz,op,m,n,k,rows,cols";
+  const std::vector<std::string> shapes = gemm_rows({1, 16, 128, 1024, 2048, 4096}, {1024, 2048, 4096, 8192});
+  const auto row_of = [&](std::size_t row) { return "\na100,serving,kernel,700," + shapes[row]; };
+  std::string text = header;
+  for (std::size_t row = 0; row < shapes.size(); ++row) text += row_of(row);
+  Suite plain = read_suite(folder.write("shapes.csv", text), {.profile = truth});
+  text = header + ",latency_us,energy_j,hbm_bytes";
+  for (std::size_t row = 0; const Prediction& made : predict(plain)) {
+    text += fmt::format("{},{},{},{}", row_of(row++), *made.values[Measured::latency_us],
+                        *made.values[Measured::energy_j], *made.values[Measured::hbm_bytes]);
+  }
+  std::vector<Suite> suites{read_suite(folder.write("simulated.csv", text), {})};
+  const Calibration found = calibrate(suites, {.folds = 0, .fresh = true});
+  REQUIRE(found.suites.size() == 3);
+  for (const SuiteFit& fit : found.suites) CHECK(fit.fitted.mean < 3);
+  const Profile fitted = load_profile(folder.write(found.files.at(0).name, found.files.at(0).text));
+  CHECK(fitted.power.energies.dram == within(12, 0.6));
+  CHECK(fitted.cache_usable == within(20, 0.5));
+  // It was measured, and the profile holds it.
+  CHECK(fitted.power.voltage_slope == load_profile("sm80").power.voltage_slope);
+}
+
 TEST_CASE("too few or too uniform rows are refused, with what to add") {
   const auto attempt = [](const std::vector<std::string>& shapes) {
     std::vector<Suite> suites = Bench().measure(shapes);

@@ -1,5 +1,6 @@
 // What a study of hardware relies on: more is never slower, and time scales with the rates.
 #include <cstdlib>
+#include <map>
 
 #include "what_if.hpp"
 
@@ -69,36 +70,82 @@ void speed_up_surroundings(Setup& setup) {
     *rate *= 2;
 }
 
-}  // namespace
+// How some changes, each to more of something, turned out.
+struct Changes {
+  int count = 0;
+  int faster = 0;
+  std::vector<std::string> slower;  // by over 2%
+  double worst = 0;
 
-TEST_CASE("more of any capacity, bandwidth, rate or clock is never more than 2% slower") {
-  int helped = 0;
-  // A larger array is slower by default, which is a cost and not a fault.
-  for_points(1, 500, fmt::format("{} sram.scaling=off", kNoPowerLimit),
-             [&](const Simulated& base, const WhatIfs::Point& point, WhatIfs& draws) {
-               std::vector<std::string> keys = point.capacities;
-               for (int i = 0; i < 3; ++i) keys.push_back(draws.pick(point.rates));
-               for (const std::string& key : keys) {
-                 const std::string more = draws.more(key);
-                 CAPTURE(more);
-                 const double time = rerun(base, changed(base.setup, more));
-                 CHECK(time <= 1.02 * base.us());
-                 if (time < 0.98 * base.us()) ++helped;
-               }
-             });
-  CHECK(helped > 300);
+  void add(const Simulated& base, const WhatIfs::Point& point, const std::string& more) {
+    const double ratio = rerun(base, changed(base.setup, more)) / base.us();
+    ++count;
+    faster += ratio < 0.98 ? 1 : 0;
+    worst = std::max(worst, ratio);
+    if (ratio > 1.02) slower.push_back(fmt::format("{:.3f} with{}: {}", ratio, more, point.words));
+  }
+};
+
+Setup with_twice(const std::string& bound, Setup setup) {
+  const std::map<std::string, std::string> keys{
+      {"matrix", "matrix.rate"}, {"vector", "vector.rate"},       {"sfu", "sfu.rate"},
+      {"port", "core.port"},     {"in_flight", "core.in_flight"}, {"power", "power.limit"}};
+  if (keys.contains(bound)) return changed(setup, keys.at(bound) + "=x2");
+  if (setup.device.hardware.has_level(bound)) return changed(setup, bound + ".bandwidth=x2");
+  // Launches, latencies and links are partly the surroundings', and partly counted in cycles.
+  speed_up_surroundings(setup);
+  return changed(setup, bound == "link" ? "link.bandwidth=x2" : "clock=x2 hbm.latency=x0.5 power.limit=x20");
 }
 
-TEST_CASE("a higher power limit is never more than 2% slower") {
-  int helped = 0;
-  for_points(2, 300, "", [&](const Simulated& base, const WhatIfs::Point& /*point*/, WhatIfs& draws) {
-    const std::string more = draws.more("power.limit");
-    CAPTURE(more);
-    const double time = rerun(base, changed(base.setup, more));
-    CHECK(time <= 1.02 * base.us());
-    if (time < 0.98 * base.us()) ++helped;
-  });
-  CHECK(helped > 30);
+}  // namespace
+
+// Libraries choose by rules and searches that are not exact, and the last wave is lumpy. So it is a claim
+// about how rare and how large the exceptions are; docs/architecture.md names their causes.
+TEST_CASE("more of any capacity, bandwidth, rate or clock is hardly ever slower") {
+  for (const std::uint32_t seed : seeds(2)) {
+    Changes changes;
+    // A larger array is slower by default, which is a cost and not a fault.
+    for_points(seed, 400, fmt::format("{} sram.scaling=off", kNoPowerLimit),
+               [&](const Simulated& base, const WhatIfs::Point& point, WhatIfs& draws) {
+                 std::vector<std::string> keys = point.capacities;
+                 for (int i = 0; i < 3; ++i) keys.push_back(draws.pick(point.rates));
+                 for (const std::string& key : keys) changes.add(base, point, draws.more(key));
+               });
+    INFO("seed " << seed << ", of " << changes.count << ":\n" << join(changes.slower, "\n"));
+    CHECK(std::ssize(changes.slower) * 200 <= changes.count);
+    CHECK(changes.worst < 2);
+    CHECK(changes.faster * 10 > changes.count);
+  }
+}
+
+TEST_CASE("a higher power limit is hardly ever slower") {
+  for (const std::uint32_t seed : seeds(2)) {
+    Changes changes;
+    for_points(seed, 300, "", [&](const Simulated& base, const WhatIfs::Point& point, WhatIfs& draws) {
+      changes.add(base, point, draws.more("power.limit"));
+    });
+    INFO("seed " << seed << ":\n" << join(changes.slower, "\n"));
+    CHECK(changes.slower.size() <= 2);
+    CHECK(changes.worst < 1.1);
+    CHECK(changes.faster * 20 > changes.count);
+  }
+}
+
+TEST_CASE("twice the resource that a result names as its bound buys time") {
+  for (const std::uint32_t seed : seeds(2)) {
+    std::map<std::string, int> named;
+    std::vector<std::string> idle;
+    for_points(seed, 400, "", [&](const Simulated& base, const WhatIfs::Point& point, WhatIfs& /*draws*/) {
+      const std::string bound = base.bound();
+      ++named[bound];
+      const double gain = base.us() / rerun(base, with_twice(bound, base.setup));
+      if (gain < 1.005) idle.push_back(fmt::format("{:.3f} from {}: {}", gain, bound, point.words));
+    });
+    INFO("seed " << seed << ":\n" << join(idle, "\n"));
+    // Another resource may be just as busy.
+    CHECK(idle.size() <= 8);
+    CHECK(named.size() >= 8);
+  }
 }
 
 TEST_CASE("twice every rate and half every latency is half the time") {

@@ -3,6 +3,8 @@
 
 #include "running.hpp"
 
+#include "hw_models/devices/power.hpp"
+
 namespace tilesim {
 
 TEST_CASE("a step's figures are the sums of its operators', and its waits split its time") {
@@ -63,12 +65,10 @@ TEST_CASE("a power limit lowers the clock until the mean power is within it") {
 TEST_CASE("energy is more than the levels' and the idle power's, by the arithmetic's") {
   const Simulated step = sim_of("step model=llama-3-8b hw=a100 phase=decode");
   const Joules levels = std::reduce(step.total().level_energy.begin(), step.total().level_energy.end());
-  const Joules idle =
-      step.setup.device.profile.power.idle_per_core * as_double(step.hardware().cores) * step.total().time;
+  const Joules idle = PowerModel(step.setup.device).idle(step.outcome.result.clock) * step.total().time;
   CHECK(step.total().energy.value > (levels + idle).value);
   CHECK(step.total().energy.value == within(15, (levels + idle).value));  // a decode computes little
-  const double per_byte =
-      step.hardware().main_memory().energy.value * step.setup.device.profile.power.memory_energy;
+  const double per_byte = step.hardware().main_memory().energy.value;
   CHECK(step.total().level_energy[3].value == within(1e-6, step.hbm() * per_byte));
 }
 

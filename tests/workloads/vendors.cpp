@@ -51,7 +51,7 @@ TEST_CASE("each step of a sequential grid fills the array, and pays its fixed co
   const auto at_depth = [](Count steps) {
     return sim_of(
         "gemm hw=tpu-v5e m=512 n=512 k={} tile_m=512 tile_n=512 tile_k=512 hbm.bandwidth=x8 "
-        "vector.rate=x1000 launch=kernel detail=steps",
+        "vector.rate=x1000 power.limit=x10 launch=kernel detail=steps",
         512 * steps);
   };
   const Simulated shallow = at_depth(4);

@@ -4,12 +4,19 @@
 #include <cmath>
 #include <filesystem>
 
+#include "hw_models/devices/energies.hpp"
 #include "validate/calibration/observations.hpp"
 
 namespace tilesim {
 namespace {
 
 using Selector = std::function<bool(const Observation&)>;
+
+Selector times_of(const Selector& chosen) {
+  return [chosen](const Observation& seen) {
+    return seen.sample.quantity == Measured::latency_us && chosen(seen);
+  };
+}
 
 // How a file that is written elsewhere can name this preset or file.
 std::string base_name(const Catalog& catalog, const std::string& name) {
@@ -85,6 +92,7 @@ class Calibrator {
     if (!replaces_profile()) return present;
     Device heir = seen_.setup->device;
     heir.profile = load_profile(base_profile());
+    adopt_energies(heir.hardware, heir.profile.power.energies);
     if (!partial()) return with_stacks(heir);
     copy_parameters(with_stacks(heir), present, options_.prefixes);
     return present;
@@ -104,7 +112,7 @@ class Calibrator {
     for (const Observation& seen : seen_.all) {
       if (chosen(seen)) samples.push_back(seen.sample);
     }
-    const std::vector<double> logs = residuals(tunables, samples);
+    const std::vector<double> logs = log_errors(tunables, samples);
     errors.resize(seen_.all.size());
     for (std::size_t i = 0, next = 0; i < errors.size(); ++i) {
       if (chosen(seen_.all[i])) errors[i] = 100 * std::expm1(logs[next++]);
@@ -121,7 +129,7 @@ class Calibrator {
 
   Evidence evidence(const Selector& chosen) const {
     const auto tenths = [&](const std::vector<double>& errors) {
-      return std::round(10 * score_of(errors, chosen).mean) / 10;
+      return std::round(10 * score_of(errors, times_of(chosen)).mean) / 10;
     };
     return {tuned_.device.hardware.name, tenths(fitted_), tenths(cross_validated_)};
   }
@@ -129,14 +137,19 @@ class Calibrator {
   std::vector<SuiteFit> suite_fits() const {
     std::vector<SuiteFit> fits;
     for (std::size_t suite = 0; suite < suites_.size(); ++suite) {
-      const Selector own = [&](const Observation& seen) { return seen.sample.suite == suite; };
-      std::vector<RooflinePoint> points;
-      for (const Observation& seen : seen_.all) {
-        if (own(seen)) points.push_back(seen.roofline);
+      for (const Measured quantity : all_values<Measured>()) {
+        const Selector own = [&](const Observation& seen) {
+          return seen.sample.series() == std::pair(suite, quantity);
+        };
+        std::vector<RooflinePoint> points;
+        for (const Observation& seen : seen_.all) {
+          if (own(seen)) points.push_back(seen.roofline);
+        }
+        if (points.empty()) continue;
+        fits.push_back({suites_[suite].name, quantity, score_of(fitted_, own),
+                        score_of(cross_validated_, own),
+                        quantity == Measured::latency_us ? score(roofline_errors(points)) : Score{}});
       }
-      if (points.empty()) continue;
-      fits.push_back({suites_[suite].name, score_of(fitted_, own), score_of(cross_validated_, own),
-                      score(roofline_errors(points))});
     }
     return fits;
   }
@@ -147,8 +160,11 @@ class Calibrator {
       if (fitted_[i] > -50 && fitted_[i] < 100) continue;  // within a factor of two
       const Suite& suite = suites_[seen_.all[i].sample.suite];
       const std::size_t row = seen_.all[i].row;
-      rows.push_back(fmt::format("{}: {:+.0f}% {}", suite.table.place(suite.table.rows[row]), fitted_[i],
-                                 suite.describe(row)));
+      const Measured quantity = seen_.all[i].sample.quantity;
+      rows.push_back(
+          fmt::format("{}: {:+.0f}% {}{}", suite.table.place(suite.table.rows[row]), fitted_[i],
+                      quantity == Measured::latency_us ? "" : fmt::format("in {}, ", name_of(quantity)),
+                      suite.describe(row)));
     }
     return rows;
   }
@@ -172,7 +188,7 @@ class Calibrator {
                          join(at_bound, ", "));
     if (!vague.empty()) warnings.push_back("these rows cannot identify " + join(vague, ", "));
     if (std::ranges::count(fit_.reached, true) == 0)
-      warnings.emplace_back("no parameter changes these rows' times");
+      warnings.emplace_back("no parameter changes these rows' figures");
     if (base_profile() == tuned_.device.hardware.name && options_.folds > 0) {
       warnings.emplace_back(
           "the start was itself fitted on this device; if it saw these rows, only --fresh cross-validates "
@@ -205,8 +221,8 @@ class Calibrator {
         names.push_back(suites_[seen.sample.suite].name);
     }
     const Evidence errors = evidence(chosen);
-    return fmt::format("fitted to {} rows of {}; mean error {}% fitted, {}", score_of(fitted_, chosen).rows,
-                       join(names, ", "), errors.fitted_pct,
+    return fmt::format("fitted to {} rows of {}; mean error {}% fitted, {}",
+                       score_of(fitted_, times_of(chosen)).rows, join(names, ", "), errors.fitted_pct,
                        options_.folds > 0 ? fmt::format("{}% cross-validated", errors.cross_validated_pct)
                                           : "not cross-validated");
   }
@@ -241,7 +257,7 @@ class Calibrator {
 
     std::vector<std::string> tables;
     const auto record = [&](std::string_view subject, Evidence& recorded, const Selector& own) {
-      if (score_of(fitted_, own).rows < kFewestForEvidence) return;
+      if (score_of(fitted_, times_of(own)).rows < kFewestForEvidence) return;
       recorded = evidence(own);
       tables.push_back(fmt::format("evidence.{}.", subject));
     };
@@ -261,7 +277,8 @@ class Calibrator {
       const bool was_set = std::ranges::count(tuned_.device.hardware.changes, "profile." + field.key) > 0;
       return field.key == "origin" || was_set || was_fitted(field.key, std::nullopt) ||
              gives(kept, field.key) || std::ranges::any_of(tables, [&](const std::string& table) {
-               return field.key.starts_with(table);
+               return field.key.starts_with(table) &&
+                      (field.key != table + "activity" || field.print() != "1");
              });
     });
     return {file_name(nullptr), file_text(base_name(profile_catalog(), base_profile()), body)};

@@ -22,9 +22,10 @@ struct CalibrationOptions {
 
 struct SuiteFit {
   std::string name;
+  Measured quantity;
   Score fitted;
   Score cross_validated;
-  Score roofline;
+  Score roofline;  // of times only
 };
 
 struct CalibrationFile {

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "validate/calibration/minimise.hpp"
+#include "validate/suite.hpp"
 
 namespace tilesim {
 namespace {
@@ -17,6 +18,9 @@ namespace {
 constexpr int kMostRounds = 24;
 constexpr double kSmoothing = 0.01;  // rounds the corner of |r|, well inside the noise of measurement
 constexpr double kPull = 0.004;      // crossing half an axis must gain a tenth of a point of error
+
+// Times and a meter at the limit see only the sum of the energies. A what-if needs each to stay plausible.
+double pull_of(const Parameter& parameter) { return parameter.key.ends_with("_energy") ? 12 * kPull : kPull; }
 
 // A sample's slopes, by parameter; most are zero and left out.
 using Slopes = std::vector<std::pair<std::size_t, double>>;
@@ -37,10 +41,29 @@ Matrix inverse(Matrix matrix) {
   return matrix;
 }
 
+Metrics simulated(const Tunables& tunables, const Sample& sample, bool hold_mappings) {
+  return sample.workload->simulate(tunables.device, tunables.stacks[sample.stack], hold_mappings)
+      .result.total;
+}
+
+// Traffic may come out as nothing at all, which has no logarithm.
+double log_error(const Metrics& total, const Hardware& hardware, const Sample& sample) {
+  return std::log(
+      std::max(simulated_value(total, hardware, sample.quantity).value_or(0) / sample.measured, 1e-3));
+}
+
 double residual(const Tunables& tunables, const Sample& sample, bool hold_mappings) {
-  const Outcome outcome =
-      sample.workload->simulate(tunables.device, tunables.stacks[sample.stack], hold_mappings);
-  return std::log(outcome.result.total.time / sample.measured);
+  const Metrics total = simulated(tunables, sample, hold_mappings);
+  const bool as_power = sample.quantity == Measured::energy_j && sample.time;
+  return log_error(total, tunables.device.hardware, sample) -
+         (as_power ? std::log(total.time / sample.time) : 0);
+}
+
+std::vector<double> residuals(const Tunables& tunables, std::span<const Sample> samples) {
+  std::vector<double> all(samples.size());
+  tbb::parallel_for(std::size_t{0}, samples.size(),
+                    [&](std::size_t row) { all[row] = residual(tunables, samples[row], false); });
+  return all;
 }
 
 double smooth_abs(double value) { return std::sqrt(value * value + kSmoothing * kSmoothing); }
@@ -57,7 +80,9 @@ class Fitter {
       : space_(space),
         samples_(samples),
         point_(space.start()),
-        residuals_(residuals(space.at(point_), samples)) {}
+        residuals_(residuals(space.at(point_), samples)) {
+    for (const Parameter& parameter : space.parameters()) pulls_.push_back(pull_of(parameter));
+  }
 
   // Returns whether another round is worth its time.
   bool round(int number) {
@@ -143,14 +168,14 @@ class Fitter {
   void weigh() {
     constexpr double kTypical = 0.08;
     constexpr double kFloor = 0.04;  // two releases of one stack differ by this much
-    std::map<std::size_t, std::pair<double, double>> sums;
+    std::map<std::pair<std::size_t, Measured>, std::pair<double, double>> sums;
     for (std::size_t row = 0; row < samples_.size(); ++row) {
-      sums[samples_[row].suite].first += std::abs(residuals_[row]);
-      sums[samples_[row].suite].second += 1;
+      sums[samples_[row].series()].first += std::abs(residuals_[row]);
+      sums[samples_[row].series()].second += 1;
     }
     weights_.clear();
     for (const Sample& sample : samples_) {
-      const auto [total, rows] = sums[sample.suite];
+      const auto [total, rows] = sums[sample.series()];
       weights_.push_back(sample.weight * kTypical / std::max(total / rows, kFloor));
     }
   }
@@ -181,7 +206,8 @@ class Fitter {
   double loss(std::span<const double> point, std::span<const double> errors) const {
     double total = 0;
     for (std::size_t row = 0; row < errors.size(); ++row) total += weights_[row] * smooth_abs(errors[row]);
-    for (std::size_t i = 0; i < point.size(); ++i) total += kPull * std::pow(point[i] - space_.start()[i], 2);
+    for (std::size_t i = 0; i < point.size(); ++i)
+      total += pulls_[i] * std::pow(point[i] - space_.start()[i], 2);
     return total;
   }
 
@@ -199,7 +225,8 @@ class Fitter {
           for (std::size_t i = 0; i < point.size(); ++i) {
             penalty += damping * std::pow(point[i] - point_[i], 2);
             if (!gradient.empty())
-              gradient[i] = 2 * kPull * (point[i] - space_.start()[i]) + 2 * damping * (point[i] - point_[i]);
+              gradient[i] =
+                  2 * pulls_[i] * (point[i] - space_.start()[i]) + 2 * damping * (point[i] - point_[i]);
           }
           for (std::size_t row = 0; row < errors.size(); ++row) {
             errors[row] = residuals_[row];
@@ -218,6 +245,7 @@ class Fitter {
   std::vector<double> point_;
   std::vector<double> residuals_;
   std::vector<double> weights_;
+  std::vector<double> pulls_;
   std::vector<Slopes> slopes_;
   double radius_ = 0.12;
   int stalls_ = 0;
@@ -225,10 +253,11 @@ class Fitter {
 
 }  // namespace
 
-std::vector<double> residuals(const Tunables& tunables, std::span<const Sample> samples) {
+std::vector<double> log_errors(const Tunables& tunables, std::span<const Sample> samples) {
   std::vector<double> all(samples.size());
-  tbb::parallel_for(std::size_t{0}, samples.size(),
-                    [&](std::size_t row) { all[row] = residual(tunables, samples[row], false); });
+  tbb::parallel_for(std::size_t{0}, samples.size(), [&](std::size_t row) {
+    all[row] = log_error(simulated(tunables, samples[row], false), tunables.device.hardware, samples[row]);
+  });
   return all;
 }
 

@@ -27,11 +27,10 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   // One long launch may stand for many short ones.
   const double passes = std::min(1.0, result.ops.front().count);
   Observation seen{.row = row,
-                   .sample = {.workload = &*one.workload,
-                              .measured = microseconds(*suite.measured(row, Measured::latency_us))}};
+                   .sample = {.time = microseconds(suite.measured(row, Measured::latency_us).value_or(0))}};
   seen.roofline = {peak ? result.total.flops / peak : Seconds{},
                    result.total.compulsory / passes / hardware.main_memory().bandwidth(hardware.clock),
-                   seen.sample.measured};
+                   seen.sample.time};
   seen.sample.communicates = bool(result.total.sent);
   if (is_collective(run.op)) {
     seen.roofline.memory = result.total.sent / device_bandwidth(one.setup->device.system, hardware);
@@ -49,18 +48,28 @@ Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   return seen;
 }
 
+// Those that the row has measured, and that a parameter can move.
+std::vector<Measured> quantities_of(const Suite& suite, std::size_t row, const Prediction& prediction) {
+  std::vector<Measured> quantities;
+  for (const Measured quantity : all_values<Measured>()) {
+    if (quantity != Measured::memory_bytes && prediction.values[quantity] && suite.measured(row, quantity))
+      quantities.push_back(quantity);
+  }
+  return quantities;
+}
+
 std::string text_of(const RunSpec& choice, const Setup& setup) {
   Stack stack = stack_of(choice, setup.device);
   return fields_of(stack).toml();
 }
 
-void require_variety(const std::vector<Observation>& all, std::size_t layouts, bool partial) {
+void require_variety(std::size_t rows, const std::vector<Seconds>& times, std::size_t layouts, bool partial) {
   const std::size_t fewest_rows = partial ? 10 : 20;
   constexpr std::size_t kFewestLayouts = 4;
   constexpr double kNarrowestRange = 8;
-  if (all.size() < fewest_rows) {
+  if (rows < fewest_rows) {
     throw InputError("{} usable rows are too few; add {} more, from a few microseconds to a millisecond long",
-                     all.size(), fewest_rows - all.size());
+                     rows, fewest_rows - rows);
   }
   if (layouts < kFewestLayouts) {
     throw InputError(
@@ -68,13 +77,16 @@ void require_variety(const std::vector<Observation>& all, std::size_t layouts, b
         "heads or cols, for {} in all",
         layouts, kFewestLayouts);
   }
-  const auto [shortest, longest] =
-      std::ranges::minmax(all, {}, [](const Observation& seen) { return seen.sample.measured; });
-  if (!partial && longest.sample.measured < shortest.sample.measured * kNarrowestRange) {
+  if (partial) return;
+  if (times.empty())
+    throw InputError(
+        "no row has a latency_us; with --fit power. or --fit cache., energy or traffic alone will do");
+  const auto [shortest, longest] = std::ranges::minmax(times);
+  if (longest < shortest * kNarrowestRange) {
     throw InputError(
         "the rows are too uniform: all take {} to {}, which cannot tell fixed costs from rates; add much "
         "smaller and larger shapes",
-        rounded_text(shortest.sample.measured), rounded_text(longest.sample.measured));
+        rounded_text(shortest), rounded_text(longest));
   }
 }
 
@@ -92,6 +104,8 @@ Observations observe(std::span<Suite> suites, bool partial) {
   Observations found;
   std::optional<RunSpec> first;
   std::map<std::string, std::size_t> groups;
+  std::vector<Seconds> times;
+  std::size_t rows = 0;
   for (std::size_t index = 0; index < suites.size(); ++index) {
     Suite& suite = suites[index];
     const std::vector<Prediction> predictions = predict(suite);
@@ -100,15 +114,15 @@ Observations observe(std::span<Suite> suites, bool partial) {
     std::size_t untimed = 0;
     for (std::size_t row = 0; row < predictions.size(); ++row) {
       if (!predictions[row].result) continue;
-      if (suite.measured(row, Measured::latency_us)) {
+      if (!quantities_of(suite, row, predictions[row]).empty()) {
         shuffled.emplace(random(), row);
       } else {
         ++untimed;
       }
     }
     if (untimed > 0)
-      found.warnings.push_back(
-          fmt::format("{}: {} rows have no latency_us, and are left out", suite.table.path, untimed));
+      found.warnings.push_back(fmt::format(
+          "{}: {} rows have no latency_us, energy or traffic, and are left out", suite.table.path, untimed));
     if (const auto failed = std::ranges::find_if(predictions, [](const Prediction& p) { return !p.result; });
         failed != predictions.end()) {
       found.warnings.push_back(fmt::format("{}: {} rows cannot be simulated and are left out; the first: {}",
@@ -144,14 +158,24 @@ Observations observe(std::span<Suite> suites, bool partial) {
                          suite.table.place(suite.table.rows[row]), choice.stack);
       }
 
-      Observation& seen = found.all.emplace_back(observe_row(suite, row, *predictions[row].result));
+      Observation seen = observe_row(suite, row, *predictions[row].result);
+      const Workload& workload = suite.cases[row].workload.value();
       seen.sample.suite = index;
       seen.sample.stack = static_cast<std::size_t>(stack - found.stacks.begin());
-      seen.group = groups.emplace(layout_of(seen.sample.workload->run()), groups.size()).first->second;
+      seen.group = groups.emplace(layout_of(workload.run()), groups.size()).first->second;
+      if (seen.sample.time) times.push_back(seen.sample.time);
+      ++rows;
+      for (const Measured quantity : quantities_of(suite, row, predictions[row])) {
+        // A workload keeps its mappings, so samples that run at once cannot share one.
+        seen.sample.workload = std::make_shared<Workload>(workload);
+        seen.sample.quantity = quantity;
+        seen.sample.measured = suite.measured(row, quantity).value();
+        found.all.push_back(seen);
+      }
     }
   }
   if (found.all.empty() && !found.warnings.empty()) throw InputError("{}", found.warnings.front());
-  require_variety(found.all, groups.size(), partial);
+  require_variety(rows, times, groups.size(), partial);
   return found;
 }
 
@@ -159,10 +183,10 @@ std::vector<Sample> Observations::samples(Count most,
                                           const std::function<bool(const Observation&)>& chosen) const {
   // A suite of this many rows counts half as much as a large one.
   constexpr double kSmallSuite = 40;
-  std::map<std::size_t, std::vector<Sample>> by_suite;
+  std::map<std::pair<std::size_t, Measured>, std::vector<Sample>> by_suite;
   for (const Observation& seen : all) {
-    if (chosen(seen) && std::ssize(by_suite[seen.sample.suite]) < most)
-      by_suite[seen.sample.suite].push_back(seen.sample);
+    if (chosen(seen) && std::ssize(by_suite[seen.sample.series()]) < most)
+      by_suite[seen.sample.series()].push_back(seen.sample);
   }
   std::vector<Sample> taken;
   for (auto& [suite, rows] : by_suite) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hw_models/devices/energies.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -22,7 +24,15 @@ void for_each_field(Tunables& tunables, const Prefixes& prefixes, const Action& 
     if (prefixes.empty() || std::ranges::any_of(prefixes, chooses)) action(field, stack);
   };
   const Fields physical = parameters_of(tunables.device.profile);
-  for (const Field& field : physical.all()) visit(field, std::nullopt);
+  const std::vector<std::string> held = split(tunables.device.profile.held, ',');
+  for (const Field& field : physical.all()) {
+    const auto holds = [&](const std::string& prefix) {
+      return !prefix.empty() && field.key.starts_with(prefix);
+    };
+    // To name a key after --fit is to ask for it all the same.
+    if (std::ranges::none_of(held, holds) || std::ranges::count(prefixes, field.key) > 0)
+      visit(field, std::nullopt);
+  }
   for (std::size_t index = 0; index < tunables.stacks.size(); ++index) {
     Stack& stack = tunables.stacks[index];
     const Fields fields = fields_of(stack);
@@ -60,6 +70,7 @@ void copy_parameters(Tunables source, Tunables& target, const Prefixes& prefixes
                  [&](const Field& field, auto /*stack*/) { values.push_back(*field.number); });
   auto value = values.begin();
   for_each_field(target, prefixes, [&](const Field& field, auto /*stack*/) { *field.number = *value++; });
+  adopt_energies(target.device.hardware, target.device.profile.power.energies);
 }
 
 ParameterSpace::ParameterSpace(Tunables start, Prefixes prefixes)
@@ -88,6 +99,7 @@ Tunables ParameterSpace::at(std::span<const double> point) const {
     *field.number =
         std::clamp(four_digits(Axis(field.bounds).value(position)), field.bounds.low, field.bounds.high);
   });
+  adopt_energies(tunables.device.hardware, tunables.device.profile.power.energies);
   return tunables;
 }
 

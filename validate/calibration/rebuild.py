@@ -62,8 +62,10 @@ def calibrate(build: Path, files: list[Path], fit: Round, sample: int, errors: P
     for stack in stacks:
         shutil.copy(stack, ROOT / "workloads" / "stack" / "fitted")
     for suite in report["suites"]:
-        fitted, held_out = suite["fitted"]["mean_pct"], suite["cross_validated"]["mean_pct"]
-        print(f"{suite['suite']:42} {fitted:5.1f}% fitted {held_out:5.1f}% cross-validated", flush=True)
+        for quantity, scores in {"": suite, **suite.get("quantities", {})}.items():
+            fitted, held_out = scores["fitted"]["mean_pct"], scores["cross_validated"]["mean_pct"]
+            name = f"{suite['suite']} {quantity}"
+            print(f"{name:46} {fitted:5.1f}% fitted {held_out:5.1f}% cross-validated", flush=True)
 
 
 def main() -> None:

@@ -10,6 +10,11 @@ bool ends_in_gemm(const Segment& segment) {
   return segment.ops.back().type().timed_as_gemm(segment.ops.back());
 }
 
+bool has_own_data(const OpGraph& graph, const Benchmark& benchmark) {
+  return benchmark.activity_ops.empty() ||
+         std::ranges::count(split(benchmark.activity_ops, ','), graph.segments.back().ops.back().name) > 0;
+}
+
 class BenchmarkHarness : public Harness {
  public:
   HostContext host_context(const OpGraph& graph, const Stack& stack, LaunchMode mode) const override {
@@ -18,7 +23,7 @@ class BenchmarkHarness : public Harness {
     HostContext around{.closing_is_apart = false,
                        .steady = mode == LaunchMode::graph || (mode == LaunchMode::eager && benchmark.queued),
                        .repeats = gemm ? benchmark.gemm_repeats : benchmark.repeats,
-                       .activity = benchmark.activity};
+                       .activity = has_own_data(graph, benchmark) ? benchmark.activity : 1};
     if (mode == LaunchMode::eager) around.closing = benchmark.synchronise;
     if (mode == LaunchMode::graph) around.closing = gemm ? benchmark.gemm_gap : benchmark.replay;
     if (around.steady) around.calling = benchmark.call_host / (gemm ? benchmark.gemms_per_call : 1);
@@ -35,6 +40,13 @@ class BenchmarkHarness : public Harness {
     const Bytes own = compulsory_bytes(segment.ops.back());
     const Bytes cache = state == CacheState::cold ? hardware.shared_levels().front().capacity : Bytes{};
     residency.age(std::max(own * stack.benchmark.gemms_per_call, cache) - own);
+  }
+
+  // This is how a profiler sees a kernel.
+  bool runs_once(const Segment& segment, const Stack& stack, const Conditions& conditions) const override {
+    return stack.benchmark.flushes && !(stack.benchmark.rotates_operands && ends_in_gemm(segment)) &&
+           conditions.launch == LaunchMode::kernel && conditions.cache == CacheState::cold &&
+           !conditions.sustained;
   }
 };
 

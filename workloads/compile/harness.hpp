@@ -15,6 +15,12 @@ class Harness {
   // Leaves the caches as a segment finds them.
   virtual void prepare_caches(Residency& residency, const OpGraph& graph, const Segment& segment,
                               const Hardware& hardware, const Stack& stack, CacheState state) const;
+  // Whether the segment starts from clean caches and nothing follows it, so that what it leaves dirty is
+  // never written back.
+  virtual bool runs_once(const Segment& /*segment*/, const Stack& /*stack*/,
+                         const Conditions& /*conditions*/) const {
+    return false;
+  }
 };
 
 const Harness& harness_of(const Conditions& conditions);

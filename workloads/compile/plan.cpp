@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "hw_models/kernel/write_backs.hpp"
 #include "workloads/compile/harness.hpp"
 #include "workloads/compile/kernel_cache.hpp"
 #include "workloads/passes/memory_plan.hpp"
@@ -10,6 +11,9 @@
 namespace tilesim {
 
 namespace {
+
+// As on NVIDIA's GPUs.
+constexpr Hertz kClockStep{15e6};
 
 class Planner {
  public:
@@ -22,7 +26,8 @@ class Planner {
         choices_(choices),
         progress_(progress),
         memory_plan_(graph, conditions.placement, device.hardware),
-        residency_(device, memory_plan_.pinned()) {}
+        residency_(device, memory_plan_.pinned()),
+        shared_device_(conditions.detail == Detail::steps ? std::make_shared<Device>(device) : nullptr) {}
 
   Plan plan() && {
     const Harness& harness = harness_of(conditions_);
@@ -31,10 +36,12 @@ class Planner {
     program.copies = graph_.copies;
     program.prefetch_buffer = conditions_.placement.prefetch;
     program.sustained = conditions_.sustained;
+    if (conditions_.kernels != nullptr) program.clock_step = kClockStep;
     program.host_context = harness.host_context(graph_, stack_, program.mode);
     const std::vector<Expanded> expanded = expand_all();
     program.launches.reserve(2 * expanded.size());
     plan_.ops.reserve(expanded.size());
+    pending_.reserve(expanded.size() + 4);
     for (const Segment& segment : graph_.segments) {
       harness.prepare_caches(residency_, graph_, segment, device_.hardware, stack_, conditions_.cache);
       for (const Operator& op : segment.ops) {
@@ -42,6 +49,7 @@ class Planner {
         at_place(op.name, [&] { add_launches(op, expanded[plan_.ops.size()]); });
         plan_.ops.push_back({&op, program.launches.size()});
       }
+      compile_segment(segment, !harness.runs_once(segment, stack_, conditions_));
       program.segments.push_back({program.launches.size(), segment.repeats});
     }
     assign_streams();
@@ -53,6 +61,18 @@ class Planner {
   struct Expanded {
     KernelCache::Entry* cached;
     std::vector<Operator> stages = {};
+  };
+
+  // A kernel of the segment in hand. It is compiled once the write-backs that fall to it are known.
+  struct Pending {
+    std::size_t launch;
+    std::optional<Kernel> declared;  // or else it is in the cache
+    KernelCache::Entry* cached;
+    std::size_t index;  // in that entry
+    KernelTraffic traffic = {};
+    std::shared_ptr<const MemoryState> start = nullptr;
+
+    const Kernel& kernel() const { return declared ? *declared : (*cached)[index]->planned.kernel; }
   };
 
   std::vector<Expanded> expand_all() {
@@ -83,18 +103,14 @@ class Planner {
       const Bytes touched = compulsory_bytes(op);
       residency_.age(touched);
       for (const Use& use : op.writes) residency_.record({use.tensor, use.bytes, touched});
-      return add({nullptr, op.type().communication(op, device_, stack_)}, {});
+      return add_launch({nullptr, op.type().communication(op, device_, stack_), {.collective = true}}, false,
+                        {});
     }
     if (expanded.stages.empty()) {
-      // What the caches hold depends on the rest of the batch, so a kernel is timed again if its traffic has
-      // changed.
-      for (std::shared_ptr<const CompiledKernel>& kernel : *expanded.cached) {
-        if (trace_traffic(kernel->planned.kernel, residency_) != kernel->planned.traffic)
-          kernel = compiled(kernel->planned.kernel);
-        add({kernel}, {});
-      }
+      for (std::size_t index = 0; index < expanded.cached->size(); ++index)
+        add_kernel(std::nullopt, expanded.cached, index, {});
     }
-    KernelCache::Entry made;
+    std::size_t made = 0;
     for (const Operator& stage : expanded.stages) {
       // One operator may have nearly all the stages, so progress counts those.
       progress_.report(stages_done_++, stages_);
@@ -107,27 +123,56 @@ class Planner {
                           pins,
                           stage.type().tunes ? choices_.mappings[tuned_++] : untuned,
                           conditions_.inspect ? &alternatives : nullptr};
-      for (Kernel& kernel : stage.type().kernels(stage, target)) {
-        add({compiled(std::move(kernel))}, std::exchange(alternatives, {}));
-        if (expanded.cached != nullptr) made.push_back(plan_.program.launches.back().kernel);
-      }
+      for (Kernel& kernel : stage.type().kernels(stage, target))
+        add_kernel(std::move(kernel), expanded.cached, made++, std::exchange(alternatives, {}));
     }
-    if (!made.empty()) *expanded.cached = std::move(made);
   }
 
-  std::shared_ptr<const CompiledKernel> compiled(Kernel kernel) const {
-    return std::make_shared<CompiledKernel>(place(std::move(kernel), residency_, device_), device_,
-                                            plan_.program.host_context.activity);
+  void add_kernel(std::optional<Kernel> declared, KernelCache::Entry* cached, std::size_t index,
+                  std::vector<Alternative> alternatives) {
+    Pending& added =
+        pending_.emplace_back(Pending{plan_.program.launches.size(), std::move(declared), cached, index});
+    const Kernel& kernel = added.kernel();
+    const BlockSlots slots =
+        added.declared ? slots_of(kernel, device_.hardware) : (*cached)[index]->planned.slots;
+    added.traffic = trace_traffic(kernel, residency_, slots.all());
+    if (shared_device_) added.start = std::make_shared<MemoryState>(MemoryState{shared_device_, residency_});
+    record_kernel(kernel, residency_);
+    add_launch({}, is_gemm(kernel.family), std::move(alternatives));
   }
 
-  void add(Launch launch, std::vector<Alternative> alternatives) {
-    const bool gemm = launch.kernel && is_gemm(launch.kernel->planned.kernel.family);
+  void add_launch(Launch launch, bool gemm, std::vector<Alternative> alternatives) {
     if (plan_.program.mode == LaunchMode::eager)
       launch.queued.host = stack_.host + (gemm ? stack_.gemm_host : Seconds{});
-    launch.queued.collective = !launch.kernel;
-    if (launch.kernel) record_kernel(launch.kernel->planned.kernel, residency_);
     plan_.program.launches.push_back(std::move(launch));
     if (conditions_.inspect) plan_.alternatives.push_back(std::move(alternatives));
+  }
+
+  void compile_segment(const Segment& segment, bool repeats) {
+    SmallVector<TracedKernel, 32> traced;
+    for (Pending& one : pending_) traced.push_back({&one.kernel(), &one.traffic});
+    // Kernels on several streams have no order yet, so each pays for its own.
+    const bool in_order = std::ranges::all_of(segment.ops, [](const Operator& op) { return op.stream == 0; });
+    for (std::size_t first = 0; first < traced.size(); first += in_order ? traced.size() : 1)
+      defer_write_backs({&traced[first], in_order ? traced.size() : 1}, residency_, repeats);
+    for (Pending& one : pending_) {
+      std::shared_ptr<const CompiledKernel>& compiled = plan_.program.launches[one.launch].kernel;
+      // What the caches hold depends on the rest of the batch, so a kernel is timed again if its traffic has
+      // changed.
+      if (!one.declared && !one.start && one.traffic == (*one.cached)[one.index]->planned.traffic) {
+        compiled = (*one.cached)[one.index];
+        continue;
+      }
+      PlannedKernel planned =
+          place(one.declared ? std::move(*one.declared) : Kernel(one.kernel()), one.traffic, device_);
+      planned.start = one.start;
+      compiled =
+          std::make_shared<CompiledKernel>(std::move(planned), device_, plan_.program.host_context.activity);
+      if (one.cached == nullptr) continue;
+      one.cached->resize(std::max(one.cached->size(), one.index + 1));
+      (*one.cached)[one.index] = compiled;
+    }
+    pending_.clear();
   }
 
   // An engine that overlaps gives its collectives a stream, where their segment has kernels to run beside
@@ -168,6 +213,8 @@ class Planner {
   std::size_t tuned_ = 0;
   MemoryPlan memory_plan_;
   Residency residency_;
+  std::shared_ptr<const Device> shared_device_;  // for the kernels to keep, at `steps`
+  std::vector<Pending> pending_;
   Plan plan_;
 };
 

@@ -69,7 +69,7 @@ Result run_graph(const OpGraph& graph, const Device& device, const Stack& stack,
   for (std::size_t index = 0; index < plan.ops.size(); ++index)
     result.add(account(plan, index, timed, device));
   if (const HostContext& around = plan.program.host_context; around.closing_is_apart && around.closing)
-    result.add(idling("scheduler", Component::head, Wait::launch, around.closing, power));
+    result.add(idling("scheduler", Component::head, Wait::launch, around.closing, power.idle(timed.clock)));
   if (conditions.inspect)
     result.inspected = std::make_shared<InspectedGraph>(inspect(graph, plan, timed, result.total.time));
   return result;
@@ -77,8 +77,8 @@ Result run_graph(const OpGraph& graph, const Device& device, const Stack& stack,
 
 }  // namespace
 
-OpResult idling(const char* name, Component component, Wait reason, Seconds time, const PowerModel& power) {
-  OpResult idle{name, "idle", component, 1, {.time = time, .energy = power.idle() * time}};
+OpResult idling(const char* name, Component component, Wait reason, Seconds time, Watts power) {
+  OpResult idle{name, "idle", component, 1, {.time = time, .energy = power * time}};
   idle.metrics.waits[reason] = time;
   return idle;
 }

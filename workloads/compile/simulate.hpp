@@ -12,6 +12,6 @@ Result simulate(const OpGraph& graph, const Device& device, const Stack& stack, 
                 Choices* choices = nullptr, Progress progress = {});
 
 // Time in which the device does nothing, as an entry among the operators.
-OpResult idling(const char* name, Component component, Wait reason, Seconds time, const PowerModel& power);
+OpResult idling(const char* name, Component component, Wait reason, Seconds time, Watts power);
 
 }  // namespace tilesim

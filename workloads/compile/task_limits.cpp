@@ -37,7 +37,7 @@ class Tally {
 
  private:
   static constexpr double kBlockTaskBytes = 200;
-  static constexpr double kStepTaskBytes = 110;
+  static constexpr double kStepTaskBytes = 130;
 
   Detail detail_;
   double limit_;

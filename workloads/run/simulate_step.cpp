@@ -44,14 +44,14 @@ class StagePipeline {
     const auto busiest =
         std::ranges::max_element(kinds_, {}, [](const Result& kind) { return kind.total.time; });
     Outcome outcome{.result = *busiest, .period = pipeline_period(times_, mode != PipelineMode::prefill)};
+    const Watts idle = power_.idle(busiest->clock);
     if (inspected_.front().graphs.front())
       outcome.inspected = {
           {step_.stages, inspected_, static_cast<std::size_t>(busiest - kinds_.begin()), mode}};
     for (const StageLayers& stage : step_.stages) {
       const Metrics& own = kinds_[stage.kind].total;
       outcome.stages.push_back({stage.layers, own.time});
-      outcome.energy +=
-          (own.energy + power_.idle() * (whole - own.time)) * product(step_.layout.tp, step_.layout.dp);
+      outcome.energy += (own.energy + idle * (whole - own.time)) * product(step_.layout.tp, step_.layout.dp);
     }
     if (sends_.ops.empty()) return outcome;
 
@@ -60,11 +60,11 @@ class StagePipeline {
     const Seconds exposed = whole - length();
     OpResult send = sends_.ops.front();
     for (Seconds& wait : send.metrics.waits) wait *= exposed / send.metrics.time;
-    send.metrics.energy += power_.idle() * (exposed - send.metrics.time);
+    send.metrics.energy += idle * (exposed - send.metrics.time);
     send.metrics.time = exposed;
     outcome.result.add(send);
     const Seconds bubble = std::max(whole - outcome.result.total.time, Seconds{});
-    outcome.result.add(idling("pipeline_bubble", Component::bubble, Wait::pipeline, bubble, power_));
+    outcome.result.add(idling("pipeline_bubble", Component::bubble, Wait::pipeline, bubble, idle));
     return outcome;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hw_models/devices/energies.hpp"
 #include "hw_models/devices/hardware_file.hpp"
 #include "workloads/files/workload_file.hpp"
 #include "workloads/models/model_file.hpp"
@@ -83,6 +84,7 @@ Setup Sources::setup(const RunSpec& choice) const {
             choice.stack_version);
       });
   at_place("--set", [&] { change_software_and_links(setup, choice.changes()); });
+  adopt_energies(device.hardware, device.profile.power.energies);
   return setup;
 }
 

@@ -35,6 +35,7 @@ struct GemmLibrary {
   Count fewest_tiles = 0;
   bool warp_level = false;
   bool cluster_reduce = false;
+  bool serial_split = false;
   double edge_cost = 0;
   Cycles group_scan;
   double speed = 1;
@@ -83,6 +84,7 @@ struct FlashLibrary {
   bool transposes_fp8 = false;
   BytesPerCycle transpose_rate{16};
   double combine_loads = 4;
+  double widening = 1.5;
   double speed = 1;
 };
 
@@ -132,6 +134,8 @@ struct Benchmark {
   bool queued = false;
   bool kv_write = false;
   double activity = 1;
+  std::string activity_ops;
+  bool flushes = true;
   bool rotates_operands = false;
   bool narrow_input = false;
   Bytes read_slice;

@@ -33,6 +33,8 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
   fields.add(table + "cluster_reduce", library.cluster_reduce,
              "sums split tiles within a cluster, if the device can");
+  fields.add(table + "serial_split", library.serial_split,
+             "split tiles add to the output in turn, with no second launch");
   fields.add(table + "speed", library.speed, kSpeed, "share of the architecture's product rate");
 }
 
@@ -64,6 +66,8 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
   fields.add(table + "transposes_fp8", library.transposes_fp8, "the loader turns FP8 values round in SMEM");
   fields.add(table + "transpose_rate", library.transpose_rate, {4, 128},
              "at which the loader turns FP8 values round");
+  fields.add(table + "widening", library.widening, {0.5, 8},
+             "instructions for each cached element that is wider in the products than in memory");
   fields.add(table + "combine_loads", library.combine_loads, {1, 16},
              "partial results in flight while they are summed");
   fields.add(table + "planner", library.planner, "a small kernel lays out the tiles first");
@@ -98,6 +102,11 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
   fields.add("benchmark.activity", benchmark.activity, {0.3, 1.3},
              "switching on its data, against random data");
+  fields.add("benchmark.activity_ops", benchmark.activity_ops,
+             "the ops that have such data, if the others' is random");
+  fields.add(
+      "benchmark.flushes", benchmark.flushes,
+      "a cold kernel that is timed alone starts from empty caches, and leaves its last writes in them");
   fields.add("benchmark.call_host", benchmark.call_host, {0, 40e-6},
              "the host's time for each queued call or replay");
   fields.add("benchmark.rotates_operands", benchmark.rotates_operands,

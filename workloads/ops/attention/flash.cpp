@@ -24,8 +24,6 @@ constexpr EnumArray<FlashKind, Family> kFamilies{
 constexpr double kSoftmaxWork = 4.5;
 constexpr double kMaskWork = 3;
 constexpr double kIndexWork = 2;  // a selector's ReLU and weighted sum, in place of the softmax
-// And for each cached element that is wider in the products than in memory.
-constexpr double kWideningWork = 1.5;
 
 bool gathers(const Attention& shape) { return has_form(shape, AttentionPattern::Form::gathered); }
 
@@ -161,7 +159,7 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
     // Only the groups that hold real rows widen their own copy of the tile.
     const double used = std::ceil(
         math_groups(mapping) * std::min(1.0, product(longest_query_, packed_) / as_double(mapping.tile_m)));
-    iteration.vector += Flops{kWideningWork * cached * used / math_groups(mapping)} / kIterationsAVisit;
+    iteration.vector += Flops{library_.widening * cached * used / math_groups(mapping)} / kIterationsAVisit;
   }
 
   Compute& epilogue = kernel.compute[Part::epilogue];
@@ -203,33 +201,40 @@ void FlashKernel::add_keys(Kernel& kernel, const Visits& visited) const {
   const double running = std::min(places, kernel.grid.blocks());
   const double groups =
       std::max(1.0, std::min(readers, running) / std::max(1.0, running / as_double(hardware_.groups())));
-  const Bytes again = (requested - cache.bytes) * std::min(1.0, (1 - 1 / waves) / std::min(readers, places) *
-                                                                    std::min(1.0, readers / places));
-  const Bytes distance =
-      (op_.reads[0].bytes + op_.writes[0].bytes) / waves + cache.bytes / std::min(kv_heads, waves);
+  // Heads that are launched together divide a wave between them.
+  const double together = as_double(visited.raster.cols);
+  const double in_wave = std::clamp(places / together, 1.0, std::max(readers, 1.0));
+  const Bytes again =
+      (requested - cache.bytes) * ((1 - 1 / waves) / in_wave * std::min(1.0, readers * together / places));
+  const Bytes distance = (op_.reads[0].bytes + op_.writes[0].bytes) / waves +
+                         cache.bytes / std::min(std::max(1.0, kv_heads / together), waves);
   kernel.operands.push_back({.tensor = cache.tensor,
                              .tile = requested / kernel.grid.iterations(),
                              .requested = requested,
                              .footprint = cache.bytes,
                              .rereads = {{{again, distance}}},
-                             .groups = groups});
+                             .groups = groups,
+                             .panel = Panel::column,
+                             .multicast = kernel.mapping.cluster,
+                             .slide = shape_.window > 0 ? key * (as_double(kernel.mapping.tile_m) /
+                                                                 product(packed_, kernel.raster.band))
+                                                        : Bytes{}});
 }
 
 // A block reads its query's list, then the keys that it names. Queries choose independently, so the reuse
-// distances are spread evenly up to the size of the sequence's cache; two points stand for that spread.
+// distances are spread evenly up to the size of the sequence's cache.
 void FlashKernel::add_gathered_keys(Kernel& kernel, const Visits& visited) const {
   const Use& cache = op_.reads[1];
   const Bytes key = element_size(shape_.kv_dtype) * as_double(kv_width(shape_));
   const Bytes requested = std::max(key * visited.keys / as_double(kernel.mapping.cluster), cache.bytes);
   const Bytes again =
       key * product(shape_.sequences[0].count, shape_.sequences[0].kv_len, shape_.kv_heads) - cache.bytes;
-  const Bytes half = std::max(again, Bytes{}) / 2;
   const Bytes pool = key * product(shape_.pattern->pool, shape_.kv_heads);
   kernel.operands.push_back({.tensor = cache.tensor,
                              .tile = requested / kernel.grid.iterations(),
                              .requested = requested,
                              .footprint = cache.bytes,
-                             .rereads = {{{half, pool * 0.25}, {half, pool * 0.75}}}});
+                             .rereads = {{{std::max(again, Bytes{}), pool / 2, pool / 2}}}});
   Operand& lists = kernel.stream(op_.reads[2].tensor, Part::prologue, false, op_.reads[2].bytes);
   const double readers = visited.tiles / as_double(shape_.sequences[0].count);
   lists.tile *= readers;
@@ -259,6 +264,7 @@ Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
     Operand& operand = kernel.stream(use.tensor, Part::loop, write, use.bytes * times);
     operand.footprint = use.bytes;
     operand.rereads[0] = {use.bytes * (times - 1), distance};
+    operand.panel = Panel::block;
   };
   revisit(op_.reads[0], false, passes);
   revisit(op_.reads[1], false, 1);
@@ -277,6 +283,7 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
       .mapping = mapping,
       .footprint = footprint(mapping),
       .grid = visited.grid,
+      .raster = shape_.pattern ? Raster{} : visited.raster,
       .useful = useful_flops(op_),
       .buffers = 2 * mapping.stages - (shape_.absorbed ? 1 : 0),  // a key that is also a value is held longer
       .persistent = specialised(),

@@ -30,6 +30,7 @@ class FlashKernel {
     double keys = 0;        // fetched by all blocks together
     double masked = 0;      // visits that the mask cuts through
     double split_rows = 0;  // partial output rows
+    Raster raster;          // its columns are the KV heads, or their parts, that are launched together
   };
 
   // Without values it is a top-k selector's: it sums the heads' scores and writes them out.
@@ -54,6 +55,7 @@ class FlashKernel {
   Count fitting(const Mapping& mapping) const;
   double row_pieces(const Mapping& mapping) const;
   Count keys_walked(const Sequences& sequences, const Mapping& mapping) const;
+  Count heads_together() const;
   Visits visits(const Mapping& mapping) const;
   Visits visits_in_pieces(const Mapping& mapping) const;
   void add_arithmetic(Kernel& kernel, const Visits& visited) const;

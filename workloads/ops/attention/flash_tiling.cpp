@@ -85,6 +85,7 @@ FlashKernel::Visits FlashKernel::visits_in_pieces(const Mapping& mapping) const 
   whole.tile_m = std::exchange(whole.block_m, 0);
   whole.tile_n = std::exchange(whole.block_n, 0);
   Visits visited = visits(whole);
+  visited.raster = {};
   const double pieces = row_pieces(mapping) * as_double(ceil_div(mapping.block_n, mapping.tile_n));
   for (BlockClass& kind : visited.grid.classes) kind.iterations *= pieces;
   visited.masked *= pieces;
@@ -94,11 +95,28 @@ FlashKernel::Visits FlashKernel::visits_in_pieces(const Mapping& mapping) const 
   return visited;
 }
 
+// Of a batch of equal sequences, the KV heads whose tiles are put in order of length together. As in
+// FlashAttention-3, they are as many as L2 holds, here with room left for copies and for the queries and
+// output.
+Count FlashKernel::heads_together() const {
+  constexpr double kShareOfCache = 1.0 / 3;
+  constexpr double kMost = 256;
+  const Count heads = shape_.sequences.front().count * shape_.kv_heads;
+  const double fitting =
+      hardware_.shared_levels().front().capacity * kShareOfCache / op_.reads[1].bytes * as_double(heads);
+  if (fitting >= as_double(heads)) return heads;
+  auto together = static_cast<Count>(std::clamp(fitting, 1.0, kMost));
+  while (heads % together != 0) --together;
+  return together;
+}
+
 FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
   if (mapping.block_m > 0) return visits_in_pieces(mapping);
   Visits visited;
   const Count groups = shape_.heads / packed_;
-  const bool in_grid_order = !library_.longest_first && shape_.sequences.size() == 1;
+  const bool alike = shape_.sequences.size() == 1;
+  const Count sharing = groups / shape_.kv_heads;  // blocks of one query tile that read the same keys
+  const Count together = alike && library_.longest_first ? heads_together() : 1;
   const Sequences deepest = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len);
   const Count longest = shape_.pattern ? keys_walked(deepest, mapping) : visible_keys(shape_, deepest);
   const Count piece =
@@ -107,6 +125,7 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
   for (const Sequences& sequences : shape_.sequences) {
     const Count tiles = ceil_div(query_rows(sequences), mapping.tile_m);
     const Count copies = to_count(product(sequences.count, groups));
+    const Count in_order = alike ? (library_.longest_first ? together * sharing : 1) : copies;
     const Count classes = std::min(tiles, kMostClasses);
     for (Count index = 0; index < classes; ++index) {
       const Count from = tiles == classes ? index : tiles * index / classes;
@@ -144,14 +163,20 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
       if (splits > 1)
         visited.split_rows += product(splits, copies, query_rows(sequences), to - from) / as_double(tiles);
       const double iterations = splits > 1 ? std::ceil(key_tiles / as_double(splits)) : key_tiles;
-      const Count blocks = to_count(product(to - from, splits, in_grid_order ? 1 : copies));
+      const Count blocks = to_count(product(to - from, splits, in_order));
       if (!visited.grid.classes.empty() && visited.grid.classes.back().iterations == iterations) {
         visited.grid.classes.back().blocks += blocks;
       } else {
         visited.grid.classes.push_back({blocks, iterations});
       }
     }
-    if (in_grid_order) visited.grid.repeats = copies;
+    if (!alike) continue;
+    visited.grid.repeats = copies / in_order;
+    const double splits = visited.grid.blocks() / visited.tiles;
+    if (splits == std::floor(splits)) {
+      visited.raster = {copies / sharing / together, product(tiles, sharing), together * to_count(splits),
+                        library_.longest_first ? sharing : 1};
+    }
   }
   if (mapping.stream_k.value_or(false)) {
     // Each core takes an equal run of key tiles, and leaves a partial result wherever that cuts a sequence.
@@ -162,6 +187,7 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
     const double blocks =
         std::max(visited.tiles, std::min(iterations, cores * std::ceil(visited.tiles / cores)));
     visited.grid = {{{to_count(blocks), iterations / blocks}}};
+    visited.raster = {};
     visited.split_rows =
         std::min(2 * cores, blocks) * as_double(std::min(mapping.tile_m, longest_query_ * packed_));
   }

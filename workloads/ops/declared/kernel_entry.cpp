@@ -35,6 +35,15 @@ void file_keys(Io& io, Compute& work) {
   io.may("registers", work.registers, {}, kAmount);
 }
 
+template <class Io>
+void file_keys(Io& io, Raster& raster) {
+  constexpr Bounds kSide{1, kMostBlocks};
+  io.may("slices", raster.slices, 0, {0, kMostBlocks});
+  io.may("rows", raster.rows, 1, kSide);
+  io.may("cols", raster.cols, 1, kSide);
+  io.may("band", raster.band, 1, kSide);
+}
+
 // All but its name, grid, mapping, work and operands.
 template <class Io>
 void file_keys(Io& io, Kernel& kernel, DType dtype) {
@@ -53,6 +62,8 @@ void file_keys(Io& io, Kernel& kernel, DType dtype) {
   io.may("load_delay", kernel.load_delay, {}, kDelay);
   io.may("array_fill", kernel.array_fill, {}, kDelay);
   io.may("stride", kernel.stride, {}, kAmount);
+  io.may("request_share", kernel.request_share, 1, {1e-3, 1});
+  io.may("drift", kernel.drift, 0, kDelay);
   io.may("serial_loads", kernel.serial_loads, 0, kDelay);
   io.may("speed", kernel.speed, 1, {1e-6, 100});
 }
@@ -76,6 +87,9 @@ void file_keys(Io& io, Operand& operand, const Kernel& kernel, Bytes whole, bool
   io.may("first_pass", operand.first_pass, 1, {0, 1 + 1e-9});
   io.may("last_pass", operand.last_pass, 1, {0, 1 + 1e-9});
   io.may("groups", operand.groups, 1, {1e-3, 1e6});
+  io.may("panel", operand.panel, Panel::declared);
+  io.may("multicast", operand.multicast, 1, {1, 16});
+  io.may("slide", operand.slide, {}, kAmount);
 }
 
 Grid read_grid(Entry& entry) {
@@ -119,10 +133,12 @@ Operand read_operand(const OperatorReader& in, Entry entry, const Kernel& kernel
   file_keys(entry, operand, kernel, whole, entry.has("tile"));
   if (const auto rereads = entry.find("rereads")) {
     for (std::size_t index = 0; const Node& node : rereads->items(0, operand.rereads.size())) {
-      const std::vector<Node> pair = node.items(2, 2);
+      const std::vector<Node> pair = node.items(2, 3);
       // Rounding leaves a library's own kernel a little under none.
       pair[0].get(operand.rereads[index].bytes, {-1, kAmount.high});
-      pair[1].get(operand.rereads[index++].distance, kAmount);
+      Reread& reread = operand.rereads[index++];
+      pair[1].get(reread.distance, kAmount);
+      if (pair.size() > 2) pair[2].get(reread.spread, {0, reread.distance.value * kSlack});
     }
   }
   entry.finish();
@@ -142,8 +158,10 @@ Json operand_json(const OperatorWriter& op, Operand operand, const Kernel& kerne
   out.need(operand.write ? "write" : "read", name);
   const bool even = named && operand.tile == operand.requested / kernel.runs(operand.part);
   file_keys(out, operand, kernel, named ? op.tensors[operand.tensor].bytes : Bytes{}, !even);
-  for (const auto& [bytes, distance] : operand.rereads) {
-    if (bytes) out.json["rereads"].push_back(Json::array({Written::of(bytes), Written::of(distance)}));
+  for (const auto& [bytes, distance, spread] : operand.rereads) {
+    if (!bytes) continue;
+    out.json["rereads"].push_back(Json::array({Written::of(bytes), Written::of(distance)}));
+    if (spread) out.json["rereads"].back().push_back(Written::of(spread));
   }
   return std::move(out.json);
 }
@@ -164,7 +182,11 @@ void read_kernel(const OperatorReader& in, Entry& entry, Declaration& declaratio
     inner.finish();
   };
   nested("mapping", kernel.mapping);
+  nested("raster", kernel.raster);
   for (const Part part : all_values<Part>()) nested(std::string(name_of(part)), kernel.compute[part]);
+  if (const Raster& raster = kernel.raster;
+      product(raster.slices, raster.rows, raster.cols) > kernel.grid.blocks() * kSlack)
+    entry.refuse("its raster has more tiles than its grid has blocks");
   entry.may("useful", kernel.useful, issued_products(kernel), kAmount);
   for (const Node& node : entry.at("operands").items(1, kMostUses))
     kernel.operands.push_back(read_operand(in, Entry(node), kernel));
@@ -193,6 +215,7 @@ Json kernel_json(const OperatorWriter& op, Kernel kernel) {
     if (!inner.json.empty()) out.json[key] = std::move(inner.json);
   };
   nested("mapping", kernel.mapping);
+  nested("raster", kernel.raster);
   for (const Part part : all_values<Part>()) nested(std::string(name_of(part)), kernel.compute[part]);
   out.may("useful", kernel.useful, issued_products(kernel));
   for (const Operand& operand : kernel.operands)

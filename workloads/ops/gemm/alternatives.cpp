@@ -17,7 +17,7 @@ Alternative try_out(const Mapping& mapping, const GemmKernel& gemm, Residency re
       tried.occupancy = occupancy_of(kernel, device.hardware);
     }
     const BlockCost cost = cost_block(kernel, planned.traffic, device, device.hardware.clock);
-    tried.time += run_kernel(planned, cost, Detail::folded) + launch_cost(device, LaunchMode::graph);
+    tried.time += run_kernel(planned, cost) + launch_cost(device, LaunchMode::graph);
     for (const Traffic& part : planned.traffic.parts)
       tried.requested += part.reads.front() + part.writes.front();
     record_kernel(kernel, residency);

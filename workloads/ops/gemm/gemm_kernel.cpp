@@ -88,7 +88,7 @@ GemmKernel::TileGrid GemmKernel::cover_with(const Mapping& mapping, const WarpLa
       .input_tile = input_element_ * height * (along_n ? held : 1),
       .weight_tile = weight_element_ * as_double(std::min(mapping.tile_n, shape_.n)) * (along_n ? 1 : held),
       .input_loads = input_loads,
-      .weight_loads = along_n ? tile_rows / products_ : std::max(1.0, tile_rows / products_ / cluster)};
+      .weight_loads = std::max(1.0, padded_rows / products_ / (stacked ? cluster : 1))};
 }
 
 BlockClass GemmKernel::blocks_of(const Mapping& mapping, Count tiles) const {

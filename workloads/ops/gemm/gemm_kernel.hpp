@@ -25,6 +25,11 @@ class GemmKernel {
   // What all its mappings share: one iteration of one block, in which each operand moves once, and at once.
   Kernel ideal() const;
   SplitReduction reduction(Count split) const;
+  // In rows of tiles. 0 if the library has no bands, or the core walks its grid in sequence.
+  Count tallest_band() const {
+    constexpr Count kUnbanded = 1024;
+    return library_.raster < kUnbanded && !hardware_.core.sequential ? library_.raster : 0;
+  }
   Cycles reduction_sync() const { return stack_.rows[RowKind::reduce].sync; }
 
  private:
@@ -64,6 +69,7 @@ class GemmKernel {
   Compute iteration_work(const Mapping& mapping, const WarpLayout& block, double iterations) const;
   Flops conversions(const Mapping& mapping, const WarpLayout& block) const;
   void add_inputs(Kernel& kernel, const TileGrid& tile_grid) const;
+  void add_raster(Kernel& kernel, const TileGrid& tile_grid) const;
   void add_inputs_in_sequence(Kernel& kernel) const;
   void add_output(Kernels& kernels, const TileGrid& tile_grid) const;
   void describe_program(Kernel& kernel) const;

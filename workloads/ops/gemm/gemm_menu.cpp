@@ -257,8 +257,7 @@ Count GemmMenu::choose_raster(const Mapping& mapping, const GemmKernel::TileGrid
     return fetched(down) < fetched(1) ? down : 1;
   }
   // Of the cores that share a cache, a square wave touches the least. Some libraries never band their grid.
-  constexpr Count kUnbanded = 1024;
-  if (library_.raster < kUnbanded) {
+  if (gemm_.tallest_band() > 0) {
     const double wave = cores / as_double(hardware_.groups());
     return std::min(library_.raster, to_count(std::sqrt(wave * product(resident, mapping.tile_n) /
                                                         as_double(mapping.tile_m))));

@@ -22,8 +22,23 @@ std::pair<double, double> span_of(double blocks, double band, double tile_rows, 
 SplitReduction GemmKernel::reduction(Count split) const {
   constexpr Count kLargestCluster = 8;
   const bool in_cluster = library_.cluster_reduce && hardware_.core.multicast && split <= kLargestCluster;
-  if (split == 1 || in_cluster) return {.serial_loads = as_double(split - 1)};
+  if (split == 1 || in_cluster || library_.serial_split) return {.serial_loads = as_double(split - 1)};
   return {.partials = kAccumulator * rows_ * product(shape_.n, split)};
+}
+
+// A block that covers its part tile by tile passes over its panels several times, as its rereads say.
+void GemmKernel::add_raster(Kernel& kernel, const TileGrid& tile_grid) const {
+  const Mapping& mapping = kernel.mapping;
+  // Blocks end when memory has served them, so the next wave starts unevenly. This is set against `steps`.
+  kernel.drift = 2;
+  if (mapping.block_m > 0) return;
+  const Count cols = round_up(to_count(tile_grid.tile_cols), tile_grid.along_n ? mapping.cluster : 1);
+  const double rows = as_double(tile_grid.tiles) / as_double(cols);
+  const Count slices = std::max<Count>(1, std::min<Count>(std::llround(products_), tile_grid.tiles / cols));
+  kernel.raster = {slices * mapping.split, std::max(1.0, rows / as_double(slices)), cols, mapping.raster};
+  kernel.operands[0].panel = Panel::row;
+  kernel.operands[1].panel = Panel::column;
+  kernel.operands[tile_grid.along_n ? 0 : 1].multicast = mapping.cluster;
 }
 
 // Blocks are launched band by band, and down each column of a band. Those that run together share their
@@ -75,6 +90,7 @@ void GemmKernel::add_inputs(Kernel& kernel, const TileGrid& tile_grid) const {
        .rereads = {{{weights * across_bands, band_bytes}, {weights * across_waves, wave_bytes}}},
        .first_pass = weight_pass,
        .last_pass = weight_pass});
+  add_raster(kernel, tile_grid);
   if (kernel.stride < hardware_.core.request) {
     // Most rows start inside a request, so an iteration's piece of them touches one more.
     const double straddling = 1 + (hardware_.core.request - kernel.stride) / (input_element_ * depth);
@@ -134,6 +150,13 @@ void GemmKernel::add_output(Kernels& kernels, const TileGrid& tile_grid) const {
   Operand& stored = kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
   stored.first_pass = stored.last_pass =
       1 - std::min(1.0, as_double(hardware_.cores) / blocks) * (1 - output.bytes / kernel.touched());
+  if (mapping.split == 1 || !library_.serial_split) return;
+  // Each part but the first reads the sums so far, and each writes them.
+  stored.tile *= as_double(mapping.split);
+  stored.requested *= as_double(mapping.split);
+  Operand& summed =
+      kernel.stream(output.tensor, Part::epilogue, false, output.bytes * as_double(mapping.split - 1));
+  summed.footprint = {};
 }
 
 }  // namespace tilesim

@@ -4,6 +4,27 @@
 #include "workloads/ops/gemm/ranking.hpp"
 
 namespace tilesim {
+namespace {
+
+// A square wave touches the least, and is the menu's choice. Where its data is fetched again all the same, a
+// cache may be able to keep a band of another height.
+Mapping with_best_raster(Mapping mapping, const GemmKernel& gemm, const Residency& residency,
+                         const Device& device) {
+  constexpr double kGain = 0.999;
+  const Kernels kernels = gemm.declare(mapping);
+  const Kernel& kernel = kernels.front();
+  const KernelTraffic traffic = trace_traffic(kernel, residency, slots_of(kernel, device.hardware).all());
+  if (traffic.parts[Part::loop].reads[device.hardware.caches()] < kernel.touched() * 1.1) return mapping;
+  Seconds least = estimate_launches(kernels, residency, device) * kGain;
+  Mapping other = mapping;
+  for (other.raster = gemm.tallest_band(); other.raster > 0; other.raster /= 2) {
+    const Seconds time = estimate_launches(gemm.declare(other), residency, device, least);
+    if (time < least) std::tie(least, mapping) = std::pair(time, other);
+  }
+  return mapping;
+}
+
+}  // namespace
 
 // The closest rivals are always timed; the others only if the engine has found the leaders slower than
 // thought.
@@ -26,7 +47,9 @@ Mapping choose_mapping(const GemmKernel& gemm, const Mapping& pins, const Reside
     if (!rival) break;
     best = std::ranges::min(best, timed(rival->mapping), {}, &Timed::time);
   }
-  return best.mapping;
+  return pins.raster > 0 || gemm.tallest_band() == 0
+             ? best.mapping
+             : with_best_raster(best.mapping, gemm, residency, device);
 }
 
 }  // namespace tilesim

@@ -14,7 +14,7 @@ TimeFloor::TimeFloor(const Kernel& ideal, const GemmKernel& gemm, const Residenc
       rates_(ideal, device, hardware_.clock),
       memory_(hardware_.caches()) {
   const Hertz clock = hardware_.clock;
-  const KernelTraffic traffic = trace_traffic(ideal, residency);
+  const KernelTraffic traffic = trace_traffic(ideal, residency, 1);
   const Traffic& loop = traffic.parts[Part::loop];
   ideal_ = cost_unqueued(ideal, traffic, {1, 1}, device, clock);
   requested_ = loop.reads.front();

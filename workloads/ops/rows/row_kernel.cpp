@@ -127,6 +127,9 @@ Kernel declare_rows(const RowOp& op, const Uses& reads, const Uses& writes, cons
     layout.iterations *= std::max(1.0, reads.front().bytes / writes.front().bytes);
   kernel.grid.classes = {{layout.blocks, layout.iterations}};
   if (!library.flat && !sequential) kernel.stride = stride_of(op.cols, op.dtype);
+  // A warp's request fills a cache line once each of its lanes asks for a word.
+  constexpr double kWord = 4;
+  if (!sequential) kernel.request_share = std::min(1.0, as_double(library.load_bytes) / kWord);
   if (layout.reduces_across_warps) kernel.block_sync = library.sync;
 
   for (const Use& use : reads) kernel.stream(use.tensor, Part::loop, false, use.bytes);
@@ -136,6 +139,7 @@ Kernel declare_rows(const RowOp& op, const Uses& reads, const Uses& writes, cons
     input.rereads[0] = {input.footprint * (layout.passes - 1), kernel.touched() * resident};
     input.tile *= layout.passes;
     input.requested *= layout.passes;
+    if (layout.passes > 1 && op.kind != RowKind::read) input.panel = Panel::block;
   }
 
   const double per_iteration = product(op.rows, op.cols) * layout.padding / kernel.grid.iterations();

@@ -1,0 +1,140 @@
+#include "hw_models/kernel/sharing.hpp"
+
+#include <numbers>
+#include <queue>
+
+#include "hw_models/kernel/tile_walk.hpp"
+
+namespace tilesim {
+namespace {
+
+// Blocks that are in step ask for a tile within this share of their pipeline's depth, on average. It is set
+// against `steps`.
+constexpr double kSkew = 0.2;
+
+// One block's walk along a panel, with time counted in iterations.
+struct Reader {
+  Count panel;
+  Count first_piece;
+  double start;
+  double iterations;
+};
+
+// Those of the first whole slices, which stand for the rest.
+std::vector<Reader> first_readers(const Kernel& kernel, TileWalk& walk, double running) {
+  constexpr double kWaves = 8;
+  constexpr double kMostFollowed = 1 << 16;
+  constexpr double kBlockOverhead = 3;  // in iterations
+  const double slice = kernel.grid.blocks() / as_double(kernel.raster.slices);
+  const auto blocks = static_cast<std::size_t>(
+      std::min({kernel.grid.blocks(), std::ceil(kWaves * running / slice) * slice, kMostFollowed}));
+  std::priority_queue<double, std::vector<double>, std::greater<>> free(
+      {}, std::vector<double>(std::min(blocks, static_cast<std::size_t>(running))));
+  std::vector<Reader> readers;
+  readers.reserve(blocks);
+  while (readers.size() < blocks) {
+    for (const BlockClass& kind : kernel.grid.classes) {
+      for (Count i = 0; i < kind.blocks && readers.size() < blocks; ++i) {
+        const Count tile = walk.next(cell_of(kernel, std::ssize(readers)), 0);
+        readers.push_back({tile / walk.pieces(), tile % walk.pieces(), free.top(), kind.iterations});
+        free.pop();
+        free.push(readers.back().start + kind.iterations + kBlockOverhead);
+      }
+    }
+  }
+  return readers;
+}
+
+// The times between visits to a few tiles that are spread over the panels and along them.
+struct Gaps {
+  std::vector<double> apart;  // the shortest first
+  double in_step = 0;
+  double tiles = 0;
+
+  Gaps(const std::vector<Reader>& readers, Count pieces) {
+    constexpr int kTiles = 8;
+    std::vector<double> visits;
+    for (int sample = 0; sample < kTiles; ++sample) {
+      const double lot = std::fmod(0.5 + sample * std::numbers::phi, 1);
+      const Count panel = readers[static_cast<std::size_t>(lot * as_double(readers.size()))].panel;
+      const Count piece = pieces * (2 * sample + 1) / (2 * Count{kTiles});
+      visits.clear();
+      for (const Reader& reader : readers) {
+        if (reader.panel != panel) continue;
+        const double iteration = as_double((piece - reader.first_piece + pieces) % pieces);
+        if (iteration < reader.iterations) visits.push_back(reader.start + iteration);
+      }
+      std::ranges::sort(visits);
+      tiles += visits.empty() ? 0 : 1;
+      for (std::size_t i = 1; i < visits.size(); ++i)
+        visits[i] == visits[i - 1] ? void(++in_step) : apart.push_back(visits[i] - visits[i - 1]);
+    }
+    std::ranges::sort(apart);
+  }
+};
+
+}  // namespace
+
+// Requests come at random, so their distances are exponential, up to about the pipeline's whole depth.
+Reach Wave::within(Bytes mean_distance) const {
+  constexpr double kFurthest = 6;
+  const double beyond = std::exp(-kFurthest);
+  Reach shares{1};
+  for (std::size_t level = 0; level < caches.caches(); ++level) {
+    const auto [start, end] = caches.fade(level, shared, group_copies);
+    const double room = (start + end) / 2 / mean_distance;
+    shares[level + 1] =
+        room < kFurthest ? std::min(shares[level], (std::exp(-room) - beyond) / (1 - beyond)) : 0;
+  }
+  return shares;
+}
+
+Reach Wave::in_step() const {
+  Bytes fetched;
+  for (const Operand& operand : kernel.operands)
+    fetched += operand.part == Part::loop ? operand.fetched() : Bytes{};
+  const double blocks = kernel.grid.blocks();
+  const double iterations = kernel.grid.iterations() / blocks;
+  const double first_wave = std::min(1.0, running / blocks);
+  const double apart =
+      kSkew * std::min(iterations, as_double(kernel.buffers)) + kernel.drift * (1 - first_wave);
+  return within(fetched * (first_wave * std::min(1.0, apart / iterations)));
+}
+
+bool Wave::drifts_apart(const Operand& operand) const {
+  if (kernel.raster.slices == 0 || operand.panel != Panel::column || operand.part != Part::loop) return false;
+  const Bytes furthest = operand.rereads[0].distance;
+  return (kernel.grid.classes.size() > 1 || operand.slide) && operand.requested > operand.footprint * 1.01 &&
+         caches.reach(furthest, furthest, shared, group_copies)[1] > 0;
+}
+
+// The bytes touched in a span of time follow from the times between reuses: a request adds to them unless its
+// tile was used within the span (Denning's working set).
+Reach Wave::out_of_step(const Operand& operand) const {
+  TileWalk walk(kernel, operand);
+  const Gaps gaps(first_readers(kernel, walk, running), walk.pieces());
+  const double leaders = gaps.tiles + as_double(gaps.apart.size());
+  const double repeats = gaps.in_step + as_double(gaps.apart.size());
+  if (repeats == 0) return {1};
+  // Each is for one iteration of the whole wave.
+  const Bytes requested =
+      operand.requested * (std::min(running, kernel.grid.blocks()) / kernel.grid.iterations());
+  const Bytes streamed = requested * ((kernel.touched() - operand.footprint) / operand.requested);
+  const Bytes each = requested / (leaders + gaps.in_step);
+
+  Reach misses = within(each * (leaders * kSkew * as_double(kernel.buffers)));
+  for (double& share : misses) share *= gaps.in_step / repeats;
+  double shorter = 0;  // the sum of the gaps so far
+  double longer = leaders;
+  for (const double gap : gaps.apart) {
+    const Bytes distance = each * (shorter + gap * longer) + streamed * gap;
+    // Blocks do not keep exactly this pace, and one that follows another's fetches gains on it.
+    const Reach reach = caches.reach(distance / 2, distance * 1.1, shared, group_copies);
+    for (std::size_t level = 0; level < misses.size(); ++level) misses[level] += reach[level] / repeats;
+    shorter += gap;
+    longer -= 1;
+  }
+  return misses;
+}
+
+}  // namespace tilesim
