@@ -83,6 +83,10 @@ class ChipFit {
     solve("gemm.matrix_share", [&] { return 1 - at_measured_clock(gemm) / gemm.time; });
     fit_clock("l2.energy", reads.first(1));
     fit_clock("hbm.energy", reads.last(1));
+    fit_clock("l2.energy", reads);
+    // What the GEMM asks of the other SRAMs must not move the reads.
+    note_given_energy(device_.hardware, "l2.energy", parameters_.find("l2.energy")->print());
+    moved_.insert("l2.energy");
     fit_clock("power.matrix_energy", {&gemm, 1});
     fit_clock("power.sram_energy", {&gemm, 1});
 

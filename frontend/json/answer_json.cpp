@@ -218,7 +218,8 @@ Json answer_json(const Answer& answer, bool explained) {
   add_headlines({"fits", "max_batch", "max_context"});
   json["basis"] = {{"footing", name_of(answer.basis.footing)},
                    {"expected_error_pct", std::round(10 * answer.basis.expected_error_pct) / 10},
-                   {"account", answer.basis.account}};
+                   {"account", answer.basis.account},
+                   {"unmeasured", answer.basis.unmeasured}};
   json["warnings"] = answer.warnings;
   for (const OpResult& op : result.ops) {
     Json entry = op_json(op, hardware);

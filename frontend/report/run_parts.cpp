@@ -22,9 +22,12 @@ std::vector<Bar::Part> wait_parts(const Node& timed, Palette& palette) {
 
 Markup basis_of(const Node& run) {
   const Node basis = run["basis"];
-  if (basis["expected_error_pct"].number() == 0) return basis["account"].text();
-  return basis["account"].text() + "; expect kernels to be off by about " +
-         shown(basis["expected_error_pct"], as_percent);
+  Markup text = basis["account"].text() + "; expect kernels to be off by about " +
+                shown(basis["expected_error_pct"], as_percent);
+  std::vector<std::string> untried;
+  for (const Node& item : basis["unmeasured"].items()) untried.push_back(item.text());
+  if (!untried.empty()) text += ". No measurement backs " + join(untried, "; ");
+  return text;
 }
 
 Markup inputs_of(const Node& run) {

@@ -133,9 +133,10 @@ std::string answer_text(const Answer& answer) {
   add_time(summary, answer);
   summary.add({"Energy", energy_text(answer)});
   add_memory_rows(summary, answer);
-  if (is_collective(answer.run.op)) return out + summary.text();
   summary.add({"Basis", fmt::format("{}; expect kernels to be off by about {:.0f}%", answer.basis.account,
                                     answer.basis.expected_error_pct)});
+  if (!answer.basis.unmeasured.empty())
+    summary.add({"Untried", "no measurement backs " + join(answer.basis.unmeasured, "; ")});
   return out + summary.text();
 }
 

@@ -128,6 +128,23 @@ std::string levels_text(const Answer& answer) {
   return "\nWhat flowed through each level.\n\n" + table.text();
 }
 
+// Kernels that matter, that memory does not bound, and whose tiles hang far over the edge of their problem.
+std::string cliffs_text(const Result& result, const Hardware& hardware) {
+  constexpr double kMuchPadding = 0.2;
+  constexpr double kMuchTime = 0.05;
+  std::string out;
+  for_each_kernel(result, [&](const std::string& label, const KernelResult& kernel) {
+    const Metrics& metrics = kernel.metrics;
+    if (!is_gemm(kernel.family) || metrics.waste() < kMuchPadding ||
+        metrics.time < result.total.time * kMuchTime || metrics.level_waits[hardware.main_level()] ||
+        metrics.waits[Wait::launch] > metrics.time / 2)
+      return;
+    out += fmt::format("{} is past a cliff: {:.0f}% of its products are padding for its tiles of {}.\n",
+                       label, 100 * metrics.waste(), describe(kernel.mapping));
+  });
+  return out;
+}
+
 }  // namespace
 
 std::string explanation_text(const Answer& answer) {
@@ -136,7 +153,7 @@ std::string explanation_text(const Answer& answer) {
   std::string out = fmt::format("\n{}\n\n", verdict_of(answer));
   out += waits_text(result, hardware);
   if (is_collective(answer.run.op)) return out;
-  out += kernels_text(result, hardware);
+  out += kernels_text(result, hardware) + cliffs_text(result, hardware);
   out += alternatives_text(result, hardware);
   return out + levels_text(answer);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -115,6 +116,7 @@ struct MatrixUnit {
   Count n = 0;
   Count k = 0;  // for 16-bit operands
   bool reads_smem = false;
+  double warp_share = 1;
   Bytes tensor_memory;
   bool paired = false;
   bool systolic = false;
@@ -143,8 +145,9 @@ struct Hardware {
   std::vector<std::string> given_energies;  // keys that a user gave, which no profile moves
   AreaModel area;
   bool sram_scaling = true;
-  Settings measured;                 // keys of its profile, with the values that microbenchmarks found
-  std::vector<std::string> changes;  // keys that differ from the preset that this started as
+  Settings measured;  // keys of its profile, with the values that microbenchmarks found
+  std::shared_ptr<const Hardware> as_loaded;  // before any --set; null if there was none
+  std::vector<std::string> changes;           // keys that differ from the preset that this started as
 
   bool has_level(std::string_view level) const {
     return std::ranges::count(levels, level, &MemoryLevel::name) > 0;

@@ -90,6 +90,8 @@ void add_matrix(Fields& fields, MatrixUnit& matrix) {
   fields.add("matrix.n", matrix.n, {1, 1024}, "its columns come in multiples");
   fields.add("matrix.k", matrix.k, {2, 1024}, "its depth, for 16-bit operands");
   fields.add("matrix.reads_smem", matrix.reads_smem, "takes operands from SMEM, asynchronously");
+  fields.add("matrix.warp_share", matrix.warp_share, {0.01, 1},
+             "of its rate that the older, warp-level instructions reach");
   fields.add("matrix.tensor_memory", matrix.tensor_memory, {0, 1e12},
              "holds accumulators in place of registers");
   fields.add("matrix.paired", matrix.paired, "two cores can run one instruction on shared operands");

@@ -258,7 +258,9 @@ Hardware load_hardware(std::string_view preset_or_path) {
 
 void change_hardware(Hardware& hardware, const Settings& settings) {
   if (settings.empty()) return;
-  const Hardware before = hardware;
+  const auto kept = std::make_shared<const Hardware>(hardware);
+  const Hardware& before = *kept;
+  if (!hardware.as_loaded) hardware.as_loaded = kept;
   at_place("--set", [&] {
     const Fields fields = fields_of(hardware);
     for (const auto& [key, text] : settings) {

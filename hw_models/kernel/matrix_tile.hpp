@@ -20,6 +20,10 @@ IssuedTile issue_tile(const Hardware& hardware, DType type, Count rows, Count co
 
 // The device as a kernel sees it that uses only the instructions of one warp, and none of the later units.
 Hardware at_warp_level(Hardware hardware);
+// Of the matrix rate, with the instructions that this description of the core has.
+inline double instruction_share(const Hardware& hardware, DType type) {
+  return hardware.on_matrix_unit(type) && !hardware.matrix.reads_smem ? hardware.matrix.warp_share : 1;
+}
 
 // The depth of one instruction.
 Count instruction_depth(const Hardware& hardware, DType type);

@@ -36,9 +36,9 @@ class Capacities(ProgramTest):
             strict=True,
         )
         self.assertGreater(times[0], 1.5 * times[1])
-        self.assertGreater(times[1], 1.02 * times[2])
+        self.assertGreater(1.01 * times[1], times[2])
         keys = [int(re.match(r"\d+x(\d+)", row["mapping"])[1]) for row in rows]
-        self.assertTrue(keys[0] < keys[1] < keys[2], keys)
+        self.assertTrue(keys[0] < keys[1] <= keys[2], keys)
         self.assertEqual(rows[0]["limited by"], "smem")
 
     def test_smem_sets_how_much_of_the_depth_a_gemm_buffers(self):

@@ -46,7 +46,8 @@ class Energies(ProgramTest):
     def test_energy_is_the_sum_of_what_is_shown(self):
         device = "h100 --set power.limit=10kW --set matrix.energy=1pJ/FLOP"
         result = self.json(f"kernel gemm m=4096 n=4096 k=4096 --hw {device}")
-        arithmetic = 1e-12 * result["flops"] + self.figure(device, "vector.energy") * result["vector_flops"]
+        products = result["flops"] + (result["issued_flops"] - result["flops"]) / 4
+        arithmetic = 1e-12 * products + self.figure(device, "vector.energy") * result["vector_flops"]
         idle = sum(self.idle(device).values()) * result["time_us"] / 1e6
         self.assert_close(
             result["energy_j"], arithmetic + sum(result["level_energy_j"].values()) + idle, 1e-6

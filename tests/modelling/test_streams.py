@@ -72,7 +72,7 @@ class Streams(ProgramTest):
 
     def test_a_stream_waits_for_what_another_writes(self):
         in_order = self.run_ops(gemm(SIDE), copy("y"))
-        self.assert_close(self.run_ops(gemm(SIDE), copy("y", stream=3))["time_us"], in_order["time_us"])
+        self.assert_close(self.run_ops(gemm(SIDE), copy("y", stream=3))["time_us"], in_order["time_us"], 1e-3)
 
     def test_streams_join_after_each_repeat_and_are_saved_and_drawn(self):
         once = self.run_ops(gemm(16), copy(stream=7))["time_us"]

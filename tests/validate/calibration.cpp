@@ -71,7 +71,7 @@ TEST_CASE("calibration recovers known parameters, and lists wild rows without fo
 TEST_CASE("calibration finds from energy and traffic what times cannot show") {
   const Scratch folder;
   const std::string truth = folder.write(
-      "truth.toml", "format_version = 1\nbase = \"sm80\"\npower.dram_energy = 0.6\ncache.usable = 0.5");
+      "truth.toml", "format_version = 1\nbase = \"sm80\"\npower.sram_energy = 0.6\ncache.usable = 0.5");
   const std::string header = "hardware,stack,launch,clock_mhz,op,m,n,k,rows,cols";
   const std::vector<std::string> shapes = gemm_rows({1, 16, 128, 1024, 2048, 4096}, {1024, 2048, 4096, 8192});
   const auto row_of = [&](std::size_t row) { return "\na100,serving,kernel,700," + shapes[row]; };
@@ -88,7 +88,7 @@ TEST_CASE("calibration finds from energy and traffic what times cannot show") {
   REQUIRE(found.suites.size() == 3);
   for (const SuiteFit& fit : found.suites) CHECK(fit.fitted.mean < 3);
   const Profile fitted = load_profile(folder.write(found.files.at(0).name, found.files.at(0).text));
-  CHECK(fitted.power.energies.dram == within(12, 0.6));
+  CHECK(fitted.power.energies.sram == within(12, 0.6));
   CHECK(fitted.cache_usable == within(20, 0.5));
   // It was measured, and the profile holds it.
   CHECK(fitted.power.voltage_slope == load_profile("sm80").power.voltage_slope);

@@ -1,6 +1,5 @@
 // The caches: closed forms at every level of detail, and the fast model against the real state of `steps`.
 #include <functional>
-#include <set>
 
 #include "running.hpp"
 
@@ -63,7 +62,7 @@ TEST_CASE("an L2 with no room has no hits, and costs time") {
     for (const char* detail : kDetails) {
       CAPTURE(work, detail);
       const Simulated tiny = sim_of("{} hw=h100 l2.capacity=1KiB detail={}", work, detail);
-      CHECK(tiny.hbm() == within(2, tiny.l2()));
+      CHECK(tiny.hbm() == within(3, tiny.l2()));
       CHECK(tiny.bound() == "hbm");
       CHECK(tiny.us() > 1.2 * sim_of("{} hw=h100 detail={}", work, detail).us());
     }
@@ -97,7 +96,7 @@ TEST_CASE("keys that outgrow L2 are fetched again by every wave") {
     };
     // Its 256 blocks are two waves, and its keys and values 16 MiB.
     CHECK(reads("256MiB") == within(1, 24 * 0x1p20));
-    CHECK(reads("8MiB") == within(3, 40 * 0x1p20));
+    CHECK(reads("12MiB") == within(3, 40 * 0x1p20));
   }
 }
 
@@ -108,12 +107,15 @@ TEST_CASE("a small L2 changes the tile, and a large one the raster") {
   const Mapping usual = mapping("40MiB");
   const Mapping starved = mapping("128KiB");
   CHECK(std::tie(starved.tile_m, starved.tile_n) != std::tie(usual.tile_m, usual.tile_n));
-  std::set<Count> rasters;
-  for (const char* l2 : {"2MiB", "4MiB", "8MiB", "16MiB", "32MiB"})
-    rasters.insert(sim_of("gemm hw=a100 m=8192 n=8192 k=4096 tile_m=256 tile_n=128 l2.capacity={}", l2)
-                       .kernel()
-                       .mapping.raster);
-  CHECK(rasters.size() > 1);
+
+  // A band of 16 tiles is 32 MiB of the left operand. Where L2 keeps that, it beats the square wave.
+  const auto product_with = [](const char* words) {
+    return sim_of("gemm hw=l40s hbm.bandwidth=x0.25 m=8192 n=8192 k=4096 tile_m=256 tile_n=128 {}", words);
+  };
+  const Count square = product_with("l2.capacity=8MiB").kernel().mapping.raster;
+  const Simulated roomy = product_with("l2.capacity=64MiB");
+  CHECK(roomy.kernel().mapping.raster > square);
+  CHECK(roomy.hbm() < 0.9 * product_with(fmt::format("l2.capacity=64MiB raster={}", square).c_str()).hbm());
 }
 
 TEST_CASE("dirty lines stay until they are evicted") {

@@ -55,10 +55,11 @@ void speed_up_surroundings(Setup& setup) {
   CollectiveLibrary& library = stack.collectives;
   LinkProfile& link = setup.device.profile.link;
   System& system = setup.device.system;
-  for (Seconds* time : {&stack.host, &stack.gemm_host, &stack.step_host, &stack.serving.sequence_host,
-                        &benchmark.gemm_gap, &benchmark.replay, &benchmark.call_host, &benchmark.synchronise,
-                        &library.in_switch_base, &library.own_latency, &link.kernel_latency, &link.ll128_step,
-                        &link.flag_pass, &link.switch_latency, &system.node.latency, &system.network.latency})
+  for (Seconds* time :
+       {&stack.host, &stack.gemm_host, &stack.step_host, &stack.serving.sequence_host, &benchmark.gemm_gap,
+        &benchmark.replay, &benchmark.call_host, &benchmark.synchronise, &library.in_switch_base,
+        &library.own_latency, &library.own_second_pass, &link.kernel_latency, &link.ll128_step,
+        &link.flag_pass, &link.switch_latency, &system.node.latency, &system.network.latency})
     *time *= 0.5;
   for (FabricProfile* fabric : {&link.direct, &link.pcie}) {
     for (Seconds* time : {&fabric->ll_step, &fabric->simple_step, &fabric->send_latency}) *time *= 0.5;

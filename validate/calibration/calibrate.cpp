@@ -296,7 +296,8 @@ class Calibrator {
     // Once a stack has costs of its own, it no longer borrows its base's, so a partial fit writes those too.
     Device unmeasured = tuned_.device;
     unmeasured.profile.lineage.clear();
-    Stack unfitted = load_stack(seen_.stacks[index].stack, unmeasured);
+    Stack unfitted =
+        load_stack(seen_.stacks[index].stack, unmeasured, partial() ? seen_.stacks[index].stack_version : "");
     const Fields presets = fields_of(unfitted);
     // What an older release or --set changed is part of what was fitted.
     const RunSpec& choice = seen_.stacks[index];

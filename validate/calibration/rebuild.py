@@ -29,6 +29,7 @@ ROUNDS = {
     "links": Round("link.", folds=5),
     "eager": Round("stack:"),
     "engines": Round(ENGINE),
+    "libraries": Round("stack:block_gemm.,stack:collectives."),
 }
 # The A100's collectives are of two NCCL releases. Fewer rows of the newer give the older more weight.
 SAMPLES = {("links", "a100-sxm-80gb"): 56}

@@ -25,8 +25,11 @@ class BenchmarkHarness : public Harness {
                        .repeats = gemm ? benchmark.gemm_repeats : benchmark.repeats,
                        .activity = has_own_data(graph, benchmark) ? benchmark.activity : 1};
     if (mode == LaunchMode::eager) around.closing = benchmark.synchronise;
-    if (mode == LaunchMode::graph) around.closing = gemm ? benchmark.gemm_gap : benchmark.replay;
-    if (around.steady) around.calling = benchmark.call_host / (gemm ? benchmark.gemms_per_call : 1);
+    const double collectives =
+        graph.segments.back().ops.back().type().communicates ? benchmark.collectives_per_call : 1;
+    if (mode == LaunchMode::graph)
+      around.closing = gemm ? benchmark.gemm_gap : benchmark.replay / collectives;
+    if (around.steady) around.calling = benchmark.call_host / (gemm ? benchmark.gemms_per_call : collectives);
     return around;
   }
 

@@ -25,7 +25,7 @@ Bytes touched_elsewhere(const OpGraph& graph, const Segment& here) {
 HostContext Harness::host_context(const OpGraph& graph, const Stack& stack, LaunchMode mode) const {
   // A layer alone stands for one among many.
   HostContext around{.steady = graph.segments.size() == 1};
-  if (mode != LaunchMode::kernel && graph.sampled > 0)
+  if (mode != LaunchMode::kernel && graph.sampled > 0 && stack.host_in_series)
     around.closing = stack.step_host + stack.serving.sequence_host * product(graph.sampled, graph.copies);
   return around;
 }

@@ -7,32 +7,6 @@
 #include "workloads/stack/release.hpp"
 
 namespace tilesim {
-namespace {
-
-// No measurement backs a declared kernel or a new operator, only the family that it named.
-void note_unmeasured(Basis& basis, const Result& result, bool declared) {
-  constexpr std::size_t kMostNamed = 3;
-  EnumArray<Family, std::vector<std::string>> heirs{};
-  for (const OpResult& op : result.ops) {
-    if (op.provenance != (declared ? Provenance::declared : Provenance::unmeasured)) continue;
-    if (basis.footing == Footing::fitted) basis.footing = Footing::inherited;
-    for (const KernelResult& kernel : op.kernels) {
-      if (std::ranges::count(heirs[kernel.family], op.name) == 0) heirs[kernel.family].push_back(op.name);
-    }
-  }
-  for (const Family family : all_values<Family>()) {
-    std::vector<std::string>& ops = heirs[family];
-    if (ops.empty()) continue;
-    const std::size_t count = ops.size();
-    ops.resize(std::min(count, kMostNamed));
-    basis.account += fmt::format("; {} {}{} inherit{} those of the {} family",
-                                 declared ? "declared" : "unmeasured", join(ops, ", "),
-                                 count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : "",
-                                 count == 1 ? "s" : "", name_of(family));
-  }
-}
-
-}  // namespace
 
 Answer prepare(const RunSpec& spec, const Sources& sources) {
   Answer answer;
@@ -64,12 +38,7 @@ void complete(Answer& answer, Workload& workload, bool hold_mappings, Progress p
   answer.run = workload.run();
   answer.outcome = workload.simulate(device, stack, hold_mappings, progress);
   answer.capacity = workload.capacity(device.hardware, stack);
-  answer.basis = basis_of(answer.outcome.result, device);
-  for (const bool declared : {true, false}) note_unmeasured(answer.basis, answer.outcome.result, declared);
-  if (answer.run.has_pattern) {
-    if (answer.basis.footing == Footing::fitted) answer.basis.footing = Footing::inherited;
-    answer.basis.account += "; the attention pattern takes those of flash attention";
-  }
+  answer.basis = basis_of(answer.outcome.result, answer.run, answer.setup);
   answer.warnings.insert(answer.warnings.end(), workload.warnings().begin(), workload.warnings().end());
   answer.refusal = workload.refusal();
   if (const auto warning = release_warning(stack, answer.run.spec.stack_version))

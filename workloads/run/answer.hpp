@@ -1,6 +1,7 @@
 // All that one simulation has to say.
 #pragma once
 
+#include "workloads/run/basis.hpp"
 #include "workloads/run/run_spec.hpp"
 #include "workloads/run/workload.hpp"
 

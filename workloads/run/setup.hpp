@@ -27,16 +27,4 @@ inline Settings model_settings(const Settings& settings) { return settings_of(Su
 // Every key of --set but the model's.
 Fields fields_of(Setup& setup);
 
-// What a result rests on.
-enum class Footing { fitted, inherited, changed, unfitted };
-constexpr auto names_of(Footing /*unused*/) { return names("fitted", "inherited", "changed", "unfitted"); }
-
-struct Basis {
-  Footing footing = Footing::unfitted;
-  double expected_error_pct = 0;  // the mean to expect of a kernel's time
-  std::string account;            // the same in a sentence
-};
-
-Basis basis_of(const Result& result, const Device& device);
-
 }  // namespace tilesim

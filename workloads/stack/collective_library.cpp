@@ -60,6 +60,8 @@ void add_fields(Fields& fields, CollectiveLibrary& library) {
              "size times devices from which two-shot serves, on more than a pair");
   fields.add("collectives.own_latency", library.own_latency, {0.2e-6, 50e-6},
              "of those kernels, besides their barriers and reads");
+  fields.add("collectives.own_second_pass", library.own_second_pass, {0, 50e-6},
+             "for two-shot to publish its sums and meet its peers again");
   fields.add("collectives.own_share", library.own_share, {0.2, 1},
              "of the sustained bandwidth that they reach");
   add_tuning(fields, library);

@@ -42,6 +42,7 @@ struct CollectiveLibrary {
   Bytes own_limit{8 << 20};
   Bytes one_shot_limit{2 << 20};
   Seconds own_latency{2e-6};
+  Seconds own_second_pass;
   double own_share = 0.85;
 };
 

@@ -37,7 +37,10 @@ struct GemmLibrary {
   bool cluster_reduce = false;
   bool serial_split = false;
   double edge_cost = 0;
+  Count alignment = 0;
+  Cycles setup;
   Cycles group_scan;
+  double grouped_speed = 1;
   double speed = 1;
 };
 
@@ -130,6 +133,7 @@ struct Benchmark {
   double repeats = 20;
   double gemm_repeats = 40;
   double gemms_per_call = 1;
+  double collectives_per_call = 1;
   Seconds gemm_gap;
   bool queued = false;
   bool kv_write = false;
@@ -156,6 +160,8 @@ struct Stack {
   Seconds gemm_host;
   Seconds step_host;
   Fusion fusion;
+  bool host_in_series = true;
+  bool free_of_rules = false;
   bool spells_out = false;
   Bytes window{0x1p21};
   EnumArray<GemmKind, GemmLibrary> gemms{};

@@ -33,6 +33,11 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
   fields.add(table + "cluster_reduce", library.cluster_reduce,
              "sums split tiles within a cluster, if the device can");
+  fields.add(table + "setup", library.setup, {0, 20000},
+             "before its first block, beyond its family's kernel_latency");
+  fields.add(table + "alignment", library.alignment, {0, 256},
+             "bytes that a row must be a multiple of, or an older kernel runs; 0 for any");
+  fields.add(table + "grouped_speed", library.grouped_speed, kSpeed, "of its speed, over groups of experts");
   fields.add(table + "serial_split", library.serial_split,
              "split tiles add to the output in turn, with no second launch");
   fields.add(table + "speed", library.speed, kSpeed, "share of the architecture's product rate");
@@ -98,6 +103,8 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
   fields.add("benchmark.gemm_gap", benchmark.gemm_gap, {0, 10e-6},
              "idle time that each GEMM of a graph is charged, in place of replay");
   fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3}, "GEMMs in one timed call");
+  fields.add("benchmark.collectives_per_call", benchmark.collectives_per_call, {1, 1e3},
+             "collectives in one replay of a graph");
   fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
   fields.add("benchmark.activity", benchmark.activity, {0.3, 1.3},
@@ -133,6 +140,10 @@ Fields fields_of(Stack& stack) {
   fields.add("launch.host", stack.host, kHostTime, "the host's time for each eager launch");
   fields.add("launch.gemm_host", stack.gemm_host, kHostTime,
              "the host's further time for a GEMM, to choose its kernel");
+  fields.add("launch.host_in_series", stack.host_in_series,
+             "the device waits for the next two; if not, the scheduler works a step ahead");
+  fields.add("free_of_rules", stack.free_of_rules,
+             "stands for the best kernels that a chip allows, and not for any library");
   fields.add("launch.step_host", stack.step_host, {0, 0.1}, "scheduling and sampling, once a step");
   fields.add("fuse.projections", stack.fusion.projections, "Q, K and V in one GEMM; gate and up in another");
   fields.add("fuse.residual_norm", stack.fusion.residual_norm, "a residual add into the next norm");

@@ -256,7 +256,7 @@ Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
                 .grid = {{{to_count(heads), kIterationsAVisit * visited.grid.iterations() / heads}}},
                 .useful = useful_flops(op_),
                 .buffers = 2,
-                .speed = library_.speed};
+                .speed = library_.speed * instruction_share(hardware_, shape_.dtype)};
   visited.masked = 0;
   add_arithmetic(kernel, visited);
   const Bytes distance = compulsory_bytes(op_) * std::min(1.0, slots(mapping) / heads);
@@ -288,7 +288,7 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
       .buffers = 2 * mapping.stages - (shape_.absorbed ? 1 : 0),  // a key that is also a value is held longer
       .persistent = specialised(),
       .overlaps_vector = specialised(),
-      .speed = library_.speed};
+      .speed = library_.speed * instruction_share(hardware_, shape_.dtype)};
   for (BlockClass& kind : kernel.grid.classes) kind.iterations *= kIterationsAVisit;
   if (transposes_values()) {
     // The loader waits for each tile and turns it round before it asks for the next.

@@ -31,9 +31,9 @@ class Timer {
       case Method::in_switch:
         return in_switch();
       case Method::one_shot:
-        return own_kernel("one_shot", as_double(collective_.devices), 3);
+        return own_kernel("one_shot", as_double(collective_.devices), 3, library_.own_latency);
       case Method::two_shot:
-        return own_kernel("two_shot", 2, 4);
+        return own_kernel("two_shot", 2, 4, library_.own_latency + library_.own_second_pass);
       case Method::point_to_point:
         return point_to_point();
       case Method::torus:
@@ -117,10 +117,10 @@ class Timer {
 
   // One-shot reads every peer's whole buffer between two barriers. Two-shot reads its own part of each after
   // the first barrier, and the peers' sums after the second.
-  Communication own_kernel(std::string_view name, double parts, double steps) const {
+  Communication own_kernel(std::string_view name, double parts, double steps, Seconds latency) const {
     const auto lowered = lower(Pattern::direct);
     Communication time = flows(name, *lowered, fabric_.sustained * library_.own_share, 1, parts);
-    time.latency = library_.own_latency + (lowered->flight + fabric_.ll_step) * steps;
+    time.latency = latency + (lowered->flight + fabric_.ll_step) * steps;
     return time;
   }
 

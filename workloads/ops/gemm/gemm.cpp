@@ -92,7 +92,9 @@ class GemmType : public OpType {
     const GemmLibrary& library = target.stack.gemms[gemm_kind(shape, hardware)];
     if (shape.m <= library.gemv_rows && shape.groups.empty() && target.pins == Mapping{})
       return {declare_gemv(op, hardware, target.stack)};
-    const auto older = library.warp_level ? std::optional(at_warp_level(hardware)) : std::nullopt;
+    const auto older = library.warp_level || is_misaligned(shape, library)
+                           ? std::optional(at_warp_level(hardware))
+                           : std::nullopt;
     const GemmKernel gemm(op, older ? *older : hardware, target.stack);
     if (!target.tuned) {
       target.tuned = choose_mapping(gemm, target.pins, target.residency, target.device);

@@ -8,6 +8,13 @@ namespace tilesim {
 
 GemmKind gemm_kind(const Gemm& shape, const Hardware& hardware);
 
+// Whether its rows start off the boundaries that the library's wide loads and copy engine need.
+inline bool is_misaligned(const Gemm& shape, const GemmLibrary& library) {
+  // A few rows are streamed by a kernel that needs no alignment.
+  constexpr Count kFewRows = 8;
+  return shape.m > kFewRows && stride_of(shape.k, shape.dtype).value < as_double(library.alignment);
+}
+
 // A product with very few rows, as a stream over its weights.
 Kernel declare_gemv(const Operator& op, const Hardware& hardware, const Stack& stack);
 

@@ -129,7 +129,8 @@ Kernel declare_rows(const RowOp& op, const Uses& reads, const Uses& writes, cons
   if (!library.flat && !sequential) kernel.stride = stride_of(op.cols, op.dtype);
   // A warp's request fills a cache line once each of its lanes asks for a word.
   constexpr double kWord = 4;
-  if (!sequential) kernel.request_share = std::min(1.0, as_double(library.load_bytes) / kWord);
+  const Count load_bytes = std::max<Count>(library.load_bytes, bits_of(op.dtype) / 8);
+  if (!sequential) kernel.request_share = std::min(1.0, as_double(load_bytes) / kWord);
   if (layout.reduces_across_warps) kernel.block_sync = library.sync;
 
   for (const Use& use : reads) kernel.stream(use.tensor, Part::loop, false, use.bytes);
