@@ -45,7 +45,8 @@ void add_power(Fields& fields, PowerProfile& power) {
   fields.add("power.vector_energy", energies.vector, {0.5e-12, 20e-12}, "the device's vector.energy");
   fields.add("power.sram_energy", energies.sram, {0.4, 2.5},
              "the energy of each level on the chip, over the architecture's");
-  fields.add("power.dram_energy", energies.dram, {0.4, 2.5}, "the same, of main memory");
+  fields.add("power.dram_energy", energies.dram, {0.4, 2.5},
+             "the energy of a byte from main memory, over the architecture's");
   fields.add("power.burst", power.burst, {0.01, 1.5},
              "share over the limit allowed before the governor acts");
   fields.add("power.burst_time", power.burst_time, {2e-3, 1}, "time that the governor takes to act");
