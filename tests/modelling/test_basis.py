@@ -6,14 +6,13 @@ from program import ProgramTest
 
 DECODE = "run --model llama-3-8b --phase decode --batch 32 --seq 8192"
 # An H100 with all of a B200's figures.
-AS_B200 = "--hw h100 " + " ".join(
-    f"--set {each}"
-    for each in (
-        "cores=148 clock=1856MHz matrix.rate=8192FLOP/clk core.port=128B/clk core.in_flight=26% l2.capacity=126MiB "
-        "l2.bandwidth=12288B/clk hbm.capacity=183359MiB hbm.bandwidth=7700GB/s hbm.latency=438ns power.limit=1000W "
-        "l2.latency=370clk l2.energy=18pJ/B smem.energy=4pJ/B matrix.tensor_memory=256KiB matrix.paired=on matrix.m=128"
-    ).split()
-)
+B200_FIGURES = """
+    cores=148 clock=1856MHz matrix.rate=8192FLOP/clk core.port=128B/clk core.in_flight=26% l2.capacity=126MiB
+    l2.bandwidth=12288B/clk hbm.capacity=183359MiB hbm.bandwidth=7700GB/s hbm.latency=438ns power.limit=1000W
+    l2.latency=370clk l2.energy=18pJ/B smem.energy=4pJ/B matrix.tensor_memory=256KiB matrix.paired=on
+    matrix.m=128
+"""
+AS_B200 = "--hw h100 " + " ".join(f"--set {each}" for each in B200_FIGURES.split())
 
 
 class Basis(ProgramTest):

@@ -195,7 +195,8 @@ class Bounds(ProgramTest):
             )
 
     def test_latent_prefill_is_bound_by_its_products(self):
-        shape = "q_len=8192 kv_len=8192 heads=128 absorbed=0 kv_lora_rank=512 qk_nope_dim=128 qk_rope_dim=64 v_dim=128"
+        widths = "kv_lora_rank=512 qk_nope_dim=128 qk_rope_dim=64 v_dim=128"
+        shape = f"q_len=8192 kv_len=8192 heads=128 absorbed=0 {widths}"
         self.assertEqual(self.json(f"kernel mla {shape} --hw h100")["bound"], "matrix")
 
     def test_a_chip_at_its_lowest_voltage_is_bound_by_power(self):

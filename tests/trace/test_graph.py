@@ -62,9 +62,8 @@ class Graphs(ProgramTest):
         self.assertTrue(all(critical(node) and "solid" in node["style"] for node in nodes.values()))
 
     def test_the_path_runs_through_the_host_when_the_device_waits_for_it(self):
-        self.draw(
-            f"{SMALL} --phase decode --stack torch --set stack.launch.host=10us --set hbm.bandwidth=x20 --set l2.bandwidth=x20"
-        )
+        fast = "--set hbm.bandwidth=x20 --set l2.bandwidth=x20"
+        self.draw(f"{SMALL} --phase decode --stack torch --set stack.launch.host=10us {fast}")
         nodes, _ = self.cluster("layer x 6")
         self.assertTrue(critical(nodes["o_proj"]))
         self.assertIn("dashed", nodes["o_proj"]["style"])
