@@ -154,6 +154,12 @@ Document Catalog::preset(std::string_view name) const {
   return document;
 }
 
+Document Catalog::fitted(const std::string& name) const {
+  Document document = has(name) ? preset(name) : Document{name, true};
+  document.fitted = true;
+  return document;
+}
+
 Document Catalog::open(std::string_view name_or_path) const {
   std::error_code ignored;
   const bool path = name_or_path.find('/') != std::string_view::npos || name_or_path.ends_with(".toml") ||

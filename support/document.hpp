@@ -21,6 +21,7 @@ struct Document {
   std::string origin;  // a path, or a preset's name
   bool preset = false;
   std::vector<Entry> entries;  // in the file's order
+  bool fitted = false;         // the joint fit wrote it
 
   // Removes an entry that is about the file rather than a figure in it.
   std::optional<std::string> take(std::string_view key);
@@ -48,6 +49,8 @@ class Catalog {
   std::vector<std::string> names() const;
   bool has(std::string_view name) const;
   Document preset(std::string_view name) const;
+  // What the joint fit wrote under this name, which may be nothing.
+  Document fitted(const std::string& name) const;
   // A preset, or else a file.
   Document open(std::string_view name_or_path) const;
   // The same, preceded by the documents that it starts from through `base`, the furthest first.

@@ -186,7 +186,8 @@ Options calibrate_options() {
                    &Arguments::sample, 20, 1'000'000),
       Option{.name = "--fit",
              .value = "PREFIX,...",
-             .help = "move only the parameters whose keys begin so: link.,launch.",
+             .help =
+                 "move the parameters whose keys begin so, such as link., or all (default: the chip's dozen)",
              .store = store_prefixes,
              .takes = Takes::one_each},
       switch_option("--fresh", "ignore what was fitted on this device before", &Arguments::fresh),
@@ -206,6 +207,10 @@ Options measure_options() {
       Option{"shapes", "FILE", "the same as --shapes", store_shapes, Names::file},
       Option{"--shapes", "FILE", "a CSV file of shapes, in place of the quick suite", store_shapes,
              Names::file},
+      one_of(choices_of<BuiltInSuite>(),
+             text_option("--suite", "NAME",
+                         "quick (the default), or chip: 30 rows that are enough for calibrate",
+                         &Arguments::suite)),
       switch_option("--describe", "write a hardware file for this GPU, or finish the probe's FILE",
                     &Arguments::describe),
       switch_option("--resume", "keep the rows that the file has, and time the rest", &Arguments::resume),
@@ -301,7 +306,7 @@ The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep hol
   tilesim validate mine.csv
   tilesim validate mine.csv --ncu counters.csv)",
      validate_options, validate},
-    {"", "calibrate", "Fit a device's physical parameters and its stacks' costs",
+    {"", "calibrate", "Fit a chip's own parameters, and its host's costs",
      "\n  tilesim calibrate mine.csv --out fitted", calibrate_options, calibrate},
     {"", "measure", "Time real CUDA kernels on this machine's GPU", R"(
   tilesim measure --out mine.csv

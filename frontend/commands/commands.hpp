@@ -14,6 +14,10 @@ enum ExitStatus { kSuccess = 0, kFailure = 1, kBadInput = 2 };
 enum class Format { table, json, csv };
 constexpr auto names_of(Format /*unused*/) { return names("table", "json", "csv"); }
 
+// What `measure` times where it is given no shapes.
+enum class BuiltInSuite { quick, chip };
+constexpr auto names_of(BuiltInSuite /*unused*/) { return names("quick", "chip"); }
+
 // Every command's arguments, as typed.
 struct Arguments : RunSpec {
   std::string format;             // empty for the command's usual one
@@ -41,6 +45,7 @@ struct Arguments : RunSpec {
 
   std::string with;
   std::string shapes;
+  std::string suite;
   bool describe = false;
   bool resume = false;
   std::string device;
@@ -77,6 +82,6 @@ int system_show(const Arguments& arguments);
 int predict(const Arguments& arguments);
 int validate(const Arguments& arguments);
 int calibrate(const Arguments& arguments);
-int measure(const Arguments& arguments);
+int measure(const Arguments& typed);
 
 }  // namespace tilesim::cli

@@ -12,6 +12,7 @@
 #include "frontend/commands/measure_torch.hpp"
 #include "support/files.hpp"
 #include "support/outputs.hpp"
+#include "validate/chip_suite.hpp"
 #include "validate/description.hpp"
 #include "validate/harness/benchmark.hpp"
 #include "validate/layer_shapes.hpp"
@@ -121,9 +122,20 @@ int describe_gpu(const Arguments& arguments, std::vector<std::string> words) {
   return kSuccess;
 }
 
+// With the built-in suite as its shapes, unless that is the instrument's own.
+Arguments with_suite(Arguments arguments) {
+  if (arguments.suite.empty()) return arguments;
+  if (!arguments.shapes.empty() || !arguments.model.empty() || arguments.describe)
+    throw InputError("--suite does not go with --shapes, --model or --describe");
+  if (parse_name<BuiltInSuite>(arguments.suite, "--suite") == BuiltInSuite::chip)
+    arguments.shapes = nameless_file(chip_suite());
+  return arguments;
+}
+
 }  // namespace
 
-int measure(const Arguments& arguments) {
+int measure(const Arguments& typed) {
+  const Arguments arguments = with_suite(typed);
   if (instrument_of(arguments) == Instrument::torch) measure_with_torch(arguments);
   check_measure_flags(arguments);
   std::optional<Hardware> hardware;

@@ -4,7 +4,7 @@
 set(package $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/tilesim)
 file(MAKE_DIRECTORY ${package}/lib ${package}/licenses)
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} RESOLVED_DEPENDENCIES_VAR libraries
-  PRE_INCLUDE_REGEXES "^lib(csv|fmt|icudata|icuuc|nlopt|tbb|tomlplusplus)\\." PRE_EXCLUDE_REGEXES ".")
+  PRE_INCLUDE_REGEXES "^lib(csv|fmt|icudata|icuuc|re2|tbb|tomlplusplus)\\." PRE_EXCLUDE_REGEXES ".")
 foreach(library IN LISTS libraries)
   cmake_path(GET library FILENAME name)
   file(REAL_PATH ${library} content)
@@ -23,7 +23,7 @@ function(keep_licence name)
 endfunction()
 
 foreach(names IN ITEMS boost:libboost-dev cli11:libcli11-dev fmt:libfmt-dev icu:libicu-dev libcsv:libcsv-dev
-    nlopt:libnlopt-dev nlohmann-json:nlohmann-json3-dev tbb:libtbb-dev tomlplusplus:libtomlplusplus-dev)
+    re2:libre2-dev ceres:libceres-dev eigen:libeigen3-dev nlohmann-json:nlohmann-json3-dev tbb:libtbb-dev tomlplusplus:libtomlplusplus-dev)
   string(REGEX MATCH "(.*):(.*)" names ${names})
   set(name ${CMAKE_MATCH_1})
   file(GLOB elsewhere /usr/share/licenses/${name}*/*)

@@ -119,25 +119,35 @@ void migrate_profile(Document& document) {
   document.entries.insert(both, {"power.sram_energy", both->text, both->line});
 }
 
-Profile load_profile(std::string_view preset_or_path, const Hardware& hardware) {
+std::vector<Document> profile_layers(std::string_view preset_or_path, const Hardware& hardware) {
+  std::vector<Document> layers;
+  for (Document& document : profile_catalog().open_with_bases(preset_or_path)) {
+    migrate_profile(document);
+    const std::string origin = document.origin;
+    if (layers.emplace_back(std::move(document)).preset)
+      layers.push_back(fitted_profile_catalog().fitted(origin));
+    if (origin != hardware.profile) continue;
+    for (const auto& [key, text] : hardware.measured) layers.back().entries.push_back({key, text});
+  }
+  return layers;
+}
+
+Profile profile_of(const std::vector<Document>& layers) {
   Profile profile;
   const Fields fields = fields_of(profile);
   EnumArray<Family, bool> given{};
-  for (Document& document : profile_catalog().open_with_bases(preset_or_path)) {
-    if (document.origin == hardware.profile) {
-      for (const auto& [key, text] : hardware.measured) document.entries.push_back({key, text});
-    }
-    migrate_profile(document);
-    fields.set(document);
-    profile.lineage.push_back(document.origin);
+  for (const Document& layer : layers) {
     for (const Family family : all_values<Family>()) {
+      if (given[family]) continue;
       const std::string table = fmt::format("{}.", name_of(family));
-      for (const Entry& entry : document.entries)
-        given[family] = given[family] || entry.key.starts_with(table);
+      given[family] = std::ranges::any_of(layer.entries,
+                                          [&](const Entry& entry) { return entry.key.starts_with(table); });
     }
-  }
-  for (const Family family : all_values<Family>()) {
-    if (!given[family]) profile.families[family] = profile.families[relative_of(family)];
+    fields.set(layer);
+    if (!layer.fitted) profile.lineage.push_back(layer.origin);
+    for (const Family family : all_values<Family>()) {
+      if (!given[family]) profile.families[family] = profile.families[relative_of(family)];
+    }
   }
   return profile;
 }

@@ -99,9 +99,19 @@ struct Profile {
   Evidence link_evidence;
 };
 
+// The profile that every GPU's starts from. Its evidence is that of devices which its fit had not seen.
+inline constexpr std::string_view kSharedProfile = "gpu";
+
 Catalog profile_catalog();
+Catalog fitted_profile_catalog();
+
+// The files that make up a profile, the first to apply first. Each preset is followed by its fitted values.
 // What was measured on the hardware goes over its own profile, and under any file that starts from that one.
-Profile load_profile(std::string_view preset_or_path, const Hardware& hardware = {});
+std::vector<Document> profile_layers(std::string_view preset_or_path, const Hardware& hardware = {});
+Profile profile_of(const std::vector<Document>& layers);
+inline Profile load_profile(std::string_view preset_or_path, const Hardware& hardware = {}) {
+  return profile_of(profile_layers(preset_or_path, hardware));
+}
 
 // Rewrites the keys of format version 1 that now have other names.
 void migrate_profile(Document& document);

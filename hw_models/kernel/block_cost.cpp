@@ -55,7 +55,7 @@ BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic, Bloc
       .idle_latency = idle_latency,
       .load_latency = idle_latency,
       .wait_scale = levels[memory].latency(clock) * family.queueing * traffic.wait[memory],
-      .step_latency = (family.step_latency + kernel.array_fill) / clock,
+      .step_latency = (family.step_latency + kernel.step_sync) / clock,
       .epilogue_latency =
           (family.block_latency + kernel.block_sync) / clock + round_trip * kernel.serial_loads,
       .handoff_latency = kernel.overlaps_epilogue ? family.handoff_latency / clock : Seconds{},

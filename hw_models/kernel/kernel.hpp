@@ -115,8 +115,8 @@ struct Kernel {
   Cycles setup;                    // before the first block starts
   Cycles block_sync;               // reductions across the block, before its epilogue
   Cycles load_delay;               // between a tile's arrival and its being fit for the products
-  Cycles array_fill;               // in each iteration, for its last row to cross a systolic array
-  Bytes stride;  // the largest power of two that divides the distance between rows that are read together
+  Cycles step_sync;  // in each iteration, for warps to meet or for its last row to cross a systolic array
+  Bytes stride;      // the largest power of two that divides the distance between rows that are read together
   double request_share =
       1;                    // of a cache line that one request fills, though it takes the time of a whole one
   double drift = 0;         // iterations by which blocks in step start apart, after the first wave

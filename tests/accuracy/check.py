@@ -1,6 +1,6 @@
 """Fail if a measured suite is predicted more than half a point worse than baseline.csv records.
 
-The suites are those of validate/calibration/suites.csv, where each is added once tilesim predicts it.
+The suites are those of validate/suites.csv, where each is added once tilesim predicts it.
 After a change that is meant to move the errors, run this with --rewrite and commit the new baseline.
 """
 
@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BASELINE = Path(__file__).with_name("baseline.csv")
 SLACK_PCT = 0.5
-LIST = ROOT / "validate/calibration/suites.csv"
+LIST = ROOT / "validate/suites.csv"
 
 
 def read_rows(path):

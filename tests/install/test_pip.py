@@ -27,7 +27,7 @@ print(json.dumps({
 }))
 """
 CACHE = (BUILD / "CMakeCache.txt").read_text()
-BUNDLED = ["csv", "fmt", "icudata", "icuuc", "nlopt", "tbb", "tomlplusplus"]
+BUNDLED = ["csv", "fmt", "icudata", "icuuc", "re2", "tbb", "tomlplusplus"]
 
 
 def generated(folder, names):

@@ -1,235 +1,233 @@
 #include "validate/calibration/calibrate.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 
 #include "hw_models/devices/energies.hpp"
-#include "validate/calibration/observations.hpp"
+#include "validate/calibration/fit.hpp"
+#include "validate/calibration/requirements.hpp"
 
 namespace tilesim {
 namespace {
 
-using Selector = std::function<bool(const Observation&)>;
-
-Selector times_of(const Selector& chosen) {
-  return [chosen](const Observation& seen) {
-    return seen.sample.quantity == Measured::latency_us && chosen(seen);
-  };
-}
+constexpr std::string_view kEverything = "all";
 
 // How a file that is written elsewhere can name this preset or file.
 std::string base_name(const Catalog& catalog, const std::string& name) {
   return catalog.has(name) ? name : std::filesystem::absolute(name).string();
 }
 
-bool gives(const Document& document, const std::string& key) {
-  return std::ranges::count(document.entries, key, &Entry::key) > 0;
+bool matches(std::string_view prefix, Subject subject, std::string_view key) {
+  constexpr std::string_view kStackOnly = "stack:";
+  if (!prefix.starts_with(kStackOnly)) return prefix == kEverything || key.starts_with(prefix);
+  return subject == Subject::stack && key.starts_with(prefix.substr(kStackOnly.size()));
+}
+
+// Whether its list of costs is that of a stack whose kernels have been measured.
+bool has_shared_costs(const Source& source) {
+  std::string owner;
+  for (const Document& layer :
+       stack_layers(source.choice.stack, source.setup->device, source.choice.stack_version)) {
+    if (std::ranges::count(layer.entries, "fit", &Entry::key) > 0) owner = layer.origin;
+  }
+  return fitted_stack_catalog().has(owner);
 }
 
 class Calibrator {
  public:
   Calibrator(std::span<Suite> suites, const CalibrationOptions& options)
-      : suites_(suites),
-        options_(options),
-        seen_(observe(suites, !options.prefixes.empty())),
-        space_(start(), options.prefixes) {}
+      : suites_(suites), options_(options), seen_(observe(suites)) {
+    require_one_device(seen_);
+    require_variety(seen_, partial());
+    for (const Source& source : seen_.sources) add_rig(source);
+    for (const std::string& prefix : options.prefixes) {
+      const auto chosen = [&](const Value& value) { return matches(prefix, value.subject, value.key); };
+      if (std::ranges::none_of(parameters_.values, chosen))
+        throw InputError("--fit: no key of the profile, or of a stack's 'fit', begins with '{}'", prefix);
+    }
+  }
 
   Calibration run() {
-    tuned_ = space_.at(space_.start());
     std::vector<std::string> files{file_name(nullptr)};
-    for (const std::size_t stack : stacks_to_write()) files.push_back(file_name(&tuned_.stacks[stack]));
+    for (const std::size_t rig : stacks_to_write())
+      files.push_back(file_name(&parameters_.rigs[rig].setup.stack));
     options_.before_fitting(files);
 
-    const double fits = as_double(options_.folds + 1);
-    const auto fit_on = [&](Count number, const Selector& chosen) {
-      return fit(space_, seen_.samples(options_.sample, chosen),
-                 [&](double share) { options_.progress((as_double(number) + share) / fits); });
-    };
-    const Selector every = [](const Observation& /*seen*/) { return true; };
-    fit_ = fit_on(0, every);
-    tuned_ = space_.at(fit_.point);
-    record_errors(tuned_, every, fitted_);
-    // Every fold starts where the whole fit did, so it knows nothing of the rows that it is scored on.
+    // Every fold starts where the whole fit does, so it knows nothing of the rows that it is scored on.
     for (Count fold = 0; fold < options_.folds; ++fold) {
-      const Selector held_out = [&](const Observation& seen) {
-        return static_cast<Count>(seen.group) % options_.folds == fold;
-      };
-      record_errors(space_.at(fit_on(fold + 1, std::not_fn(held_out)).point), held_out, cross_validated_);
+      const Selector held_out = [&](const Observation& seen) { return seen.in_fold(fold, options_.folds); };
+      fit_on(fold, std::not_fn(held_out));
+      seen_.record_errors(parameters_, held_out, cross_validated_);
     }
+    fit_on(options_.folds, any_observation);
+    seen_.record_errors(parameters_, any_observation, fitted_);
 
-    Calibration result{
-        tuned_.device.hardware.name, suite_fits(), seen_.warnings, wild_rows(), {profile_file()}};
+    Calibration result{device().hardware.name,
+                       seen_.suite_fits(fitted_, cross_validated_),
+                       seen_.warnings,
+                       wild_rows(),
+                       {profile_file()}};
     add_warnings(result.warnings);
-    for (const std::size_t stack : stacks_to_write()) result.files.push_back(stack_file(stack));
+    for (const std::size_t rig : stacks_to_write()) result.files.push_back(stack_file(rig));
     return result;
   }
 
  private:
-  bool partial() const { return !options_.prefixes.empty(); }
+  const Device& device() const { return parameters_.rigs.front().setup.device; }
 
-  // Whether the profile that comes out takes the place of the device's own, and so starts from that one's
-  // base.
-  bool replaces_profile() const {
-    const Device& device = seen_.setup->device;
-    return options_.fresh && device.profile.lineage.size() > 1 &&
-           device.profile.lineage.back() == device.hardware.name;
+  bool partial() const {
+    return !options_.prefixes.empty() && std::ranges::count(options_.prefixes, kEverything) == 0;
   }
 
-  const std::string& base_profile() const {
-    const std::vector<std::string>& lineage = seen_.setup->device.profile.lineage;
-    return lineage[lineage.size() - (replaces_profile() ? 2 : 1)];
+  bool chosen(Subject subject, const std::string& key) const {
+    return std::ranges::any_of(options_.prefixes,
+                               [&](const std::string& prefix) { return matches(prefix, subject, key); });
   }
 
-  Tunables with_stacks(const Device& device) const {
-    Tunables tunables{device, {}};
-    for (const RunSpec& choice : seen_.stacks) tunables.stacks.push_back(stack_of(choice, device));
-    return tunables;
+  bool moves_in_profile(const std::string& key, const Profile& profile) const {
+    // To name a key after --fit is to ask for it, though it is held.
+    if (begins_any(key, split(profile.held, ','))) return std::ranges::count(options_.prefixes, key) > 0;
+    if (!options_.prefixes.empty()) return chosen(Subject::profile, key);
+    // Collectives move nothing else.
+    return std::ranges::count(kChipKeys, key) > 0 || key.starts_with("link.");
   }
 
-  Tunables start() const {
-    Tunables present = with_stacks(seen_.setup->device);
-    if (!replaces_profile()) return present;
-    Device heir = seen_.setup->device;
-    heir.profile = load_profile(base_profile());
-    adopt_energies(heir.hardware, heir.profile.power.energies);
-    if (!partial()) return with_stacks(heir);
-    copy_parameters(with_stacks(heir), present, options_.prefixes);
-    return present;
-  }
-
-  std::vector<std::size_t> stacks_to_write() const {
-    std::vector<std::size_t> indices;
-    for (std::size_t stack = 0; stack < seen_.stacks.size(); ++stack) {
-      if (!partial() || std::ranges::count(space_.parameters(), stack, &Parameter::stack) > 0)
-        indices.push_back(stack);
-    }
-    return indices;
-  }
-
-  void record_errors(const Tunables& tunables, const Selector& chosen, std::vector<double>& errors) const {
-    std::vector<Sample> samples;
-    for (const Observation& seen : seen_.all) {
-      if (chosen(seen)) samples.push_back(seen.sample);
-    }
-    const std::vector<double> logs = log_errors(tunables, samples);
-    errors.resize(seen_.all.size());
-    for (std::size_t i = 0, next = 0; i < errors.size(); ++i) {
-      if (chosen(seen_.all[i])) errors[i] = 100 * std::expm1(logs[next++]);
-    }
-  }
-
-  Score score_of(const std::vector<double>& errors, const Selector& chosen) const {
-    std::vector<double> some;
-    for (std::size_t i = 0; i < errors.size(); ++i) {
-      if (chosen(seen_.all[i])) some.push_back(errors[i]);
-    }
-    return score(some);
-  }
-
-  Evidence evidence(const Selector& chosen) const {
-    const auto tenths = [&](const std::vector<double>& errors) {
-      return std::round(10 * score_of(errors, times_of(chosen)).mean) / 10;
-    };
-    return {tuned_.device.hardware.name, tenths(fitted_), tenths(cross_validated_)};
-  }
-
-  std::vector<SuiteFit> suite_fits() const {
-    std::vector<SuiteFit> fits;
-    for (std::size_t suite = 0; suite < suites_.size(); ++suite) {
-      for (const Measured quantity : all_values<Measured>()) {
-        const Selector own = [&](const Observation& seen) {
-          return seen.sample.series() == std::pair(suite, quantity);
-        };
-        std::vector<RooflinePoint> points;
-        for (const Observation& seen : seen_.all) {
-          if (own(seen)) points.push_back(seen.roofline);
-        }
-        if (points.empty()) continue;
-        fits.push_back({suites_[suite].name, quantity, score_of(fitted_, own),
-                        score_of(cross_validated_, own),
-                        quantity == Measured::latency_us ? score(roofline_errors(points)) : Score{}});
+  // With `fresh`, what moves starts from the profile that the device's own starts from.
+  Setup start_of(const Source& source) const {
+    Setup setup = *source.setup;
+    Profile& profile = setup.device.profile;
+    if (!options_.fresh || profile.lineage.size() < 2 || profile.lineage.back() != setup.device.hardware.name)
+      return setup;
+    Profile inherited = load_profile(profile.lineage[profile.lineage.size() - 2]);
+    if (partial()) {
+      const Fields theirs = parameters_of(inherited);
+      const Fields own = parameters_of(profile);
+      for (const Field& field : own.all()) {
+        if (moves_in_profile(field.key, profile)) *field.number = *theirs.find(field.key)->number;
       }
+    } else {
+      profile = std::move(inherited);
+      setup.stack = load_stack(source.choice.stack, setup.device, source.choice.stack_version);
+      const Fields fields = fields_of(setup.stack);
+      for (const auto& [key, text] :
+           settings_of(Subject::stack, source.choice.changes(), setup.device.hardware))
+        fields.set(key, text);
     }
-    return fits;
+    adopt_energies(setup.device.hardware, profile.power.energies);
+    return setup;
+  }
+
+  void add_rig(const Source& source) {
+    const Setup setup = start_of(source);
+    const std::vector<std::string> costs = split(setup.stack.fit, ',');
+    const bool host_only = has_shared_costs(source);
+    parameters_.add_rig(setup, [&](Subject subject, const std::string& key) -> std::vector<std::string> {
+      if (subject == Subject::profile)
+        return moves_in_profile(key, setup.device.profile) ? std::vector<std::string>{""}
+                                                           : std::vector<std::string>{};
+      const bool moves = options_.prefixes.empty() ? !host_only || is_host_cost(key) : chosen(subject, key);
+      if (moves && std::ranges::count(costs, key) > 0) return {source.choice.stack};
+      return {};
+    });
+  }
+
+  void fit_on(Count number, const Selector& rows) {
+    parameters_.reset();
+    const std::vector<Sample> samples = seen_.samples(options_.sample, rows);
+    Fitter fitter(parameters_, samples);
+    converge(fitter, [&](double share) {
+      options_.progress((as_double(number) + share) / as_double(options_.folds + 1));
+    });
+    uncertainties_ = fitter.uncertainties();
+    for (std::size_t value = 0; value < parameters_.values.size(); ++value)
+      parameters_.values[value].free = fitter.reached(value);
+  }
+
+  // The first rig of each.
+  std::vector<std::size_t> stacks_to_write() const {
+    std::vector<std::size_t> rigs;
+    for (std::size_t rig = 0; rig < seen_.sources.size(); ++rig) {
+      const std::string& stack = seen_.sources[rig].choice.stack;
+      const auto same = [&](std::size_t earlier) { return seen_.sources[earlier].choice.stack == stack; };
+      if (std::ranges::none_of(rigs, same) &&
+          (!partial() || std::ranges::count(parameters_.values, stack, &Value::home) > 0))
+        rigs.push_back(rig);
+    }
+    return rigs;
   }
 
   std::vector<std::string> wild_rows() const {
     std::vector<std::string> rows;
     for (std::size_t i = 0; i < fitted_.size(); ++i) {
       if (fitted_[i] > -50 && fitted_[i] < 100) continue;  // within a factor of two
-      const Suite& suite = suites_[seen_.all[i].sample.suite];
-      const std::size_t row = seen_.all[i].row;
-      const Measured quantity = seen_.all[i].sample.quantity;
-      rows.push_back(
-          fmt::format("{}: {:+.0f}% {}{}", suite.table.place(suite.table.rows[row]), fitted_[i],
-                      quantity == Measured::latency_us ? "" : fmt::format("in {}, ", name_of(quantity)),
-                      suite.describe(row)));
+      const Observation& seen = seen_.all[i];
+      const Suite& suite = suites_[seen.sample.suite];
+      rows.push_back(fmt::format("{}: {:+.0f}% {}{}", suite.table.place(suite.table.rows[seen.row]),
+                                 fitted_[i],
+                                 seen.is_time() ? "" : fmt::format("in {}, ", name_of(seen.sample.quantity)),
+                                 suite.describe(seen.row)));
     }
     return rows;
   }
 
   void add_warnings(std::vector<std::string>& warnings) const {
-    constexpr double kEdge = 0.005;
+    constexpr double kEdge = 0.03;
     constexpr double kVague = 0.25;
     std::vector<std::string> at_bound;
     std::vector<std::string> vague;
-    for (std::size_t i = 0; i < fit_.point.size(); ++i) {
-      const Parameter& parameter = space_.parameters()[i];
-      const std::string name =
-          parameter.stack ? tuned_.stacks[*parameter.stack].name + ':' + parameter.key : parameter.key;
-      if (!fit_.reached[i]) continue;
-      if (fit_.point[i] < kEdge || fit_.point[i] > 1 - kEdge)
-        at_bound.push_back(name + (fit_.point[i] < kEdge ? " (low)" : " (high)"));
-      if (fit_.uncertainty[i] > kVague) vague.push_back(name);
+    for (const Rig& rig : parameters_.rigs) {
+      for (const Knob& knob : rig.knobs) {
+        const std::string name =
+            knob.subject == Subject::stack ? rig.setup.stack.name + ':' + knob.key : knob.key;
+        const double position = knob.axis.position(*knob.number);
+        const std::string bound = name + (position < kEdge ? " (low)" : " (high)");
+        if (!parameters_.values[knob.values.front()].free) continue;
+        if (std::min(position, 1 - position) < kEdge && std::ranges::count(at_bound, bound) == 0)
+          at_bound.push_back(bound);
+        if (uncertainties_[knob.values.front()] > kVague && std::ranges::count(vague, name) == 0)
+          vague.push_back(name);
+      }
     }
     if (!at_bound.empty())
       warnings.push_back("at a bound, so perhaps standing in for a missing mechanism: " +
                          join(at_bound, ", "));
     if (!vague.empty()) warnings.push_back("these rows cannot identify " + join(vague, ", "));
-    if (std::ranges::count(fit_.reached, true) == 0)
+    if (std::ranges::none_of(parameters_.values, &Value::free))
       warnings.emplace_back("no parameter changes these rows' figures");
-    if (base_profile() == tuned_.device.hardware.name && options_.folds > 0) {
+    const Profile& start = seen_.sources.front().setup->device.profile;
+    if (options_.folds > 0 &&
+        std::ranges::count(start.evidence, device().hardware.name, &Evidence::device) > 0) {
       warnings.emplace_back(
-          "the start was itself fitted on this device; if it saw these rows, only --fresh cross-validates "
-          "them");
+          "the start was itself fitted on this device; if it saw these rows, the cross-validated errors "
+          "flatter it");
     }
   }
 
-  bool was_fitted(const std::string& key, std::optional<std::size_t> stack) const {
-    for (std::size_t i = 0; i < fit_.point.size(); ++i) {
-      if (space_.parameters()[i].key == key && space_.parameters()[i].stack == stack) return fit_.reached[i];
-    }
-    return false;
+  bool was_fitted(const std::string& home, const std::string& key) const {
+    return std::ranges::any_of(parameters_.values, [&](const Value& value) {
+      return value.free && value.home == home && value.key == key;
+    });
   }
 
-  bool fitted_any(const std::function<bool(const Parameter&)>& chosen) const {
-    for (std::size_t i = 0; i < fit_.point.size(); ++i) {
-      if (fit_.reached[i] && chosen(space_.parameters()[i])) return true;
-    }
-    return false;
-  }
-
-  bool fitted_family(Family family) const {
-    return fitted_any([&](const Parameter& parameter) { return parameter.family == family; });
-  }
-
-  std::string origin(const Selector& chosen) const {
+  std::string origin(const Selector& rows) const {
     std::vector<std::string> names;
     for (const Observation& seen : seen_.all) {
-      if (chosen(seen) && std::ranges::count(names, suites_[seen.sample.suite].name) == 0)
-        names.push_back(suites_[seen.sample.suite].name);
+      const std::string& name = seen_.suites[seen.sample.suite];
+      if (rows(seen) && std::ranges::count(names, name) == 0) names.push_back(name);
     }
-    const Evidence errors = evidence(chosen);
-    return fmt::format("fitted to {} rows of {}; mean error {}% fitted, {}",
-                       score_of(fitted_, times_of(chosen)).rows, join(names, ", "), errors.fitted_pct,
-                       options_.folds > 0 ? fmt::format("{}% cross-validated", errors.cross_validated_pct)
-                                          : "not cross-validated");
+    const Selector times = [&](const Observation& seen) { return seen.is_time() && rows(seen); };
+    const Score fitted = seen_.score_of(fitted_, times);
+    return fmt::format(
+        "{}fitted to {} rows of {}; mean error {:.1f}% fitted, {}",
+        partial() ? join(options_.prefixes, " ") + ' ' : "", fitted.rows, join(names, ", "), fitted.mean,
+        options_.folds > 0
+            ? fmt::format("{:.1f}% cross-validated", seen_.score_of(cross_validated_, times).mean)
+            : "not cross-validated");
   }
 
   // Of a stack's costs, or else of the profile.
   std::string file_name(const Stack* stack) const {
-    std::string name = (stack != nullptr ? stack->name + '@' : "") + tuned_.device.hardware.name + ".toml";
+    std::string name = (stack != nullptr ? stack->name + '@' : "") + device().hardware.name + ".toml";
     std::ranges::replace(name, '/', '-');
     return name;
   }
@@ -239,73 +237,37 @@ class Calibrator {
                        toml_string(base), body);
   }
 
-  // A partial fit adds its account to those of the file that it amends, in place of its own earlier one.
-  std::string amended(const std::string& earlier, const std::string& account) const {
-    if (!partial()) return account;
-    const std::string label = join(options_.prefixes, " ") + ' ';
-    std::vector<std::string> accounts = split(earlier, '|');
-    std::erase_if(accounts, [&](const std::string& one) { return one.starts_with(label + "fitted"); });
-    accounts.push_back(label + account);
-    return join(accounts, " | ");
-  }
-
   CalibrationFile profile_file() const {
-    constexpr std::size_t kFewestForEvidence = 8;
-    Profile profile = tuned_.device.profile;
-    if (!partial() || fitted_any([](const Parameter& parameter) { return !parameter.stack; }))
-      profile.origin = amended(profile.origin, origin([](const Observation& /*seen*/) { return true; }));
-
+    Profile profile = device().profile;
+    profile.origin = origin(any_observation);
     std::vector<std::string> tables;
-    const auto record = [&](std::string_view subject, Evidence& recorded, const Selector& own) {
-      if (score_of(fitted_, times_of(own)).rows < kFewestForEvidence) return;
-      recorded = evidence(own);
+    const auto record = [&](std::string_view subject, Evidence& recorded, std::optional<Family> family) {
+      const auto evidence = seen_.evidence(device().hardware.name, fitted_, cross_validated_,
+                                           [&](const Observation& seen) { return seen.family == family; });
+      if (!evidence) return;
+      recorded = *evidence;
       tables.push_back(fmt::format("evidence.{}.", subject));
     };
-    for (const Family family : all_values<Family>()) {
-      if (!fitted_family(family)) continue;
-      // A family is written whole, so that none of it falls back on a default.
-      tables.push_back(fmt::format("{}.", name_of(family)));
-      record(name_of(family), profile.evidence[family],
-             [&](const Observation& seen) { return seen.family == family; });
-    }
-    if (fitted_any(&Parameter::of_links))
-      record("link", profile.link_evidence, [](const Observation& seen) { return !seen.family; });
-
-    const Document kept =
-        partial() && replaces_profile() ? profile_catalog().open(profile.lineage.back()) : Document{};
+    for (const Family family : all_values<Family>())
+      record(name_of(family), profile.evidence[family], family);
+    record("link", profile.link_evidence, std::nullopt);
     const std::string body = fields_of(profile).toml([&](const Field& field) {
-      const bool was_set = std::ranges::count(tuned_.device.hardware.changes, "profile." + field.key) > 0;
-      return field.key == "origin" || was_set || was_fitted(field.key, std::nullopt) ||
-             gives(kept, field.key) || std::ranges::any_of(tables, [&](const std::string& table) {
-               return field.key.starts_with(table) &&
-                      (field.key != table + "activity" || field.print() != "1");
-             });
+      return field.key == "origin" || was_fitted("", field.key) || begins_any(field.key, tables) ||
+             std::ranges::count(device().hardware.changes, "profile." + field.key) > 0;
     });
-    return {file_name(nullptr), file_text(base_name(profile_catalog(), base_profile()), body)};
+    return {file_name(nullptr), file_text(base_name(profile_catalog(), profile.lineage.back()), body)};
   }
 
-  CalibrationFile stack_file(std::size_t index) const {
-    Stack stack = tuned_.stacks[index];
-    const std::string shipped = stack.name + '@' + tuned_.device.hardware.name;
-    const Document kept = partial() && fitted_stack_catalog().has(shipped)
-                              ? fitted_stack_catalog().preset(shipped)
-                              : Document{};
-    stack.origin =
-        amended(stack.origin, origin([&](const Observation& seen) { return seen.sample.stack == index; }));
-
-    // Once a stack has costs of its own, it no longer borrows its base's, so a partial fit writes those too.
-    Device unmeasured = tuned_.device;
-    unmeasured.profile.lineage.clear();
-    Stack unfitted =
-        load_stack(seen_.stacks[index].stack, unmeasured, partial() ? seen_.stacks[index].stack_version : "");
-    const Fields presets = fields_of(unfitted);
+  CalibrationFile stack_file(std::size_t rig) const {
+    const RunSpec& choice = seen_.sources[rig].choice;
+    Stack stack = parameters_.rigs[rig].setup.stack;
+    stack.origin = origin(
+        [&](const Observation& seen) { return seen_.sources[seen.sample.rig].choice.stack == choice.stack; });
     // What an older release or --set changed is part of what was fitted.
-    const RunSpec& choice = seen_.stacks[index];
-    const bool amends =
-        !choice.stack_version.empty() || !settings_of(Subject::stack, choice.changes()).empty();
+    Stack base = load_stack(choice.stack, device());
+    const Fields inherited = fields_of(base);
     const std::string body = fields_of(stack).toml([&](const Field& field) {
-      return field.key == "origin" || was_fitted(field.key, index) || gives(kept, field.key) ||
-             ((partial() || amends) && presets.find(field.key)->print() != field.print());
+      return was_fitted(choice.stack, field.key) || inherited.find(field.key)->print() != field.print();
     });
     return {file_name(&stack), file_text(base_name(stack_catalog(), choice.stack), body)};
   }
@@ -313,11 +275,10 @@ class Calibrator {
   std::span<Suite> suites_;
   const CalibrationOptions& options_;
   Observations seen_;
-  ParameterSpace space_;
-  Fit fit_;
-  Tunables tuned_;
-  std::vector<double> fitted_;  // each observation's error, in percent
-  std::vector<double> cross_validated_;
+  Parameters parameters_;  // after a fit, the values that it reached are the free ones
+  std::vector<double> uncertainties_;
+  Errors fitted_;
+  Errors cross_validated_;
 };
 
 }  // namespace

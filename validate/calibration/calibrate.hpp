@@ -3,8 +3,7 @@
 
 #include <functional>
 
-#include "validate/score.hpp"
-#include "validate/suite.hpp"
+#include "validate/calibration/observations.hpp"
 
 namespace tilesim {
 
@@ -13,19 +12,12 @@ struct CalibrationOptions {
   Count sample = 500;  // most rows of a suite that a fit uses
   // Start from what the device would inherit, not from what was fitted on it before.
   bool fresh = false;
-  // If given, only parameters whose keys begin so move, and the files keep all else that was fitted before.
+  // If given, the parameters whose keys begin so move in place of the chip's own; or with "all", every one.
+  // After "stack:", a prefix leaves out the device's keys.
   std::vector<std::string> prefixes = {};
   std::function<void(double)> progress = [](double /*share*/) {};
   // Told the names of the files to come, so that it can refuse them before the long part.
   std::function<void(const std::vector<std::string>&)> before_fitting = [](const auto& /*files*/) {};
-};
-
-struct SuiteFit {
-  std::string name;
-  Measured quantity;
-  Score fitted;
-  Score cross_validated;
-  Score roofline;  // of times only
 };
 
 struct CalibrationFile {

@@ -1,45 +1,48 @@
-// Fitting parameters to measured times, energies and traffic, through the real engine.
+// Fitting values to measured times, energies and traffic, through the real engine.
 #pragma once
 
-#include <bitset>
-#include <functional>
-
-#include "validate/calibration/parameters.hpp"
-#include "validate/columns.hpp"
-#include "workloads/run/workload.hpp"
+#include "validate/calibration/samples.hpp"
 
 namespace tilesim {
 
-// One quantity of one row.
-struct Sample {
-  std::shared_ptr<Workload> workload;
-  std::size_t suite = 0;
-  std::size_t stack = 0;
-  Measured quantity = Measured::latency_us;
-  double measured = 0;  // in its column's unit
-  Seconds time;         // that the row took, if that is known
-  double weight = 1;
-  std::bitset<kValuesOf<Family>> families;  // of the kernels that it runs
-  bool communicates = false;
+// Of a squared shift. Crossing half an axis must gain a tenth of a point of error on one suite.
+inline constexpr double kPull = 2.5e-4;
 
-  // Samples that share a scale of error.
-  std::pair<std::size_t, Measured> series() const { return {suite, quantity}; }
+// Minimises the weighted mean of |log(simulated / measured)|, with a weak pull of each value towards no
+// shift. Noisier suites count for less.
+class Fitter {
+ public:
+  Fitter(Parameters& parameters, std::span<const Sample> samples);
+
+  // Measures the slopes over this share of each axis. A long step sees past a corner, such
+  // as a latency that other work hides until it is long enough.
+  void survey(double step, Survey which = Survey::all);
+  // Moves the free values that the last survey reached.
+  void solve(int steps, double step);
+
+  // Whether the value moved any sample in the last survey.
+  bool reached(std::size_t value) const { return reached_[value]; }
+  // How closely the samples pin each free value down, as a share of its axis; 1 where they say nothing.
+  std::vector<double> uncertainties() const;
+
+  Parameters& parameters() const { return parameters_; }
+  std::span<const Sample> samples() const { return samples_; }
+  const LogErrors& errors() const { return errors_; }
+  const std::vector<double>& weights() const { return weights_; }
+
+ private:
+  void weigh();
+
+  Parameters& parameters_;
+  std::span<const Sample> samples_;
+  LogErrors errors_;
+  std::vector<double> weights_;
+  std::vector<bool> reached_;
+  bool surveyed_ = false;  // at the present values
 };
 
-struct Fit {
-  std::vector<double> point;
-  // How closely the samples pin each parameter down, as a share of its axis; 1 or more if they say nothing.
-  std::vector<double> uncertainty;
-  std::vector<bool> reached;  // whether it moves any sample's time at all
-};
-
-// Minimises the weighted mean of |log(predicted / measured)|, which a few wild rows cannot bend, with a weak
-// pull towards the start. Noisier suites count for less. An energy is fitted as a power, so that an error in
-// time cannot hide one in it. `after_round` is told the share of the work that is done.
-Fit fit(const ParameterSpace& space, std::span<const Sample> samples,
-        const std::function<void(double)>& after_round);
-
-// log(predicted / measured) of each sample, on all cores.
-std::vector<double> log_errors(const Tunables& tunables, std::span<const Sample> samples);
+// Moves all the free values, from long steps to short ones. `progress` is told the share that is done.
+void converge(
+    Fitter& fitter, const std::function<void(double)>& progress = [](double /*share*/) {});
 
 }  // namespace tilesim

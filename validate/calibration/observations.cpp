@@ -1,11 +1,11 @@
 #include "validate/calibration/observations.hpp"
 
+#include <oneapi/tbb/parallel_for.h>
+
 #include <algorithm>
 #include <map>
 #include <random>
-#include <set>
 
-#include "support/unit_text.hpp"
 #include "workloads/ops/registry/registry.hpp"
 
 namespace tilesim {
@@ -58,56 +58,32 @@ std::vector<Measured> quantities_of(const Suite& suite, std::size_t row, const P
   return quantities;
 }
 
-std::string text_of(const RunSpec& choice, const Setup& setup) {
-  Stack stack = stack_of(choice, setup.device);
-  return fields_of(stack).toml();
-}
-
-void require_variety(std::size_t rows, const std::vector<Seconds>& times, std::size_t layouts, bool partial) {
-  const std::size_t fewest_rows = partial ? 10 : 20;
-  constexpr std::size_t kFewestLayouts = 4;
-  constexpr double kNarrowestRange = 8;
-  if (rows < fewest_rows) {
-    throw InputError("{} usable rows are too few; add {} more, from a few microseconds to a millisecond long",
-                     rows, fewest_rows - rows);
-  }
-  if (layouts < kFewestLayouts) {
-    throw InputError(
-        "the rows are too uniform: they have {} weight shapes or head layouts; add rows with other n and k, "
-        "heads or cols, for {} in all",
-        layouts, kFewestLayouts);
-  }
-  if (partial) return;
-  if (times.empty())
-    throw InputError(
-        "no row has a latency_us; with --fit power. or --fit cache., energy or traffic alone will do");
-  const auto [shortest, longest] = std::ranges::minmax(times);
-  if (longest < shortest * kNarrowestRange) {
-    throw InputError(
-        "the rows are too uniform: all take {} to {}, which cannot tell fixed costs from rates; add much "
-        "smaller and larger shapes",
-        rounded_text(shortest), rounded_text(longest));
-  }
+Source& source_of(std::vector<Source>& sources, const Suite& suite, std::size_t row) {
+  const Case& one = suite.cases[row];
+  RunSpec choice = one.choice;
+  std::erase_if(choice.set, [](const std::string& text) {
+    return subject_of(parse_setting(text).first) == Subject::model;
+  });
+  if (choice.stack.empty() || stack_catalog().has(choice.stack)) choice.stack = one.setup->stack.name;
+  const auto known = std::ranges::find_if(sources, [&](const Source& source) {
+    const RunSpec& other = source.choice;
+    return source.setup->device.hardware.name == one.setup->device.hardware.name &&
+           std::tie(other.profile, other.stack, other.stack_version, other.system) ==
+               std::tie(choice.profile, choice.stack, choice.stack_version, choice.system) &&
+           other.changes() == choice.changes();
+  });
+  if (known != sources.end()) return *known;
+  return sources.emplace_back(Source{choice, one.setup, suite.table.place(suite.table.rows[row])});
 }
 
 }  // namespace
 
-Stack stack_of(const RunSpec& choice, const Device& device) {
-  Stack stack = load_stack(choice.stack, device, choice.stack_version);
-  const Fields fields = fields_of(stack);
-  for (const auto& [key, text] : settings_of(Subject::stack, choice.changes(), device.hardware))
-    fields.set(key, text);
-  return stack;
-}
-
-Observations observe(std::span<Suite> suites, bool partial) {
+Observations observe(std::span<Suite> suites) {
   Observations found;
-  std::optional<RunSpec> first;
   std::map<std::string, std::size_t> groups;
-  std::vector<Seconds> times;
-  std::size_t rows = 0;
   for (std::size_t index = 0; index < suites.size(); ++index) {
     Suite& suite = suites[index];
+    found.suites.push_back(suite.name);
     const std::vector<Prediction> predictions = predict(suite);
     std::mt19937_64 random(suite.cases.size());
     std::multimap<std::uint64_t, std::size_t> shuffled;
@@ -130,41 +106,14 @@ Observations observe(std::span<Suite> suites, bool partial) {
                                            failed->note));
     }
     for (const auto& [order, row] : shuffled) {
-      const auto& setup = suite.cases[row].setup;
-      if (!found.setup) found.setup = setup;
-      if (setup->device.hardware.name != found.setup->device.hardware.name) {
-        throw InputError("{}: is of {}, and other rows are of {}; calibrate one device at a time",
-                         suite.table.place(suite.table.rows[row]), setup->device.hardware.name,
-                         found.setup->device.hardware.name);
-      }
-      // The fit holds one device, and one form of each stack.
-      RunSpec choice = suite.cases[row].choice;
-      std::erase_if(choice.set, [](const std::string& text) {
-        return subject_of(parse_setting(text).first) == Subject::model;
-      });
-      if (!first) first = choice;
-      const bool other_links = choice.system != first->system && predictions[row].result->total.sent;
-      if (choice.changes() != first->changes() || choice.profile != first->profile || other_links) {
-        throw InputError(
-            "{}: has another profile, system or changed figure than other rows; calibrate one at a time",
-            suite.table.place(suite.table.rows[row]));
-      }
-      if (choice.stack.empty() || stack_catalog().has(choice.stack)) choice.stack = setup->stack.name;
-      auto stack = std::ranges::find(found.stacks, choice.stack, &RunSpec::stack);
-      if (stack == found.stacks.end()) stack = found.stacks.insert(stack, choice);
-      if (stack->stack_version != choice.stack_version &&
-          text_of(*stack, *setup) != text_of(choice, *setup)) {
-        throw InputError("{}: is of another release of {} than other rows; calibrate one at a time",
-                         suite.table.place(suite.table.rows[row]), choice.stack);
-      }
-
+      Source& source = source_of(found.sources, suite, row);
       Observation seen = observe_row(suite, row, *predictions[row].result);
       const Workload& workload = suite.cases[row].workload.value();
       seen.sample.suite = index;
-      seen.sample.stack = static_cast<std::size_t>(stack - found.stacks.begin());
+      seen.sample.rig = static_cast<std::size_t>(&source - found.sources.data());
+      source.communicates = source.communicates || seen.sample.communicates;
       seen.group = groups.emplace(layout_of(workload.run()), groups.size()).first->second;
-      if (seen.sample.time) times.push_back(seen.sample.time);
-      ++rows;
+      ++found.rows;
       for (const Measured quantity : quantities_of(suite, row, predictions[row])) {
         // A workload keeps its mappings, so samples that run at once cannot share one.
         seen.sample.workload = std::make_shared<Workload>(workload);
@@ -175,25 +124,71 @@ Observations observe(std::span<Suite> suites, bool partial) {
     }
   }
   if (found.all.empty() && !found.warnings.empty()) throw InputError("{}", found.warnings.front());
-  require_variety(rows, times, groups.size(), partial);
+  found.groups = groups.size();
   return found;
 }
 
-std::vector<Sample> Observations::samples(Count most,
-                                          const std::function<bool(const Observation&)>& chosen) const {
+std::vector<Sample> Observations::samples(Count most, const Selector& chosen) const {
   // A suite of this many rows counts half as much as a large one.
-  constexpr double kSmallSuite = 40;
+  constexpr double kSmallSuite = 12;
   std::map<std::pair<std::size_t, Measured>, std::vector<Sample>> by_suite;
   for (const Observation& seen : all) {
-    if (chosen(seen) && std::ssize(by_suite[seen.sample.series()]) < most)
-      by_suite[seen.sample.series()].push_back(seen.sample);
+    // A generation is many steps, and costs as much to simulate.
+    std::vector<Sample>& taken = by_suite[seen.sample.series()];
+    const Count steps = (std::ssize(seen.sample.workload->passes()) + 1) / 2;
+    if (chosen(seen) && std::ssize(taken) * steps < most) taken.push_back(seen.sample);
   }
   std::vector<Sample> taken;
-  for (auto& [suite, rows] : by_suite) {
-    for (Sample& sample : rows) sample.weight = 1 / (as_double(rows.size()) + kSmallSuite);
-    taken.insert(taken.end(), rows.begin(), rows.end());
+  for (auto& [suite, own] : by_suite) {
+    for (Sample& sample : own) sample.weight = 1 / (as_double(own.size()) + kSmallSuite);
+    taken.insert(taken.end(), own.begin(), own.end());
   }
   return taken;
+}
+
+void Observations::record_errors(const Parameters& parameters, const Selector& chosen, Errors& errors) const {
+  errors.resize(all.size());
+  tbb::parallel_for(std::size_t{0}, all.size(), [&](std::size_t i) {
+    if (chosen(all[i])) errors[i] = error_of(parameters, all[i].sample);
+  });
+}
+
+Score Observations::score_of(const Errors& errors, const Selector& chosen) const {
+  std::vector<double> some;
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    if (chosen(all[i])) some.push_back(errors[i]);
+  }
+  return score(some);
+}
+
+std::vector<SuiteFit> Observations::suite_fits(const Errors& fitted, const Errors& cross_validated) const {
+  std::vector<SuiteFit> fits;
+  for (std::size_t suite = 0; suite < suites.size(); ++suite) {
+    for (const Measured quantity : all_values<Measured>()) {
+      const Selector own = [&](const Observation& seen) {
+        return seen.sample.series() == std::pair(suite, quantity);
+      };
+      std::vector<RooflinePoint> points;
+      for (const Observation& seen : all) {
+        if (own(seen)) points.push_back(seen.roofline);
+      }
+      if (points.empty()) continue;
+      fits.push_back({suites[suite], quantity, score_of(fitted, own), score_of(cross_validated, own),
+                      quantity == Measured::latency_us ? score(roofline_errors(points)) : Score{}});
+    }
+  }
+  return fits;
+}
+
+std::optional<Evidence> Observations::evidence(const std::string& device, const Errors& fitted,
+                                               const Errors& cross_validated, const Selector& chosen) const {
+  constexpr std::size_t kFewest = 8;
+  const Selector times = [&](const Observation& seen) { return seen.is_time() && chosen(seen); };
+  if (score_of(fitted, times).rows < kFewest) return std::nullopt;
+  const auto tenths = [&](const Errors& errors) {
+    return std::round(10 * score_of(errors, times).mean) / 10;
+  };
+  return Evidence{device, tenths(fitted), tenths(cross_validated)};
 }
 
 }  // namespace tilesim

@@ -1,8 +1,9 @@
-// The rows that a calibration rests on, and how they are divided for cross-validation.
+// The rows that a fit rests on, and how they are divided for cross-validation.
 #pragma once
 
-#include "validate/calibration/fit.hpp"
 #include "validate/calibration/roofline.hpp"
+#include "validate/calibration/samples.hpp"
+#include "validate/score.hpp"
 #include "validate/suite.hpp"
 
 namespace tilesim {
@@ -13,23 +14,52 @@ struct Observation {
   RooflinePoint roofline;
   std::optional<Family> family;  // that takes most of its time; none for a collective
   std::size_t group;  // rows of one weight shape, head layout or message size are held out together
+
+  bool is_time() const { return sample.quantity == Measured::latency_us; }
+  bool in_fold(Count fold, Count folds) const { return static_cast<Count>(group) % folds == fold; }
 };
+
+using Selector = std::function<bool(const Observation&)>;
+inline bool any_observation(const Observation& /*seen*/) { return true; }
+
+// Rows that name the same device and software.
+struct Source {
+  RunSpec choice;
+  std::shared_ptr<const Setup> setup;
+  std::string place;  // of the first
+  bool communicates = false;
+};
+
+struct SuiteFit {
+  std::string name;
+  Measured quantity;
+  Score fitted;
+  Score cross_validated;
+  Score roofline;  // of times only
+};
+
+// One for each observation, in percent; or none at all.
+using Errors = std::vector<double>;
 
 struct Observations {
   std::vector<Observation> all;  // each suite's in a fixed shuffled order
-  std::shared_ptr<const Setup> setup;
-  std::vector<RunSpec> stacks;  // of the first row that names each
+  std::vector<Source> sources;   // a sample's rig is its source's number
+  std::vector<std::string> suites;
   std::vector<std::string> warnings;
+  std::size_t rows = 0;
+  std::size_t groups = 0;
 
   // At most `most` rows a suite of those that `chosen` takes, weighted so that suites count alike.
-  std::vector<Sample> samples(Count most, const std::function<bool(const Observation&)>& chosen) const;
+  std::vector<Sample> samples(Count most, const Selector& chosen) const;
+  // Overwrites those of the chosen observations.
+  void record_errors(const Parameters& parameters, const Selector& chosen, Errors& errors) const;
+  Score score_of(const Errors& errors, const Selector& chosen) const;
+  std::vector<SuiteFit> suite_fits(const Errors& fitted, const Errors& cross_validated) const;
+  // Of the chosen times, if they are enough to go by.
+  std::optional<Evidence> evidence(const std::string& device, const Errors& fitted,
+                                   const Errors& cross_validated, const Selector& chosen) const;
 };
 
-// Throws InputError if the rows are of several devices, too few or too uniform. A `partial` fit moves a few
-// parameters and holds the rest, so it needs less.
-Observations observe(std::span<Suite> suites, bool partial);
-
-// The chosen stack and release, as it would be on this device.
-Stack stack_of(const RunSpec& choice, const Device& device);
+Observations observe(std::span<Suite> suites);
 
 }  // namespace tilesim

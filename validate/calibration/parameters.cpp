@@ -8,99 +8,121 @@
 namespace tilesim {
 namespace {
 
-bool matches(std::string_view prefix, std::string_view key, bool of_stack) {
-  constexpr std::string_view kStackOnly = "stack:";
-  if (!prefix.starts_with(kStackOnly)) return key.starts_with(prefix);
-  return of_stack && key.starts_with(prefix.substr(kStackOnly.size()));
-}
-
-// Visits every fitted field, always in the same order.
-template <class Action>
-void for_each_field(Tunables& tunables, const Prefixes& prefixes, const Action& action) {
-  const auto visit = [&](const Field& field, std::optional<std::size_t> stack) {
-    const auto chooses = [&](const std::string& prefix) {
-      return matches(prefix, field.key, stack.has_value());
-    };
-    if (prefixes.empty() || std::ranges::any_of(prefixes, chooses)) action(field, stack);
-  };
-  const Fields physical = parameters_of(tunables.device.profile);
-  const std::vector<std::string> held = split(tunables.device.profile.held, ',');
-  for (const Field& field : physical.all()) {
-    const auto holds = [&](const std::string& prefix) {
-      return !prefix.empty() && field.key.starts_with(prefix);
-    };
-    // To name a key after --fit is to ask for it all the same.
-    if (std::ranges::none_of(held, holds) || std::ranges::count(prefixes, field.key) > 0)
-      visit(field, std::nullopt);
-  }
-  for (std::size_t index = 0; index < tunables.stacks.size(); ++index) {
-    Stack& stack = tunables.stacks[index];
-    const Fields fields = fields_of(stack);
-    for (const std::string& key : split(stack.fit, ',')) {
-      const Field* field = fields.find(key);
-      if (field == nullptr || field->number == nullptr)
-        throw InputError("{}: fit: '{}' is not a cost that can be fitted", stack.name, key);
-      visit(*field, index);
-    }
-  }
-}
-
-// A bound of zero has no logarithm, so such an axis is shifted a little.
-struct Axis {
-  double shift;
-  double low;
-  double span;
-
-  explicit Axis(Bounds bounds)
-      : shift(bounds.low > 0 ? 0 : bounds.high / 500),
-        low(std::log(bounds.low + shift)),
-        span(std::log(bounds.high + shift) - low) {}
-  double position(double value) const { return std::clamp((std::log(value + shift) - low) / span, 0.0, 1.0); }
-  double value(double position) const { return std::exp(low + position * span) - shift; }
-};
-
 // Four digits say more than any measurement here does, and read well in a file.
 double four_digits(double value) { return parse_number(fmt::format("{:.4g}", value)); }
 
-}  // namespace
+double start_of(const Knob& knob) { return Axis::coordinate(knob.axis.position(knob.start)); }
 
-void copy_parameters(Tunables source, Tunables& target, const Prefixes& prefixes) {
-  std::vector<double> values;
-  for_each_field(source, prefixes,
-                 [&](const Field& field, auto /*stack*/) { values.push_back(*field.number); });
-  auto value = values.begin();
-  for_each_field(target, prefixes, [&](const Field& field, auto /*stack*/) { *field.number = *value++; });
-  adopt_energies(target.device.hardware, target.device.profile.power.energies);
+double shifted(const Knob& knob, double shift) {
+  return shift == 0 ? knob.start : knob.axis.value(Axis::position_at(start_of(knob) + shift));
 }
 
-ParameterSpace::ParameterSpace(Tunables start, Prefixes prefixes)
-    : start_(std::move(start)), prefixes_(std::move(prefixes)) {
-  for_each_field(start_, prefixes_, [&](const Field& field, std::optional<std::size_t> stack) {
-    Parameter parameter{field.key, stack, std::nullopt, field.bounds};
-    for (const Family family : all_values<Family>()) {
-      if (!stack && field.key.starts_with(fmt::format("{}.", name_of(family)))) parameter.family = family;
+std::optional<Family> family_of(const std::string& key) {
+  for (const Family family : all_values<Family>()) {
+    if (key.starts_with(fmt::format("{}.", name_of(family)))) return family;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+// The scale is logarithmic. Over a wide range it is linear near zero, where a cost has no effect left to
+// halve.
+Axis::Axis(Bounds bounds) : bounds_(bounds), shift_(bounds.high > 50 * bounds.low ? bounds.high / 60 : 0) {}
+
+double Axis::position(double value) const {
+  return std::log((std::clamp(value, bounds_.low, bounds_.high) + shift_) / (bounds_.low + shift_)) /
+         std::log((bounds_.high + shift_) / (bounds_.low + shift_));
+}
+
+double Axis::value(double position) const {
+  const double low = bounds_.low + shift_;
+  return std::clamp(four_digits(low * std::pow((bounds_.high + shift_) / low, position) - shift_),
+                    bounds_.low, bounds_.high);
+}
+
+double Axis::coordinate(double position) {
+  constexpr double kEdge = 0.03;  // so that a figure can leave the bound that it starts on
+  position = std::clamp(position, kEdge, 1 - kEdge);
+  return std::log(position / (1 - position));
+}
+
+double Axis::position_at(double coordinate) { return 1 / (1 + std::exp(-coordinate)); }
+
+void Rig::turn(const Knob& knob, double number) {
+  *knob.number = number;
+  adopt_energies(setup.device.hardware, setup.device.profile.power.energies);
+}
+
+void Parameters::add_rig(Setup setup, const Homes& homes_of) {
+  Rig& rig = rigs.emplace_back(Rig{std::move(setup)});
+  const auto add = [&](Subject subject, const Field& field) {
+    Knob knob{subject,
+              field.key,
+              subject == Subject::profile ? family_of(field.key) : std::nullopt,
+              field.number,
+              Axis(field.bounds),
+              *field.number,
+              {}};
+    for (const std::string& home : homes_of(subject, field.key)) {
+      const auto [entry, added] = indices_.emplace(std::tuple(subject, home, field.key), values.size());
+      // Times and a meter at the limit see only the sum of the energies. A what-if needs each to stay
+      // plausible.
+      if (added) values.push_back({subject, home, field.key, field.key.ends_with("_energy") ? 12.0 : 1.0});
+      knob.values.push_back(entry->second);
     }
-    parameters_.push_back(parameter);
-    start_point_.push_back(Axis(field.bounds).position(*field.number));
-  });
-  for (const std::string& prefix : prefixes_) {
-    const auto chosen = [&](const Parameter& one) { return matches(prefix, one.key, one.stack.has_value()); };
-    if (std::ranges::none_of(parameters_, chosen))
-      throw InputError("--fit: no key of the profile, or of a stack's 'fit', begins with '{}'", prefix);
+    if (!knob.values.empty()) rig.knobs.push_back(std::move(knob));
+  };
+  const Fields physical = parameters_of(rig.setup.device.profile);
+  for (const Field& field : physical.all()) add(Subject::profile, field);
+  Stack& stack = rig.setup.stack;
+  const Fields costs = fields_of(stack);
+  for (const std::string& key : split(stack.fit, ',')) {
+    if (const Field* field = costs.find(key); field == nullptr || field->number == nullptr)
+      throw InputError("{}: fit: '{}' is not a cost that can be fitted", stack.name, key);
+  }
+  for (const Field& field : costs.all()) {
+    if (field.number != nullptr) add(Subject::stack, field);
   }
 }
 
-Tunables ParameterSpace::at(std::span<const double> point) const {
-  Tunables tunables = start_;
-  std::size_t index = 0;
-  for_each_field(tunables, prefixes_, [&](const Field& field, std::optional<std::size_t> /*stack*/) {
-    const double position = point[index];
-    if (position == start_point_[index++]) return;
-    *field.number =
-        std::clamp(four_digits(Axis(field.bounds).value(position)), field.bounds.low, field.bounds.high);
-  });
-  adopt_energies(tunables.device.hardware, tunables.device.profile.power.energies);
-  return tunables;
+double Parameters::shift_of(const Knob& knob, std::optional<std::size_t> last) const {
+  double sum = 0;
+  for (const std::size_t value : knob.values) {
+    sum += values[value].shift;
+    if (value == last) break;
+  }
+  return sum;
+}
+
+double Parameters::coordinate_of(const Knob& knob) const { return start_of(knob) + shift_of(knob); }
+
+double Parameters::number_of(std::size_t value) const {
+  for (const Rig& rig : rigs) {
+    for (const Knob& knob : rig.knobs) {
+      if (std::ranges::count(knob.values, value) > 0) return shifted(knob, shift_of(knob, value));
+    }
+  }
+  throw std::logic_error("a fitted value acts on nothing");
+}
+
+void Parameters::apply() {
+  for (Rig& rig : rigs) {
+    for (const Knob& knob : rig.knobs) rig.turn(knob, shifted(knob, shift_of(knob)));
+  }
+}
+
+void Parameters::reset() {
+  for (Value& value : values) {
+    value.shift = 0;
+    value.free = true;
+  }
+  apply();
+}
+
+bool begins_any(std::string_view key, const std::vector<std::string>& beginnings) {
+  return std::ranges::any_of(
+      beginnings, [&](const std::string& start) { return !start.empty() && key.starts_with(start); });
 }
 
 }  // namespace tilesim

@@ -2,30 +2,43 @@
 
 #include <algorithm>
 
-#include "validate/calibration/minimise.hpp"
+#include "validate/calibration/least_squares.hpp"
 #include "validate/score.hpp"
 
 namespace tilesim {
+namespace {
+
+// The three parts of a time, from the logarithms of their factors. The lesser of the first two is zero.
+std::array<Seconds, 3> parts_of(const RooflinePoint& point, std::span<const double> logs) {
+  std::array parts{point.arithmetic * std::exp(logs[0]), point.memory * std::exp(logs[1]),
+                   Seconds{std::exp(logs[2])}};
+  parts[parts[0] < parts[1] ? 0 : 1] = {};
+  return parts;
+}
+
+}  // namespace
 
 std::vector<double> roofline_errors(std::span<const RooflinePoint> points) {
-  const auto errors = [&](std::span<const double> fitted) {
-    std::vector<double> all;
-    for (const RooflinePoint& point : points) {
-      const Seconds time =
-          microseconds(fitted[2]) + std::max(point.arithmetic / fitted[0], point.memory / fitted[1]);
-      all.push_back(error_pct(time.value, point.measured.value));
-    }
-    return all;
-  };
-  const double shortest = in_microseconds(std::ranges::min(points, {}, &RooflinePoint::measured).measured);
-  const std::vector<Bounds> box{{0.01, 2}, {0.01, 4}, {0, 4 * shortest}};
-  std::vector<double> fitted{0.7, 0.8, shortest / 2};
-  for (int restart = 0; restart < 3; ++restart) {
-    minimise(fitted, box, Derivatives::none, [&](std::span<const double> at, std::span<double> /*gradient*/) {
-      return score(errors(at)).mean;
-    });
+  constexpr int kSteps = 60;
+  const Seconds shortest = std::ranges::min(points, {}, &RooflinePoint::measured).measured;
+  std::vector<double> logs{0.3, 0.2, std::log(shortest.value / 2)};
+  minimise(logs, points.size(), kSteps,
+           [&](std::span<const double> at, std::span<double> values, std::span<double> jacobian) {
+             for (std::size_t row = 0; row < points.size(); ++row) {
+               const auto parts = parts_of(points[row], at);
+               const Seconds time = parts[0] + parts[1] + parts[2];
+               const Robust residual(std::log(time / points[row].measured), 1);
+               values[row] = residual.value;
+               for (std::size_t i = 0; i < parts.size() && !jacobian.empty(); ++i)
+                 jacobian[i * points.size() + row] = residual.slope * (parts[i] / time);
+             }
+           });
+  std::vector<double> errors;
+  for (const RooflinePoint& point : points) {
+    const auto parts = parts_of(point, logs);
+    errors.push_back(error_pct((parts[0] + parts[1] + parts[2]).value, point.measured.value));
   }
-  return errors(fitted);
+  return errors;
 }
 
 }  // namespace tilesim

@@ -66,14 +66,15 @@ class Assessment {
     static Memo<Hardware> presets;
     if (device_catalog().has(device))
       return distance_between(hardware_, *presets.get(device, [&] { return load_hardware(device); }));
-    if (device != hardware_.name) return 1;
+    // The shared values' errors are those on devices that their fit had not seen.
+    if (device != hardware_.name && device != kSharedProfile) return 1;
     return hardware_.as_loaded ? distance_between(hardware_, *hardware_.as_loaded) : 0;
   }
 
   double error_of(const Evidence& evidence) const {
     if (evidence.device.empty()) return kUnfitted;
     return std::max(evidence.fitted_pct, evidence.cross_validated_pct) +
-           (evidence.device == hardware_.name ? 0 : kOtherChip);
+           (evidence.device == hardware_.name || evidence.device == kSharedProfile ? 0 : kOtherChip);
   }
 
   // The part that takes longest names the footing.
@@ -81,22 +82,21 @@ class Assessment {
     const auto largest = static_cast<Family>(std::ranges::max_element(times_) - times_.data());
     const bool links_lead = communicating_ > times_[largest];
     const Evidence& main = links_lead ? profile_.link_evidence : profile_.evidence[largest];
-    const std::string& relative = links_lead ? main.device : profile_.evidence[relative_of(largest)].device;
-    std::string source = "parameters fitted on " + main.device;
+    std::string source =
+        "parameters fitted on " + (main.device == kSharedProfile ? "other GPUs" : main.device);
     if (main.device.empty()) {
-      source = relative.empty()
-                   ? "parameters set by hand"
-                   : fmt::format("the {} parameters of {}", name_of(relative_of(largest)), relative);
+      source = profile_.lineage.front() == kSharedProfile ? "the parameters that all GPUs share"
+                                                          : "parameters set by hand";
     }
     const bool own = main.device == hardware_.name;
     if (!hardware_.changes.empty()) {
       basis_.footing = Footing::changed;
       basis_.account = fmt::format("{}, with {} changed", source, join(hardware_.changes, ", "));
     } else if (main.device.empty()) {
-      basis_.account = source + ", which no measurement of these kernels backs";
+      basis_.account = source + ", which no measurement of these kernels on such a device backs";
     } else {
       basis_.footing = own ? Footing::fitted : Footing::inherited;
-      basis_.account = own ? "parameters fitted on this device" : source + ", and inherited from it";
+      basis_.account = own ? "parameters fitted on this device" : source + ", and inherited";
     }
     if (!main.device.empty() && main.cross_validated_pct == 0)
       basis_.account += "; the fit was not cross-validated";

@@ -64,6 +64,8 @@ void add_fields(Fields& fields, CollectiveLibrary& library) {
              "for two-shot to publish its sums and meet its peers again");
   fields.add("collectives.own_share", library.own_share, {0.2, 1},
              "of the sustained bandwidth that they reach");
+  fields.add("collectives.own_window", library.own_window, {32e3, 8e6},
+             "bytes that they keep in flight from each peer");
   add_tuning(fields, library);
 }
 

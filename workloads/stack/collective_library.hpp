@@ -44,6 +44,7 @@ struct CollectiveLibrary {
   Seconds own_latency{2e-6};
   Seconds own_second_pass;
   double own_share = 0.85;
+  Bytes own_window{36 * 512 * 16};  // its blocks, their threads, and a load from each
 };
 
 void add_fields(Fields& fields, CollectiveLibrary& library);

@@ -28,32 +28,22 @@ CoreRoom architecture_room(Hardware hardware, const std::vector<Document>& archi
   return room_of(hardware);
 }
 
-void apply(Document document, const std::vector<Document>& architectures, const Fields& fields) {
-  Document variants = document.take_table("on");
-  fields.set(document);
-  for (const Document& architecture : architectures) fields.set(variants.take_table(architecture.origin));
+void add_variants(Document variants, const std::vector<Document>& architectures,
+                  std::vector<Document>& layers) {
+  for (const Document& architecture : architectures)
+    layers.push_back(variants.take_table(architecture.origin));
 
   // The tables of other architectures are checked all the same, so that a slip shows wherever it is made.
-  if (document.preset) return;
+  if (variants.preset) return;
   Stack unused;
   for (const std::string& other : architecture_catalog().names())
     fields_of(unused).set(variants.take_table(other));
   if (variants.entries.empty()) return;
   const Entry& stray = variants.entries.front();
-  at_place(document.place(stray), [&] {
+  at_place(variants.place(stray), [&] {
     throw unknown_name("architecture", stray.key.substr(0, stray.key.find('.')),
                        architecture_catalog().names());
   });
-}
-
-// The fits of this stack on the devices that the profile descends from, the oldest first.
-std::vector<std::string> fitted_costs(const Document& stack, const Profile& profile) {
-  std::vector<std::string> found;
-  for (const std::string& device : profile.lineage) {
-    const std::string name = fmt::format("{}@{}", stack.origin, device);
-    if (fitted_stack_catalog().has(name)) found.push_back(name);
-  }
-  return found;
 }
 
 // Whether no later preset starts from this document, so that a version is one of its own releases.
@@ -106,32 +96,49 @@ void check_stack(const Stack& stack) {
     at_place(name_of(kind), [&] { check(stack.flash[kind]); });
 }
 
-Stack load_stack(std::string_view preset_or_path, const Device& device, std::string_view version) {
+std::vector<Document> stack_layers(std::string_view preset_or_path, const Device& device,
+                                   std::string_view version) {
   if (!version.empty()) at_place("stack_version", [&] { parse_release(version); });
   const std::vector<Document> architectures = ancestry(device.hardware);
-  Stack stack;
-  if (!architectures.empty()) stack.written_for = architecture_room(device.hardware, architectures);
-  const Fields fields = fields_of(stack);
+  std::vector<Document> layers;
   std::vector<Document> documents = stack_catalog().open_with_bases(preset_or_path);
-  // A stack without measurements of its own here takes the costs of the nearest base that has them.
-  const Document* measured = nullptr;
-  for (const Document& document : documents) {
-    if (!fitted_costs(document, device.profile).empty()) measured = &document;
-  }
   for (Document& document : documents) {
-    stack.name = document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    const std::string name =
+        document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    const auto add_fitted = [&](const std::string& suffix) {
+      if (document.preset) layers.push_back(fitted_stack_catalog().fitted(name + suffix));
+    };
+    layers.push_back({document.origin, document.preset, {{"name", name}}});
     // A preset is other software than its base, with releases of its own. A user's file amends its base.
-    if (document.preset) stack.release = stack.oldest_release = "";
-    const Document older = take_older_releases(document, is_versioned(documents, document) ? version : "");
-    apply(document, architectures, fields);
-    apply(older, architectures, fields);
-    if (&document != measured) continue;
-    for (const std::string& name : fitted_costs(document, device.profile)) {
-      Document fitted = fitted_stack_catalog().preset(name);
-      fitted.take("base");
-      fields.set(fitted);
+    if (document.preset)
+      layers.back().entries.insert(layers.back().entries.end(), {{"release", ""}, {"oldest_release", ""}});
+    Document older = take_older_releases(document, is_versioned(documents, document) ? version : "");
+    Document variants = document.take_table("on");
+    layers.push_back(document);
+    add_fitted("");
+    add_variants(std::move(variants), architectures, layers);
+    for (const std::string& profile : device.profile.lineage) {
+      if (profile != kSharedProfile) add_fitted('@' + profile);
     }
+    if (older.entries.empty()) continue;
+    variants = older.take_table("on");
+    layers.push_back(std::move(older));
+    add_variants(std::move(variants), architectures, layers);
+    add_fitted("@older");
   }
+  return layers;
+}
+
+Stack stack_of(const std::vector<Document>& layers, const Hardware& hardware) {
+  Stack stack;
+  if (!hardware.architecture.empty()) stack.written_for = architecture_room(hardware, ancestry(hardware));
+  const Fields fields = fields_of(stack);
+  for (const Document& layer : layers) fields.set(layer);
+  return stack;
+}
+
+Stack load_stack(std::string_view preset_or_path, const Device& device, std::string_view version) {
+  Stack stack = stack_of(stack_layers(preset_or_path, device, version), device.hardware);
   at_place(preset_or_path, [&] { check_stack(stack); });
   return stack;
 }

@@ -40,7 +40,8 @@ struct GemmLibrary {
   Count alignment = 0;
   Cycles setup;
   Cycles group_scan;
-  double grouped_speed = 1;
+  Cycles step_sync;
+  Count grouped_tile = 0;
   double speed = 1;
 };
 
@@ -85,9 +86,10 @@ struct FlashLibrary {
   bool warp_level = false;
   bool timed_casts = false;
   bool transposes_fp8 = false;
-  BytesPerCycle transpose_rate{16};
+  BytesPerCycle transpose_rate{64};  // half of what SMEM carries
   double combine_loads = 4;
   double widening = 1.5;
+  Cycles step_sync;
   double speed = 1;
 };
 
@@ -181,9 +183,17 @@ inline constexpr std::string_view kDefaultStack = "serving";
 Catalog stack_catalog();
 Catalog fitted_stack_catalog();
 
-// The stack as it is on this device: its `[on.ARCHITECTURE]` and `[before.RELEASE]` tables applied, then its
-// fitted costs. An empty `version` is its latest release.
+// The tables that make up a stack on this device, the first to apply first. Each file gives its own keys,
+// those of
+// `[on.ARCHITECTURE]` and those of `[before.RELEASE]`, and each part of a preset is followed by its fitted
+// costs. An empty `version` is its latest release.
+std::vector<Document> stack_layers(std::string_view preset_or_path, const Device& device,
+                                   std::string_view version);
+Stack stack_of(const std::vector<Document>& layers, const Hardware& hardware);
 Stack load_stack(std::string_view preset_or_path, const Device& device, std::string_view version = "");
+
+// Whether a key is a cost of the host's, which no GPU changes.
+inline bool is_host_cost(std::string_view key) { return key.ends_with("host"); }
 
 // Throws InputError if its keys contradict each other.
 void check_stack(const Stack& stack);

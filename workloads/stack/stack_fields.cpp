@@ -6,6 +6,8 @@ namespace {
 
 constexpr Bounds kTile{1, 4096};
 constexpr Bounds kSpeed{0.05, 1};
+constexpr std::string_view kSpeedMeaning =
+    "share of the product rate, for a what-if; no preset has less than 1";
 constexpr Bounds kHostTime{0, 2e-3};
 
 void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
@@ -30,6 +32,7 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
              "more port time for rows past the edge, which the copy engine fills with zeros");
   fields.add(table + "group_scan", library.group_scan, {0, 1500},
              "to look up each expert's rows, whether it has any or not");
+  fields.add(table + "step_sync", library.step_sync, {0, 3000}, "to fetch and apply the scales of each step");
   fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
   fields.add(table + "cluster_reduce", library.cluster_reduce,
              "sums split tiles within a cluster, if the device can");
@@ -37,10 +40,11 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
              "before its first block, beyond its family's kernel_latency");
   fields.add(table + "alignment", library.alignment, {0, 256},
              "bytes that a row must be a multiple of, or an older kernel runs; 0 for any");
-  fields.add(table + "grouped_speed", library.grouped_speed, kSpeed, "of its speed, over groups of experts");
+  fields.add(table + "grouped_tile", library.grouped_tile, {0, 4096},
+             "widest tile of its kernel for experts, which has no clusters; 0 if that is like the others");
   fields.add(table + "serial_split", library.serial_split,
              "split tiles add to the output in turn, with no second launch");
-  fields.add(table + "speed", library.speed, kSpeed, "share of the architecture's product rate");
+  fields.add(table + "speed", library.speed, kSpeed, kSpeedMeaning);
 }
 
 void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) {
@@ -75,11 +79,13 @@ void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) 
              "instructions for each cached element that is wider in the products than in memory");
   fields.add(table + "combine_loads", library.combine_loads, {1, 16},
              "partial results in flight while they are summed");
+  fields.add(table + "step_sync", library.step_sync, {0, 6000},
+             "for its warps to share their sums, at each tile of keys");
   fields.add(table + "planner", library.planner, "a small kernel lays out the tiles first");
   fields.add(table + "fused_combine", library.fused_combine, "the last split block sums the parts");
   fields.add(table + "keys_outermost", library.keys_outermost,
              "a block holds keys and streams the queries past them");
-  fields.add(table + "speed", library.speed, kSpeed, "share of the architecture's product rate");
+  fields.add(table + "speed", library.speed, kSpeed, kSpeedMeaning);
 }
 
 void add_rows(Fields& fields, const std::string& table, RowLibrary& library) {

@@ -153,8 +153,8 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
     // The scores go out to SMEM, and come back for the softmax.
     iteration.smem_writes = kAccumulator * scores / kIterationsAVisit;
     iteration.smem_reads += iteration.smem_writes;
-    kernel.array_fill = array_fill(hardware_, shape_.dtype);
   }
+  kernel.step_sync = array_fill(hardware_, shape_.dtype) + library_.step_sync / kIterationsAVisit;
   if (bits_of(shape_.kv_dtype) < bits_of(shape_.dtype)) {
     // Only the groups that hold real rows widen their own copy of the tile.
     const double used = std::ceil(

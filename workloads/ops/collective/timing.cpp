@@ -120,6 +120,9 @@ class Timer {
   Communication own_kernel(std::string_view name, double parts, double steps, Seconds latency) const {
     const auto lowered = lower(Pattern::direct);
     Communication time = flows(name, *lowered, fabric_.sustained * library_.own_share, 1, parts);
+    // Their few blocks wait a round trip for each load, so a device with few peers cannot fill its links.
+    const double trips = part_ * parts / library_.own_window;
+    time.transfer = std::max(time.transfer, lowered->flight * 2 * trips);
     time.latency = latency + (lowered->flight + fabric_.ll_step) * steps;
     return time;
   }

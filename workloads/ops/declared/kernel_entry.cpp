@@ -60,7 +60,7 @@ void file_keys(Io& io, Kernel& kernel, DType dtype) {
   io.may("setup", kernel.setup, {}, kDelay);
   io.may("block_sync", kernel.block_sync, {}, kDelay);
   io.may("load_delay", kernel.load_delay, {}, kDelay);
-  io.may("array_fill", kernel.array_fill, {}, kDelay);
+  io.may("array_fill", kernel.step_sync, {}, kDelay);
   io.may("stride", kernel.stride, {}, kAmount);
   io.may("request_share", kernel.request_share, 1, {1e-3, 1});
   io.may("drift", kernel.drift, 0, kDelay);

@@ -184,14 +184,13 @@ void GemmKernel::describe_program(Kernel& kernel) const {
   kernel.useful = {2 * rows_ * product(shape_.n, shape_.k)};
   kernel.persistent = specialised();
   kernel.overlaps_vector = true;
-  kernel.speed = library_.speed * (shape_.groups.empty() ? 1 : library_.grouped_speed) *
-                 instruction_share(hardware_, shape_.dtype);
+  kernel.speed = library_.speed * instruction_share(hardware_, shape_.dtype);
   // That kernel loads a word a thread, which fills less of each request.
   constexpr double kWord = 4;
   if (is_misaligned(shape_, library_))
     kernel.request_share = std::min(1.0, kWord / as_double(library_.alignment));
   kernel.setup = library_.setup + library_.group_scan * scanned_groups_;
-  kernel.array_fill = array_fill(hardware_, shape_.dtype);
+  kernel.step_sync = array_fill(hardware_, shape_.dtype) + library_.step_sync;
   if (!hardware_.core.sequential) kernel.stride = stride_of(shape_.k, shape_.dtype);
 }
 

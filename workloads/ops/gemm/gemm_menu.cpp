@@ -44,6 +44,11 @@ GemmMenu::GemmMenu(const GemmKernel& gemm, const Mapping& pins)
   }
   const auto own = static_cast<std::size_t>(
       std::ranges::lower_bound(library_.row_limits, to_count(gemm.tallest_)) - library_.row_limits.begin());
+  if (library_.grouped_tile > 0 && !shape_.groups.empty()) {
+    std::vector<Count> widths = library_.tile_n;
+    std::erase_if(widths, [&](Count width) { return width > library_.grouped_tile; });
+    if (!widths.empty() && list(library_.tile_m, widths, kNoCluster)) return;
+  }
   if (library_.row_limits.empty()) {
     if (list(library_.tile_m, library_.tile_n, library_.clusters)) return;
   } else {

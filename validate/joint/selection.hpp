@@ -1,0 +1,13 @@
+// Which values earn their place.
+#pragma once
+
+#include "validate/calibration/fit.hpp"
+
+namespace tilesim {
+
+// Frees at most `most` values and takes the shifts from the rest, by the slopes of the fitter's last survey.
+// Starting from all that the samples reach, it drops the one whose work the others can best take over, again
+// and again (Hassibi and Stork's "optimal brain surgeon"). It goes on while that costs next to nothing.
+void select_values(const Fitter& fitter, Count most);
+
+}  // namespace tilesim
