@@ -22,12 +22,14 @@ bool same_number(const Cell& kept, const Cell& fresh) {
 }
 
 bool is_newer_column(const Column& column) {
-  return column.name.ends_with("memory_bytes.reserve") || column.name.ends_with("expected_error_pct");
+  return std::ranges::any_of(
+      names("memory_bytes.reserve", "expected_error_pct", "mean_power_w", "cost_usd", "buildable"),
+      [&](std::string_view name) { return column.name.ends_with(name); });
 }
 
-// What follows from the model and the chip by counting alone, and so is the same in every release.
+// What follows from the model by counting alone, and so is the same in every release.
 bool is_counted(const Column& column) {
-  return std::ranges::any_of(names("area_mm2", "devices", "flops", "memory_bytes.weights"),
+  return std::ranges::any_of(names("devices", "flops", "memory_bytes.weights"),
                              [&](std::string_view name) { return column.name.ends_with(name); });
 }
 

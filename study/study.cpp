@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "hw_models/devices/area.hpp"
+#include "hw_models/devices/package.hpp"
 #include "study/spec/fixed_area.hpp"
 #include "study/spec/workload_check.hpp"
 #include "validate/harness/benchmark.hpp"
@@ -143,6 +144,7 @@ void Study::name_columns() {
   if (!spec_.workloads.empty()) add(total_columns(), "");
   for (const Member& member : members_)
     add(result_columns(member.kind), member.name.empty() ? "" : member.name + '.');
+  add(chip_columns(), "");
   for (const std::string& text : spec_.require)
     at_place("require " + text, [&] { constraints_.emplace_back(text, columns_); });
   columns_.insert(columns_.end(), {{"feasible", CellType::flag},
@@ -260,6 +262,8 @@ bool Study::add_results(const Point& point, Row& row, std::vector<std::string>& 
   if (!weights.empty()) add(total_cells(answers, weights));
   for (std::size_t index = 0; index < answers.size(); ++index)
     add(result_cells(answers[index], members_[index].kind));
+  weights.resize(answers.size(), 1);
+  add(chip_cells(answers, weights));
   if (std::ranges::any_of(row,
                           [](const Cell& cell) { return !std::isfinite(number_in(cell).value_or(0)); })) {
     row.resize(keys().size());
@@ -267,9 +271,25 @@ bool Study::add_results(const Point& point, Row& row, std::vector<std::string>& 
   }
   const std::size_t warnings = notes.size();
   for (const Constraint& constraint : constraints_) {
-    if (!constraint.met_by(row)) notes.push_back("breaks " + constraint.text());
+    if (constraint.met_by(row)) continue;
+    notes.push_back("breaks " + constraint.text());
+    if (constraint.text() == "buildable")
+      std::ranges::copy(broken_limits(answers.front().setup.device), std::back_inserter(notes));
   }
   return notes.size() == warnings && std::ranges::all_of(answers, &Answer::feasible);
+}
+
+std::vector<Count> Study::shape() const {
+  std::vector<Count> sizes;
+  sizes.reserve(axes_.size());
+  for (const Axis& axis : axes_) sizes.push_back(axis.values.size());
+  return sizes;
+}
+
+double Study::excess_of(const Row& row) const {
+  double sum = 0;
+  for (const Constraint& constraint : constraints_) sum += constraint.excess_in(row);
+  return sum;
 }
 
 bool Study::has_keys_of(Count point, const Row& row) const {

@@ -26,6 +26,11 @@ class Study {
   // Depends on nothing but the study and the index. `note` has its warnings, or why it cannot run.
   Row row(Count point) const;
 
+  // How many values each varied key has. The last changes fastest from point to point.
+  std::vector<Count> shape() const;
+  // By how much a row breaks the constraints, in shares of their limits.
+  double excess_of(const Row& row) const;
+
   // Whether a row begins with this point's values.
   bool has_keys_of(Count point, const Row& row) const;
 

@@ -25,6 +25,9 @@ std::string own_name(DType /*unused*/, std::string_view word) {
                                                                 {"float8_e4m3fn", DType::fp8},
                                                                 {"float8_e4m3fnuz", DType::fp8},
                                                                 {"float8_e5m2", DType::fp8},
+                                                                {"mxfp6", DType::fp6},
+                                                                {"e3m2", DType::fp6},
+                                                                {"e2m3", DType::fp6},
                                                                 {"i8", DType::int8}};
   if (word.starts_with("torch.")) word.remove_prefix(word.find('.') + 1);
   for (const auto& [other, type] : kOtherNames) {

@@ -81,9 +81,27 @@ Options sweep_options() {
 }
 
 Options sensitivity_options() {
-  return listed(list_option("what", "OP KEY=VALUE", "a single operator as for kernel, in place of --model",
-                            &Arguments::keys, Names::op, Takes::list),
-                workload_options(), required(hw_option()), setup_options(), map_option(), format_option());
+  return listed(list_option("what", "STUDY.toml | OP KEY=VALUE",
+                            "a study file, for its mix of workloads; or a single operator as for kernel",
+                            &Arguments::keys, Names::op_or_file, Takes::list),
+                study_option("--hold-area", "KEY",
+                             "take the area of each change from this figure, such as cores", Names::figure),
+                workload_options(), hw_option(), setup_options(), map_option(), format_option());
+}
+
+Options optimize_options() {
+  Options options = sweep_options();
+  std::erase_if(options, [](const Option& option) {
+    return std::ranges::count(names("--samples", "--resume", "--shard", "--jobs", "--report"), option.name) >
+           0;
+  });
+  option_in(options, "--out").help = "a CSV file for the rows that it tried, the best first";
+  option_in(options, "--seed").help = "of the first points (default: 0)";
+  option_in(options, "--objectives").help = "the first is the one to make best (default: time_us)";
+  option_in(options, "--format") = format_option();
+  return listed(std::move(options),
+                count_option("--budget", "most points to simulate (default: 100 for each varied key)",
+                             &Arguments::budget, 1, 1'000'000));
 }
 
 Options layouts_options() {
@@ -270,8 +288,14 @@ FROM..TO and FROM..TO:log are continuous.)",
      sweep_options, sweep},
     {"", "sensitivity", "Rank what 10% more and twice as much of each resource buys", R"(
   tilesim sensitivity --model llama-3-8b --hw h100 --phase decode --batch 32
-  tilesim sensitivity gemm m=512 n=4096 k=4096 --hw a100)",
+  tilesim sensitivity gemm m=512 n=4096 k=4096 --hw a100
+  tilesim sensitivity study.toml)",
      sensitivity_options, sensitivity},
+    {"", "optimize", "Search a study's grid for its best point, without simulating it all", R"(
+  tilesim optimize study.toml --objectives time_us
+  tilesim optimize --model llama-3-8b --hw h100 --vary cores=64..256:+4 --vary l2.capacity=x0.25..x4:log9 \
+    --require 'cost_usd<=2500' --require buildable)",
+     optimize_options, optimize},
     {"", "layouts", "Rank the parallel layouts of a model by throughput", R"(
   tilesim layouts --model llama-3-70b --hw h100 --devices 8 --phase decode --max-time 30ms
 The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep holds that degree.)",

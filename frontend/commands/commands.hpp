@@ -55,6 +55,7 @@ struct Arguments : RunSpec {
   std::string objectives;
   std::string shard;
   Count jobs = 0;
+  Count budget = 0;
   Count device_count = 0;
   std::string max_time;
 
@@ -67,6 +68,7 @@ int kernel(const Arguments& arguments);
 int compare(const Arguments& arguments);
 int sweep(const Arguments& arguments);
 int sensitivity(const Arguments& arguments);
+int optimize(const Arguments& arguments);
 int layouts(const Arguments& arguments);
 int model_list(const Arguments& arguments);
 int model_show(const Arguments& arguments);

@@ -6,6 +6,7 @@
 #include "frontend/text/listing_text.hpp"
 #include "frontend/text/text_table.hpp"
 #include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/devices/package.hpp"
 #include "validate/harness/benchmark.hpp"
 #include "workloads/models/model_file.hpp"
 
@@ -69,7 +70,8 @@ Shown shown_hardware(const Arguments& arguments) {
   if (!model_settings(settings).empty()) throw InputError("--set: a device has no model to change");
   Hardware hardware = load_hardware(arguments.hardware);
   change_hardware(hardware, settings);
-  return {shown(arguments, hardware, hardware_text, hardware_json, hardware_toml)};
+  return {shown(arguments, hardware, hardware_text, hardware_json, hardware_toml),
+          broken_limits({hardware, load_profile(hardware.profile, hardware)})};
 }
 
 int model_list(const Arguments& arguments) {

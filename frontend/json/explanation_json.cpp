@@ -20,6 +20,7 @@ Json ceilings_json(const Answer& answer) {
             {"peak_flops", hardware.peak(dtype).value},
             {"vector_flops", (hardware.vector_rate * hardware.clock * as_double(hardware.cores)).value},
             {"ridge", hardware.ridge(dtype)},
+            {"main_memory", hardware.main_memory().name},
             {"link_bytes_per_s", hardware.link_bandwidth.value}};
   for (const MemoryLevel& level : hardware.levels) {
     json["levels"].push_back(

@@ -2,6 +2,7 @@
 
 #include "hw_models/devices/area.hpp"
 #include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/devices/package.hpp"
 #include "hw_models/devices/power.hpp"
 #include "workloads/models/model_file.hpp"
 #include "workloads/models/model_size.hpp"
@@ -50,6 +51,10 @@ Json hardware_json(Hardware hardware) {
   for (const auto& [name, power] : idle_parts(hardware))
     json["idle_parts_w"][std::string(name)] = power.value;
   json["in_flight_bytes"] = hardware.in_flight().value;
+  json["cost_usd"] = cost_of(hardware);
+  for (const auto& [name, dollars] : cost_parts(hardware))
+    json["cost_parts_usd"][std::string(name)] = dollars;
+  json["warnings"] = broken_limits({hardware, load_profile(hardware.profile, hardware)});
   json["figures"] = json_of(fields_of(hardware));
   return json;
 }

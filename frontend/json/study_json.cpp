@@ -13,6 +13,7 @@ Json change_json(const Sensitivity::Change& change) {
             {"added_area_mm2", change.added_area.value},
             {"bound", change.bound},
             {"fits", change.fits},
+            {"held", change.held.empty() ? Json() : Json(change.held)},
             {"note", nullptr}};
   if (change.note.empty()) return json;
   for (Json& value : json) value = nullptr;
@@ -153,10 +154,18 @@ Json layouts_json(const LayoutRanking& ranking) {
   return json;
 }
 
+Json optimum_json(const Study& study, const std::vector<Row>& rows) {
+  Json json = versioned();
+  json.update({{"points", study.size()}, {"objective", study.objectives().front().name}});
+  json["rows"] = rows_json(study.columns(), rows);
+  return json;
+}
+
 Json sensitivity_json(const Sensitivity& sensitivity) {
   Json json = versioned();
   json["baseline"] = answer_json(sensitivity.baseline);
   json["baseline"].erase("ops");
+  json.update({{"workloads", sensitivity.workloads}, {"time_us", in_microseconds(sensitivity.time)}});
   for (const auto& [key, value, changes] : sensitivity.resources) {
     Json resource{{"resource", key}, {"value", value}};
     for (const Sensitivity::Change& change : changes) resource["changes"].push_back(change_json(change));

@@ -19,6 +19,7 @@ Json sweep_page_json(const Study& study, const RowSource& rows);
 
 Json layouts_json(const LayoutRanking& ranking);
 
+Json optimum_json(const Study& study, const std::vector<Row>& rows);
 Json sensitivity_json(const Sensitivity& sensitivity);
 // A flat object for each resource and factor.
 Json sensitivity_rows(const Sensitivity& sensitivity);

@@ -21,6 +21,7 @@
 #include "sim/cancellation.hpp"
 #include "sim/network/worker.hpp"
 #include "study/results_file.hpp"
+#include "study/searches/optimum.hpp"
 #include "study/summary/pareto.hpp"
 #include "support/files.hpp"
 #include "support/outputs.hpp"
@@ -147,10 +148,12 @@ Strings compare_runs(const Settings& options, const Strings& devices, const Stri
   return {dump(comparison_json(comparison, explained), -1), printable(comparison_text(comparison))};
 }
 
-std::string rank_resources(const Settings& options) {
-  const Sensitivity found = sensitivity_of(spec_of(options));
-  return dump({{"rows", sensitivity_rows(found)}, {"warnings", found.baseline.warnings}}, -1);
+std::string resources_text(const StudySpec& study) {
+  const Sensitivity found = sensitivity_of(study);
+  return dump({{"rows", sensitivity_rows(found)}, {"warnings", found.warnings}}, -1);
 }
+
+std::string rank_resources(const Settings& options) { return resources_text({spec_of(options)}); }
 
 Json cells_json(const Row& row) {
   Json cells = Json::array();
@@ -181,12 +184,9 @@ std::string search_layouts(const Settings& options, const std::string& devices, 
 // A study is a file, or else the keys of one, each with its list of values.
 using Entries = std::vector<std::pair<std::string, Strings>>;
 
-Study study_of(const std::string& file, const Entries& entries) {
+StudySpec study_spec_of(const std::string& file, const Entries& entries) {
   constexpr std::string_view kVary = "vary.";
-  if (!file.empty()) {
-    const StudySpec spec = read_study(file);
-    return at_place(file, [&] { return Study(spec); });
-  }
+  if (!file.empty()) return read_study(file);
   StudySpec spec;
   for (const auto& [key, values] : entries) {
     if (key.starts_with(kVary)) {
@@ -195,7 +195,24 @@ Study study_of(const std::string& file, const Entries& entries) {
       spec.change(key, join(values, ","));
     }
   }
-  return Study(std::move(spec));
+  return spec;
+}
+
+Study study_of(const std::string& file, const Entries& entries) {
+  const StudySpec spec = study_spec_of(file, entries);
+  return file.empty() ? Study(spec) : at_place(file, [&] { return Study(spec); });
+}
+
+std::string study_resources(const std::string& file, const Entries& entries) {
+  return resources_text(study_spec_of(file, entries));
+}
+
+std::string study_optimum(const std::string& file, const Entries& entries, Count budget) {
+  const Study study = study_of(file, entries);
+  Json rows = Json::array();
+  for (const Row& row : search_optimum(study, budget > 0 ? budget : usual_budget(study)))
+    rows.push_back(cells_json(row));
+  return dump({{"columns", columns_json(study.columns())}, {"rows", rows}}, -1);
 }
 
 std::string check_study(const std::string& file, const Entries& entries) {
@@ -342,6 +359,9 @@ void define(nb::module_& module) {
              arg("jobs"), arg("progress"), unlocked);
   module.def("study_file", interruptible(study_file), arg("file"), arg("entries"), arg("out"), arg("report"),
              arg("resume"), arg("overwrite"), arg("jobs"), arg("progress"), unlocked);
+  module.def("study_resources", interruptible(study_resources), arg("file"), arg("entries"), unlocked);
+  module.def("study_optimum", interruptible(study_optimum), arg("file"), arg("entries"), arg("budget"),
+             unlocked);
   module.def("study_page", study_page, arg("file"), arg("entries"), arg("rows"), unlocked);
   module.def("front", front_of, arg("names"), arg("objectives"), arg("rows"), unlocked);
   module.def("end_idle_threads", end_idle_threads);

@@ -17,6 +17,9 @@ std::string Palette::paint(const std::string& resource) {
                                     {"port", "#117733"},
                                     {"in_flight", "#cc79a7"},
                                     {"power", "#999933"},
+                                    {"mesh", "#5e3c99"},
+                                    {"dies", "#8c510a"},
+                                    {"in_memory", "#00d0b0"},
                                     {"latency", kGrey},
                                     {"launch", "url(#stripes)"},
                                     {"pipeline", "url(#dots)"}}) {

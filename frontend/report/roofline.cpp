@@ -78,7 +78,7 @@ Markup roof_legend(const Node& device, Palette& palette) {
 Markup roofline(const Node& run, Palette& palette) {
   const Node device = run["explanation"]["device"];
   const std::vector<Node> levels = device["levels"].items();
-  const std::string main_memory = "hbm";
+  const std::string main_memory = device["main_memory"].text();
   const double peak = device["peak_flops"].number() / kTera;
   std::vector<RoofPoint> ops;
   std::string idle;

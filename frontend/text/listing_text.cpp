@@ -4,6 +4,7 @@
 #include "frontend/words/words.hpp"
 #include "hw_models/devices/area.hpp"
 #include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/devices/package.hpp"
 #include "hw_models/devices/power.hpp"
 #include "workloads/models/model_file.hpp"
 #include "workloads/models/model_size.hpp"
@@ -120,7 +121,13 @@ std::string hardware_text(Hardware hardware) {
   for (const auto& [name, area] : area_parts(hardware)) areas.add({name, fmt::format("{:.1f}", area.value)});
   areas.add_rule();
   areas.add({"total", fmt::format("{:.1f}", area_of(hardware).value)});
-  out += areas.text();
+  out += areas.text() + '\n';
+  TextTable costs({"cost to make, roughly", ">dollars"});
+  for (const auto& [name, dollars] : cost_parts(hardware))
+    costs.add({std::string(name), fmt::format("{:.0f}", dollars)});
+  costs.add_rule();
+  costs.add({"total", fmt::format("{:.0f}", cost_of(hardware))});
+  out += costs.text();
   out += "\nChange any of these with --set KEY=VALUE:\n\n";
   return out + fields_text(fields_of(hardware));
 }

@@ -58,9 +58,13 @@ std::string sweep_text(const Study& study, const Overview& overview, const std::
 
 std::string sensitivity_text(const Sensitivity& found) {
   const Area area = area_of(found.baseline.setup.device.hardware);
-  std::string out = fmt::format("{}\n{}\n\n", title_of(found.baseline), verdict_of(found.baseline));
+  std::string out = found.workloads.empty()
+                        ? fmt::format("{}\n{}\n\n", title_of(found.baseline), verdict_of(found.baseline))
+                        : fmt::format("The mix of {} takes {} on {}.\n\n", join(found.workloads, ", "),
+                                      rounded_text(found.time), found.baseline.setup.device.hardware.name);
+  const bool held = !found.hold_area.empty();
   TextTable table({"resource", "now", ">speed at x1.1", ">adds, mm2", ">speed at x2", ">adds, mm2",
-                   ">per 1% of area", "bound at x2"});
+                   held ? '>' + found.hold_area + " at x2" : ">per 1% of area", "bound at x2"});
   for (const auto& [key, value, changes] : found.resources) {
     const auto& [some, twice] = changes;
     const auto added = [](const Sensitivity::Change& change) {
@@ -68,16 +72,43 @@ std::string sensitivity_text(const Sensitivity& found) {
     };
     const bool costs = twice.added_area > Area{1e-6};
     table.add({key, value, gain_text(some), added(some), gain_text(twice), added(twice),
-               costs ? fmt::format("{:.2f}%", (twice.speedup - 1) / (twice.added_area / area)) : "-",
+               !costs ? "-"
+               : held ? twice.held
+                      : fmt::format("{:.2f}%", (twice.speedup - 1) / (twice.added_area / area)),
                !twice.note.empty()                           ? twice.note
                : twice.fits && !found.baseline.capacity.fits ? twice.bound + "; now fits"
                                                              : twice.bound});
   }
   out += table.text();
   return out + fmt::format(
-                   "\nThe chip has {:.0f} mm2, and its parts' areas are rough. \"Per 1% of area\" is the "
-                   "gain at x2 over its cost.\nA latency is divided by the factor.\n",
-                   area.value);
+                   "\nThe chip has {:.0f} mm2, and its parts' areas are rough. {}\nA latency is divided by "
+                   "the factor.\n",
+                   area.value,
+                   held ? fmt::format("What a change adds, {} gives up.", found.hold_area)
+                        : "\"Per 1% of area\" is the gain at x2 over its cost.");
+}
+
+std::string optimum_text(const Study& study, const std::vector<Row>& rows) {
+  constexpr std::size_t kShown = 10;
+  const std::size_t feasible = find_column(study.columns(), "feasible").value();
+  const Objective& objective = study.objectives().front();
+  const bool found = rows.front()[feasible] == Cell(true);
+  std::vector<Row> best;
+  for (const Row& row : rows) {
+    if (best.size() < kShown && row[feasible] == Cell(found)) best.push_back(row);
+  }
+  std::vector<std::string> names = study.keys();
+  for (const std::string& name :
+       {objective.name, std::string("time_us"), std::string("bound"), std::string("area_mm2"),
+        std::string("mean_power_w"), std::string("cost_usd")}) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  if (!found) names.emplace_back("note");
+  return fmt::format("It tried {} of {} points. {}:\n\n{}", rows.size(), study.size(),
+                     found ? fmt::format("The feasible ones with the {} {}",
+                                         objective.maximised ? "most" : "least", objective.name)
+                           : "None is feasible; the nearest",
+                     rows_text(study.columns(), best, names, study.keys().size()));
 }
 
 std::string layouts_text(const LayoutRanking& ranking) {

@@ -9,6 +9,7 @@
 namespace tilesim {
 
 std::string sweep_text(const Study& study, const Overview& overview, const std::string& file);
+std::string optimum_text(const Study& study, const std::vector<Row>& rows);
 std::string sensitivity_text(const Sensitivity& found);
 std::string layouts_text(const LayoutRanking& ranking);
 

@@ -1,4 +1,4 @@
-// Silicon area, so that no resource is free. It is linear in each, and rough: see docs/area.md.
+// Silicon area, so that no resource is free. It is linear in each, and rough: see docs/chip-costs.md.
 #pragma once
 
 #include <string>
@@ -16,11 +16,8 @@ struct AreaPart {
 std::vector<AreaPart> area_parts(const Hardware& hardware);
 Area area_of(const Hardware& hardware);
 
-// Gives each density that is still unset the usual value for a process of this many nanometres.
-void fill_in_densities(Hardware& hardware, double nanometres);
-
-// Takes every density from one process to another.
-void change_process(Hardware& hardware, double from, double to);
+// Gives each density that is still unset the usual value for the hardware's process.
+void fill_in_densities(Hardware& hardware);
 
 // Sets `area.core` and `area.other` so that the parts add up to the die. Returns the factor, at most 1, by
 // which the densities had to shrink for that.

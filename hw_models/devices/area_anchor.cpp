@@ -2,30 +2,41 @@
 
 #include "hw_models/devices/area.hpp"
 #include "hw_models/devices/hardware_file.hpp"
+#include "hw_models/devices/process.hpp"
 
 namespace tilesim {
 namespace {
-
-constexpr double kUsualProcess = 5;
 
 bool has_densities(const Hardware& hardware) { return hardware.area.core >= Area{}; }
 
 }  // namespace
 
+// What a file gives itself holds at its own process, unless it names another as its reference.
+void AreaAnchor::open_process(Document& document, Hardware& hardware) {
+  const auto gives = [&](const char* key) {
+    return std::ranges::count(document.entries, key, &Entry::key) > 0;
+  };
+  if (document.preset && gives("area.reference_process"))
+    architecture_process_ = parse_number(*document.take("area.reference_process"));
+  if (gives("area.reference_process")) return;
+  const auto text = document.take("area.process");
+  if (!text) return;
+  if (gives("area.matrix") && gives("area.core")) {
+    throw InputError(
+        "area.process: cannot act, since the densities are written out; say with area.reference_process what "
+        "they hold for");
+  }
+  AreaModel& area = hardware.area;
+  if (area.process == 0) area.process = area.reference_process = architecture_process_;
+  fields_of(hardware).set("area.process", *text);
+  // A preset's figures are already those of its process.
+  if (document.preset) area.reference_process = area.process;
+  follow_process(hardware);
+}
+
 void AreaAnchor::open(Document& document, Hardware& hardware) {
   at_place(document.origin, [&] {
-    if (const auto text = document.take("area.process")) {
-      const double process = at_place("area.process", [&] { return parse_number(*text); });
-      if (process < 1 || process > 28) throw InputError("area.process: must be from 1 to 28 nanometres");
-      const bool gives_densities = std::ranges::count(document.entries, "area.matrix", &Entry::key) > 0 &&
-                                   std::ranges::count(document.entries, "area.core", &Entry::key) > 0;
-      if (gives_densities || (has_densities(hardware) && !process_)) {
-        throw InputError(
-            "area.process: cannot act, since the densities are written out; start from a preset with 'base'");
-      }
-      if (has_densities(hardware)) change_process(hardware, *process_, process);
-      process_ = process;
-    }
+    open_process(document, hardware);
     const auto text = document.take("area.die");
     gave_die_ = text.has_value();
     if (!text) return;
@@ -36,6 +47,8 @@ void AreaAnchor::open(Document& document, Hardware& hardware) {
 
 // A preset is its die. What a user's file changes adds to that.
 void AreaAnchor::close(const Document& document, Hardware& hardware) {
+  if (hardware.area.process == 0) hardware.area.process = hardware.area.reference_process;
+  follow_process(hardware);
   if (!gave_die_ && !(document.preset && device_catalog().has(document.origin))) return;
   const bool derived = has_densities(hardware) && !document.preset;
   finish(hardware);
@@ -57,8 +70,9 @@ void AreaAnchor::hold_die(const Document& document, Hardware& hardware, bool der
   if (derived) hardware.area.other += die_ - needed;
 }
 
-void AreaAnchor::finish(Hardware& hardware) const {
-  fill_in_densities(hardware, process_.value_or(kUsualProcess));
+void AreaAnchor::finish(Hardware& hardware) {
+  if (hardware.area.process == 0) hardware.area.process = hardware.area.reference_process = kUsualProcess;
+  fill_in_densities(hardware);
 }
 
 }  // namespace tilesim

@@ -1,8 +1,5 @@
-// `area.die` and `area.process` are no figures of a device: they tell a hardware file how to find its
-// densities.
+// How a hardware file finds its densities, from `area.die` and `area.process`.
 #pragma once
-
-#include <optional>
 
 #include "hw_models/devices/hardware.hpp"
 #include "support/document.hpp"
@@ -17,12 +14,15 @@ class AreaAnchor {
   // After they are set. Throws InputError if a user's die cannot hold the design.
   void close(const Document& document, Hardware& hardware);
   // Gives the densities that no file gave.
-  void finish(Hardware& hardware) const;
+  static void finish(Hardware& hardware);
 
  private:
+  static constexpr double kUsualProcess = 5;
+
+  void open_process(Document& document, Hardware& hardware);
   void hold_die(const Document& document, Hardware& hardware, bool derived) const;
 
-  std::optional<double> process_;
+  double architecture_process_ = kUsualProcess;  // that its energies hold for
   Area die_;
   bool gave_die_ = false;
 };

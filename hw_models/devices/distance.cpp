@@ -35,10 +35,10 @@ bool changes_kind(std::string_view key, const Hardware& hardware) {
   const std::string_view member = key.substr(std::min(key.size(), table.size() + 1));
   if (member == "energy" || member == "idle" || member == "rate") return false;
   if (hardware.has_level(table))
-    return std::ranges::count(names("capacity", "bandwidth", "latency"), member) == 0;
+    return std::ranges::count(names("capacity", "bandwidth", "latency", "technology"), member) == 0;
   return std::ranges::count(
-             names("cores", "clock", "core.port", "core.in_flight", "power.limit", "power.board",
-                   "link.bandwidth", "sram.scaling", "system", "name", "source"),
+             names("cores", "clock", "area.process", "core.port", "core.in_flight", "power.limit",
+                   "power.board", "link.bandwidth", "sram.scaling", "system", "name", "source"),
              key) == 0;
 }
 

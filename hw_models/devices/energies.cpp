@@ -39,9 +39,15 @@ void adopt_energies(Hardware& hardware, const FittedEnergies& fitted) {
 void follow_memory(Hardware& hardware, Bandwidth before) {
   // The two A100 cards idle at 20 and 22 W for each TB/s, apart from their chip.
   constexpr auto kUsual = Watts{20} / Bandwidth{1e12};
-  const Bandwidth bandwidth = hardware.main_memory().bandwidth(hardware.clock);
+  // With no DRAM, the links are what is left on the board.
+  const MemoryLevel& memory = hardware.main_memory();
+  const Bandwidth bandwidth = memory.on_chip() ? hardware.link_bandwidth : memory.bandwidth(hardware.clock);
   Watts& board = hardware.idle.board;
-  board = board < Watts{} ? kUsual * bandwidth : board * std::min(1.0, bandwidth / before);
+  if (board < Watts{}) {
+    board = kUsual * bandwidth;
+  } else if (before) {
+    board *= std::min(1.0, bandwidth / before);
+  }
 }
 
 }  // namespace tilesim

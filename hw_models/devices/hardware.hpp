@@ -7,14 +7,16 @@
 #include <string>
 #include <vector>
 
+#include "hw_models/devices/memory_technology.hpp"
 #include "support/dtype.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace tilesim {
 
-enum class LevelKind { scratchpad, cache, backing };
-constexpr auto names_of(LevelKind /*unused*/) { return names("scratchpad", "cache", "backing"); }
+// A file removes a level of its base or architecture by giving it the kind `none`.
+enum class LevelKind { scratchpad, cache, backing, none };
+constexpr auto names_of(LevelKind /*unused*/) { return names("scratchpad", "cache", "backing", "none"); }
 
 // Which cores share a level. A group is a die of a chip that has several.
 enum class Scope { core, group, device };
@@ -37,7 +39,11 @@ struct LevelArea {
 
 struct AreaModel {
   std::string source;
+  double process = 0;            // in nanometres
+  double reference_process = 0;  // that the densities and energies hold for; they follow it to `process`
   Density<FlopsPerCycle> matrix{-1};
+  Density<FlopsPerCycle> format{-1};
+  Density<BytesPerCycle> mesh{-1};
   Density<FlopsPerCycle> vector{-1};
   Density<FlopsPerCycle> sfu{-1};
   Density<Bandwidth> link{-1};
@@ -66,6 +72,49 @@ struct FittedEnergies {
   Watts idle_per_core;  // 0 unless it was measured
 };
 
+// Units beside a memory's banks. The meaning of every member, here and in the next three, is in
+// hardware_fields.cpp.
+struct NearCompute {
+  FlopRate rate;  // 0 if there are none
+  Bandwidth bandwidth;
+  Count units = 1024;
+  JoulesPerFlop flop_energy{1e-12};
+  double byte_energy = 0.3;
+  std::string operators = "attention";
+
+  friend bool operator==(const NearCompute&, const NearCompute&) = default;
+};
+
+// A router beside each core, which also has a slice of the first shared level.
+struct Mesh {
+  BytesPerCycle link;  // 0 for a crossbar
+  Count columns = 0;
+  Cycles hop{2};
+  JoulesPerByte energy{0.5e-12};
+
+  friend bool operator==(const Mesh&, const Mesh&) = default;
+};
+
+// Each has an equal part of the cores, and of every level that the whole device shares.
+struct Dies {
+  Count count = 1;
+  Bandwidth bandwidth;  // 0 if it is no limit
+  Seconds latency;
+  JoulesPerByte energy;
+  double affinity = 0;
+
+  // Of the bytes that are asked of those levels, the share that lies on another die.
+  double remote() const { return (1 - affinity) * (1 - 1 / as_double(count)); }
+  friend bool operator==(const Dies&, const Dies&) = default;
+};
+
+// In dollars. Zero stands for the usual figure.
+struct Prices {
+  double wafer = 0;
+  double memory_gb = 0;
+  double defects = 0.1;
+};
+
 // On-chip figures are held per clock and off-chip ones per second; the other of each pair is zero.
 struct MemoryLevel {
   std::string name;
@@ -82,6 +131,7 @@ struct MemoryLevel {
   JoulesPerByte energy;
   IdleDensity<Bytes> idle = Watts{10e-3} / Bytes{0x1p20};  // as of dense, slow cells; on-chip levels only
   LevelArea area;
+  NearCompute compute = {};
 
   bool on_chip() const { return kind != LevelKind::backing; }
   Bandwidth bandwidth(Hertz clock) const { return fixed_bandwidth + width * clock; }
@@ -138,6 +188,11 @@ struct Hardware {
   JoulesPerFlop vector_energy = FittedEnergies{}.vector;
   FlopsPerCycle sfu_rate;
   std::vector<MemoryLevel> levels;  // from the registers outwards
+  std::vector<std::string> removed_levels;
+  MemoryTechnology memory_technology = MemoryTechnology::hbm3;
+  Mesh mesh;
+  Dies dies;
+  Prices prices;
   Bandwidth link_bandwidth;
   Watts power_limit;
   IdlePower idle;
@@ -155,15 +210,18 @@ struct Hardware {
   const MemoryLevel& registers() const { return levels[0]; }
   const MemoryLevel& smem() const { return levels[1]; }
   std::span<const MemoryLevel> shared_levels() const { return std::span(levels).subspan(2); }
-  // The first backing level. Those after it are tiers, which hold only what is placed in them.
+  // The first shared level that is no cache: DRAM, or a scratchpad on a chip that has none. Those after it
+  // are tiers, which hold only what is placed in them.
   std::size_t main_level() const {
-    std::size_t level = levels.size() - 1;
-    while (!levels[level - 1].on_chip()) --level;
+    std::size_t level = 2;
+    while (levels[level].kind == LevelKind::cache) ++level;
     return level;
   }
   const MemoryLevel& main_memory() const { return levels[main_level()]; }
   // Also main memory's place among the shared levels.
   std::size_t caches() const { return main_level() - 2; }
+  // Among the shared levels, the first that all the dies have in common.
+  std::size_t level_across_dies() const { return levels[2].scope == Scope::group ? 1 : 0; }
 
   // The most that one core has asked for and not yet got.
   Bytes in_flight() const { return core.fixed_in_flight + smem().capacity * core.in_flight_share; }

@@ -49,7 +49,7 @@ Field in_flight_field(Core& core) {
 
 void add_level(Fields& fields, MemoryLevel& level) {
   const std::string table = level.name + '.';
-  fields.add(table + "kind", level.kind, "scratchpad, cache or backing");
+  fields.add(table + "kind", level.kind, "scratchpad, cache or backing; none removes it");
   fields.add(table + "scope", level.scope, "core, group or device: who shares it");
   fields.add(table + "groups", level.groups, {1, limits::kCores},
              "of cores, each with its part of the whole");
@@ -62,6 +62,39 @@ void add_level(Fields& fields, MemoryLevel& level) {
   fields.add(table + "energy", level.energy, {0, 1e-6}, "of a byte asked of this level");
   if (level.on_chip()) fields.add(table + "idle", level.idle, {}, "leakage of its cells");
   fields.add(table + "source", level.source, "");
+}
+
+void add_compute(Fields& fields, const std::string& table, NearCompute& compute) {
+  fields.add(table + "rate", compute.rate, {0, 1e21},
+             "of all the units beside its banks, in any format; 0 for none");
+  fields.add(table + "bandwidth", compute.bandwidth, {0, 1e19}, "at which they read the banks");
+  fields.add(table + "units", compute.units, {1, limits::kCores}, "that share the work");
+  fields.add(table + "flop_energy", compute.flop_energy, {0, 1e-6}, "of their arithmetic");
+  fields.add(table + "byte_energy", compute.byte_energy, {0, 1},
+             "of a byte that they read, over one that leaves");
+  fields.add(table + "operators", compute.operators, "the kinds that run there, where that is faster");
+}
+
+void add_fabric(Fields& fields, Mesh& mesh, Dies& dies) {
+  fields.add("mesh.link", mesh.link, {0, 1e9}, "between two neighbouring cores, each way; 0 for a crossbar");
+  fields.add("mesh.columns", mesh.columns, {0, limits::kCores}, "cores in a row of the mesh; 0 for a square");
+  fields.add("mesh.hop", mesh.hop, {0, 1e6}, "to cross one router and link");
+  fields.add("mesh.energy", mesh.energy, {0, 1e-6}, "of a byte, for each hop");
+  fields.add("dies.count", dies.count, {1, 1 << 12},
+             "that divide the cores, the shared caches and the memory");
+  fields.add("dies.bandwidth", dies.bandwidth, {0, 1e19},
+             "of one die to the others, each way; 0 for no limit");
+  fields.add("dies.latency", dies.latency, {0, 1}, "that a load from another die adds");
+  fields.add("dies.energy", dies.energy, {0, 1e-6}, "that a byte from another die adds");
+  fields.add("dies.affinity", dies.affinity, {0, 1},
+             "share of the data that software keeps on the die that uses it");
+}
+
+void add_prices(Fields& fields, Prices& prices) {
+  fields.add("cost.wafer", prices.wafer, {0, 1e9}, "dollars for a wafer; 0 for the process's usual price");
+  fields.add("cost.memory_gb", prices.memory_gb, {0, 1e6},
+             "dollars for a GB of main memory; 0 for the usual price");
+  fields.add("cost.defects", prices.defects, {0, 10}, "that spoil a die, in a square centimetre");
 }
 
 void add_core(Fields& fields, Core& core) {
@@ -118,7 +151,11 @@ void add_power(Fields& fields, Hardware& hardware) {
 void add_area(Fields& fields, Hardware& hardware) {
   AreaModel& area = hardware.area;
   fields.add("area.source", area.source, "");
+  fields.add("area.process", area.process, {1, 28}, "in nanometres; areas and on-chip energies follow it");
+  fields.add("area.reference_process", area.reference_process, {1, 28}, "that this file's figures hold for");
   fields.add("area.matrix", area.matrix, {}, "for matrix.rate");
+  fields.add("area.format", area.format, {}, "for each format, by its rate times its width over 16 bits");
+  fields.add("area.mesh", area.mesh, {}, "for one router and its links, by mesh.link");
   fields.add("area.vector", area.vector, {}, "for vector.rate");
   fields.add("area.sfu", area.sfu, {}, "for sfu.rate");
   fields.add("area.link", area.link, {}, "for link.bandwidth");
@@ -149,10 +186,21 @@ Fields fields_of(Hardware& hardware) {
   add_matrix(fields, hardware.matrix);
   fields.add("vector.rate", hardware.vector_rate, {0.01, 1e9}, "per core, FP32");
   fields.add("sfu.rate", hardware.sfu_rate, {0.01, 1e9}, "exponentials per core");
-  for (MemoryLevel& level : hardware.levels) add_level(fields, level);
+  for (MemoryLevel& level : hardware.levels) {
+    add_level(fields, level);
+    if (level.name == "hbm")
+      fields.add("hbm.technology", hardware.memory_technology,
+                 "sets its energy, interface, stacks and price");
+    // Until a file is read, a level's kind is not known.
+    const bool may_compute =
+        !level.capacity || (level.kind != LevelKind::cache && level.scope == Scope::device);
+    if (may_compute) add_compute(fields, level.name + ".compute.", level.compute);
+  }
+  add_fabric(fields, hardware.mesh, hardware.dies);
   fields.add("link.bandwidth", hardware.link_bandwidth, {}, "to other devices, per direction");
   add_power(fields, hardware);
   add_area(fields, hardware);
+  add_prices(fields, hardware.prices);
   return fields;
 }
 

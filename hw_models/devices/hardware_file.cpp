@@ -6,115 +6,16 @@
 
 #include "hw_models/devices/area_anchor.hpp"
 #include "hw_models/devices/energies.hpp"
+#include "hw_models/devices/hierarchy.hpp"
+#include "hw_models/devices/process.hpp"
 #include "hw_models/devices/profile.hpp"
 #include "hw_models/devices/sram.hpp"
 
 namespace tilesim {
 namespace {
 
-// Any table with a `kind` is a memory level.
-void declare_levels(Hardware& hardware, const Document& document) {
-  for (const Entry& entry : document.entries) {
-    if (!entry.key.ends_with(".kind")) continue;
-    const std::string name = entry.key.substr(0, entry.key.rfind('.'));
-    if (hardware.has_level(name)) continue;
-    // Such a level's keys would be taken for another part's, and its time for another's in `bound`.
-    const auto taken = names("", "area", "core", "latency", "launch", "link", "map", "matrix", "model",
-                             "in_flight", "pipeline", "port", "power", "sfu", "sram", "vector");
-    if (std::ranges::count(taken, name) > 0 || name.find('.') != std::string::npos)
-      throw InputError("{}: '{}' cannot be the name of a memory level", document.place(entry), name);
-    if (hardware.levels.size() == 2 + kMaxSharedLevels) {
-      throw InputError("{}: has more than {} caches and tiers besides 'hbm'", document.place(entry),
-                       kMaxSharedLevels - 1);
-    }
-    hardware.levels.push_back({.name = name});
-  }
-}
-
-void order_levels(Hardware& hardware) {
-  std::vector<MemoryLevel> unplaced = std::exchange(hardware.levels, {});
-  for (std::string name = "registers"; !name.empty(); name = hardware.levels.back().parent) {
-    const auto level = std::ranges::find(unplaced, name, &MemoryLevel::name);
-    if (level == unplaced.end()) {
-      if (hardware.levels.empty())
-        throw InputError("lacks 'architecture', or else a level named 'registers'");
-      const bool cycle = hardware.has_level(name);
-      throw InputError("{}.parent: '{}' {}", hardware.levels.back().name, name,
-                       cycle ? "closes a cycle" : "is not a memory level");
-    }
-    hardware.levels.push_back(*level);
-    unplaced.erase(level);
-  }
-  if (!unplaced.empty()) throw InputError("level '{}' is no other level's parent", unplaced.front().name);
-}
-
-void check_hierarchy(const Hardware& hardware) {
-  const auto& levels = hardware.levels;
-  const auto hbm =
-      static_cast<std::size_t>(std::ranges::find(levels, "hbm", &MemoryLevel::name) - levels.begin());
-  if (levels.size() < 3 || levels[1].name != "smem" || hbm == levels.size()) {
-    throw InputError("the levels must run from 'registers' through 'smem' and any caches to 'hbm'");
-  }
-  for (std::size_t i = 0; i < levels.size(); ++i) {
-    const bool backing = i >= hbm;
-    const LevelKind kind = i < 2 ? LevelKind::scratchpad : backing ? LevelKind::backing : LevelKind::cache;
-    const bool grouped = i == 2 && !backing && levels[i].scope == Scope::group;
-    const Scope scope = i < 2 ? Scope::core : grouped ? Scope::group : Scope::device;
-    if (levels[i].kind != kind || levels[i].scope != scope) {
-      throw InputError("{}: a level in this place must have kind '{}' and scope '{}'", levels[i].name,
-                       name_of(kind), name_of(scope));
-    }
-    if (levels[i].groups > 1 && !grouped)
-      throw InputError("{}.groups: needs scope 'group', which only the first cache can have", levels[i].name);
-    if (!levels[i].capacity) throw InputError("lacks '{}.capacity'", levels[i].name);
-    if (!levels[i].bandwidth(hardware.clock))
-      throw InputError("{}.bandwidth: must be above 0", levels[i].name);
-  }
-}
-
-void check_required(const Hardware& hardware) {
-  const std::pair<const char*, bool> required[] = {
-      {"cores", hardware.cores > 0},
-      {"clock", bool(hardware.clock)},
-      {"profile", !hardware.profile.empty()},
-      {"core.threads", hardware.core.threads > 0},
-      {"core.blocks", hardware.core.blocks > 0},
-      {"core.port", bool(hardware.core.port)},
-      {"matrix.rate", bool(hardware.matrix.rate)},
-      {"matrix.m", hardware.matrix.m > 0},
-      {"matrix.n", hardware.matrix.n > 0},
-      {"matrix.k", hardware.matrix.k > 0},
-      {"vector.rate", bool(hardware.vector_rate)},
-      {"sfu.rate", bool(hardware.sfu_rate)},
-      {"power.limit", bool(hardware.power_limit)},
-  };
-  for (const auto& [key, present] : required) {
-    if (!present) throw InputError("lacks '{}'", key);
-  }
-  if (hardware.matrix.systolic && !hardware.core.sequential)
-    throw InputError("matrix.systolic: needs core.sequential, because one program feeds the arrays");
-}
-
-// On-chip figures follow the clock and off-chip ones do not, however they were typed.
-void attach_to_clock(MemoryLevel& level, Hertz clock) {
-  if (level.on_chip()) {
-    level.width += std::exchange(level.fixed_bandwidth, {}) / clock;
-    level.latency_cycles += std::exchange(level.fixed_latency, {}) * clock;
-  } else {
-    level.fixed_bandwidth += std::exchange(level.width, {}) * clock;
-    level.fixed_latency += std::exchange(level.latency_cycles, {}) / clock;
-  }
-}
-
-void settle(Hardware& hardware) {
-  order_levels(hardware);
-  check_required(hardware);
-  check_hierarchy(hardware);
-  for (MemoryLevel& level : hardware.levels) attach_to_clock(level, hardware.clock);
-}
-
 // A complaint that starts with a key belongs to the line that last gave that key.
-void settle(Hardware& hardware, const std::vector<Document>& documents) {
+void settle_in_place(Hardware& hardware, const std::vector<Document>& documents) {
   try {
     settle(hardware);
   } catch (const InputError& error) {
@@ -131,10 +32,24 @@ void settle(Hardware& hardware, const std::vector<Document>& documents) {
 }
 
 Bandwidth memory_bandwidth(const Hardware& hardware) {
-  return hardware.main_memory().bandwidth(hardware.clock);
+  return hardware.main_memory().on_chip() ? Bandwidth{} : hardware.main_memory().bandwidth(hardware.clock);
 }
 
-bool is_area_key(std::string_view key) { return key.starts_with("area."); }
+// Another kind of DRAM takes other energy a byte, and another interface.
+void follow_technology(Hardware& hardware, MemoryTechnology before,
+                       const std::function<bool(const std::string&)>& is_given) {
+  const auto memory = std::ranges::find(hardware.levels, "hbm", &MemoryLevel::name);
+  if (before == hardware.memory_technology || memory == hardware.levels.end()) return;
+  const MemoryPart from = part_of(before);
+  const MemoryPart to = part_of(hardware.memory_technology);
+  if (!is_given("hbm.energy")) memory->energy *= to.energy / from.energy;
+  if (!is_given("area.hbm.bandwidth")) memory->area.fixed_bandwidth *= to.interface / from.interface;
+}
+
+// No time depends on these.
+bool is_area_key(std::string_view key) {
+  return key.starts_with("cost.") || (key.starts_with("area.") && key != "area.process");
+}
 
 void note_changes(Hardware& hardware, Hardware original) {
   const Fields before = fields_of(original);
@@ -231,11 +146,15 @@ Hardware load_hardware(std::string_view preset_or_path) {
         document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
     read_measured(hardware, document.take_table("measured"));
     anchor.open(document, hardware);
+    const MemoryTechnology technology = hardware.memory_technology;
     if (document.preset || !scales) {
       fields.set(document);
     } else {
       set_and_scale(hardware, fields, document);
     }
+    follow_technology(hardware, technology, [&](const std::string& key) {
+      return document.preset || std::ranges::count(document.entries, key, &Entry::key) > 0;
+    });
     anchor.close(document, hardware);
     for (const Entry& entry : document.entries) {
       if (document.preset) break;
@@ -244,8 +163,8 @@ Hardware load_hardware(std::string_view preset_or_path) {
     }
     if (device_catalog().has(hardware.name)) started_as = hardware.name;
   }
-  settle(hardware, documents);
-  anchor.finish(hardware);
+  settle_in_place(hardware, documents);
+  AreaAnchor::finish(hardware);
   std::optional<Hardware> original;
   if (!documents.back().preset && !started_as.empty()) original = load_hardware(started_as);
   follow_memory(hardware, memory_bandwidth(original && !gives_board ? *original : hardware));
@@ -263,12 +182,16 @@ void change_hardware(Hardware& hardware, const Settings& settings) {
   if (!hardware.as_loaded) hardware.as_loaded = kept;
   at_place("--set", [&] {
     const Fields fields = fields_of(hardware);
-    for (const auto& [key, text] : settings) {
-      if (key == "architecture" || key == "area.die" || key == "area.process")
+    // The other figures hold at the new process.
+    Settings ordered = settings;
+    std::ranges::stable_partition(ordered, [](const Setting& one) { return one.first == "area.process"; });
+    for (const auto& [key, text] : ordered) {
+      if (key == "architecture" || key == "area.die" || key == "area.reference_process")
         throw InputError("{}: can only be chosen in a hardware file", key);
       if (key.starts_with("l2.") && !hardware.has_level("l2"))
         throw InputError("{}: {} has no L2; a hardware file can add one", key, hardware.name);
       fields.set(key, text);
+      follow_process(hardware);
       note_given_energy(hardware, key, text);
       if (!is_area_key(key) && std::ranges::count(hardware.changes, key) == 0)
         hardware.changes.push_back(key);
@@ -278,6 +201,7 @@ void change_hardware(Hardware& hardware, const Settings& settings) {
   const auto is_given = [&](const std::string& key) {
     return std::ranges::count(settings, key, &Setting::first) > 0;
   };
+  follow_technology(hardware, before.memory_technology, is_given);
   if (!is_given("power.board")) follow_memory(hardware, memory_bandwidth(before));
   if (hardware.sram_scaling) scale_sram(hardware, before, is_given);
 }
@@ -286,7 +210,11 @@ std::string hardware_toml(Hardware hardware) {
   std::string measured = hardware.measured.empty() ? "" : "\n[measured]\n";
   for (const auto& [key, text] : hardware.measured)
     measured += fmt::format("{} = {}\n", key, toml_string(text));
-  return fmt::format("format_version = {}\n{}{}", kFormatVersion, fields_of(hardware).toml(), measured);
+  std::string removed;
+  for (const std::string& level : hardware.removed_levels)
+    removed += fmt::format("\n[{}]\nkind = \"none\"\n", level);
+  return fmt::format("format_version = {}\n{}{}{}", kFormatVersion, fields_of(hardware).toml(), removed,
+                     measured);
 }
 
 void require_arithmetic(const Hardware& hardware, DType type) {

@@ -1,6 +1,30 @@
 #include "hw_models/kernel/block_cost.hpp"
 
 namespace tilesim {
+namespace {
+
+void cross_mesh(BlockCost& cost, const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots,
+                const Hardware& hardware) {
+  cost.mesh = MeshShape::of(hardware);
+  const double busiest = cost.mesh.busiest_share(std::min(slots.cores, to_count(kernel.grid.blocks())));
+  const EnumArray<Part, Demand*> demands{{&cost.prologue, &cost.iteration, &cost.epilogue}};
+  Seconds on_link;
+  Seconds in_level;
+  Seconds in_all;
+  for (const Part part : all_values<Part>()) {
+    const Traffic& moved = traffic.parts[part];
+    const Seconds link = (moved.reads.front() + moved.writes.front()) / (hardware.mesh.link * cost.clock);
+    Seconds& time = demands[part]->shared.front();
+    on_link += link;
+    in_level += time * kernel.runs(part);
+    time = max(time, link * (busiest / kernel.runs(part)));
+    in_all += time * kernel.runs(part);
+  }
+  if (in_all) cost.link_time = on_link / in_all;
+  cost.mesh_limits = on_link * busiest > in_level;
+}
+
+}  // namespace
 
 Pipeline BlockCost::pipeline(double iterations, double sharers) const {
   const Seconds holding = step_latency + (iteration.matrix ? iteration.matrix : iteration.vector);
@@ -81,6 +105,8 @@ BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic, Bloc
   shared[memory] = rates.with_conflicts(sustained, slots.all() / blocks, hits);
   if (sustained) cost.conflicts = shared[memory] / sustained;
   shared.front() *= rates.crowding();
+  if (device.hardware.mesh.link) cross_mesh(cost, kernel, traffic, slots, device.hardware);
+  cost.dies_limit = rates.dies_limit();
   return cost;
 }
 

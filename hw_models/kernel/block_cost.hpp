@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "hw_models/kernel/mesh.hpp"
 #include "hw_models/kernel/pipeline.hpp"
 #include "hw_models/kernel/rates.hpp"
 
@@ -61,6 +62,11 @@ struct BlockCost {
   Seconds port_alone;    // an iteration's time in the port, if bytes in flight never held it up
   Seconds far_latency;   // of `idle_latency`, what the levels behind the first add
   double conflicts = 1;  // main memory's time, over that at its sustained bandwidth
+  // The first shared level's time is that of the mesh's busiest link, where that is the longer.
+  MeshShape mesh = {};
+  double link_time = 0;  // that the same bytes would take on one link, over that time
+  bool mesh_limits = false;
+  std::optional<std::size_t> dies_limit = {};  // the level whose time is that of the links between dies
 
   [[gnu::always_inline]] Demand demand(double blocks, double iterations) const {
     return (prologue + epilogue) * blocks + iteration * iterations;

@@ -9,8 +9,13 @@ namespace {
 // Every resource has one second to give each second. The shared levels come first, then three for each core.
 class FluidGraph {
  public:
-  FluidGraph(sim::TaskGraph& graph, const BlockCost& cost, std::size_t cores) : cost_(cost), graph_(graph) {
-    graph_.network().add_resource(1, kMaxSharedLevels + kPerCore * cores);
+  // Where each core is a real one, the links of its `mesh` come last.
+  FluidGraph(sim::TaskGraph& graph, const BlockCost& cost, std::size_t cores, MeshShape mesh = {})
+      : cost_(cost),
+        graph_(graph),
+        mesh_(mesh),
+        first_link_(static_cast<sim::ResourceId>(kMaxSharedLevels + kPerCore * cores)) {
+    graph_.network().add_resource(1, first_link_ + mesh.links());
   }
 
   // `slots` slots on each of `cores` cores, of which the graph has the one numbered `core`.
@@ -60,13 +65,22 @@ class FluidGraph {
     for (sim::ResourceId level = 0; level < kMaxSharedLevels; ++level) {
       usages[kPerCore + level] = {level, share(demand.shared[level]) * place.cores};
     }
-    const sim::RouteId route = graph_.network().add_route(usages, 1);
+    const sim::RouteId route =
+        mesh_ ? route_over_mesh(usages, place.core) : graph_.network().add_route(usages, 1);
     return graph_.add_task({name, place.core, sim::to_ticks(latency), sim::kNone, route, alone.value},
                            {after});
   }
 
+  sim::RouteId route_over_mesh(std::span<const sim::Usage> others, std::uint32_t core) {
+    std::vector<sim::Usage> usages(others.begin(), others.end());
+    mesh_.add_route(core, others[kPerCore].amount * cost_.link_time, first_link_, usages);
+    return graph_.network().add_route(usages, 1);
+  }
+
   const BlockCost& cost_;
   sim::TaskGraph& graph_;
+  MeshShape mesh_;
+  sim::ResourceId first_link_;
 };
 
 }  // namespace
@@ -129,7 +143,7 @@ sim::TaskGraph lower_blocks(const BlockCost& cost, std::span<const DispatchedBlo
 
   sim::TaskGraph tasks;
   tasks.reserve(blocks.size() + 2 * state.size(), blocks.size() + state.size());
-  FluidGraph graph(tasks, cost, cores);
+  FluidGraph graph(tasks, cost, cores, cost.mesh);
   for (const DispatchedBlock& block : blocks) {
     Slot& slot = state[block.slot];
     const FluidGraph::Place place{block.slot % cores, 1, 1, busy_slots[block.slot % cores]};

@@ -27,7 +27,7 @@ Hardware at_warp_level(Hardware hardware) {
 Count instruction_depth(const Hardware& hardware, DType type) {
   if (!hardware.on_matrix_unit(type)) return 1;
   const MatrixUnit& unit = hardware.matrix;
-  return unit.systolic ? unit.k : std::max<Count>(1, unit.k * 16 / bits_of(type));
+  return unit.systolic ? unit.k : std::max<Count>(1, unit.k * 16 / lane_bits(type));
 }
 
 Cycles array_fill(const Hardware& hardware, DType type) {

@@ -12,10 +12,24 @@ template <class T>
 using PerLevel = std::array<T, 2 + kMaxSharedLevels>;
 
 // What time went to, apart from the memory levels.
-enum class Wait { launch, latency, matrix, vector, sfu, link, pipeline, port, in_flight, power };
+enum class Wait {
+  launch,
+  latency,
+  matrix,
+  vector,
+  sfu,
+  link,
+  pipeline,
+  port,
+  in_flight,
+  power,
+  mesh,
+  dies,
+  in_memory
+};
 constexpr auto names_of(Wait /*unused*/) {
   return names("launch", "latency", "matrix", "vector", "sfu", "link", "pipeline", "port", "in_flight",
-               "power");
+               "power", "mesh", "dies", "in_memory");
 }
 
 // Everything here adds up over kernels, operators and steps.

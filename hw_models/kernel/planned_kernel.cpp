@@ -33,7 +33,7 @@ LoweredKernel lower_kernel(const PlannedKernel& planned, const BlockCost& cost, 
       dispatch_blocks(planned.kernel.grid, planned.slots, planned.overhead);
   if (detail == Detail::blocks) return {lower_blocks(cost, blocks, planned.slots)};
   std::unique_ptr<TileMemory> memory;
-  if (planned.start->caches.caches() > 0)
+  if (planned.start && planned.start->caches.caches() > 0)
     memory =
         std::make_unique<TileMemory>(planned.kernel, planned.traffic, *planned.start, cost, planned.slots);
   return {lower_steps(cost, blocks, planned.slots, memory.get()), std::move(memory)};

@@ -70,6 +70,9 @@ class Rates {
   // The first shared level's time is this many times longer, for the way that the kernel strides.
   double crowding() const { return crowding_; }
 
+  // The shared level, if any, that is no faster than the links between dies let it be.
+  std::optional<std::size_t> dies_limit() const { return dies_limit_; }
+
  private:
   using PerFlop = decltype(Seconds{} / Flops{});
   using PerByte = decltype(Seconds{} / Bytes{});
@@ -79,6 +82,7 @@ class Rates {
   Seconds registers(const Compute& work) const {
     return (work.registers + kVectorRegisterBytes * work.vector.value) * registers_;
   }
+  void cross_dies(const Hardware& hardware);
   CoreLimit fed(Seconds time, CoreLimit unit, const Compute& work) const;
 
   PerFlop product_;
@@ -99,6 +103,7 @@ class Rates {
   bool sequential_;
   bool one_stream_ = false;
   CoreLimit product_unit_;
+  std::optional<std::size_t> dies_limit_;
 };
 
 }  // namespace tilesim

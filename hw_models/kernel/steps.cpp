@@ -31,11 +31,11 @@ class StepGraph {
                Slot{.readers = std::vector<TaskId>(static_cast<std::size_t>(cost.buffers), kNone)}) {
     constexpr std::size_t kMostDependencies = 3;  // for each task, on average
     graph_.reserve(tasks, kMostDependencies * tasks);
-    graph_.network().add_resource(1, kMaxSharedLevels);
+    graph_.network().add_resource(1, kMaxSharedLevels + cost.mesh.links());
     for (std::uint32_t unit = 0; unit < kUnits * cores_; ++unit) graph_.add_slot();
-    prologue_ = route(cost_.prologue);
-    iteration_ = route(cost_.iteration);
-    epilogue_ = route(cost_.epilogue);
+    for (std::uint32_t core = 0; core < (cost.mesh ? cores_ : 1); ++core)
+      routes_.push_back(
+          {{route(cost_.prologue, core), route(cost_.iteration, core), route(cost_.epilogue, core)}});
     start_ = graph_.add_task({"start", 0, sim::to_ticks(cost.kernel_latency)});
   }
 
@@ -51,8 +51,7 @@ class StepGraph {
     const TaskId admitted = cost_.persistent || slot.store == kNone ? start_ : slot.store;
     TaskId prologue = kNone;
     if (cost_.prologue.port) {
-      prologue =
-          transfer(Part::prologue, prologue_, cost_.prologue, latency(slot), {admitted, slot.next_buffer()});
+      prologue = transfer(Part::prologue, cost_.prologue, latency(slot), {admitted, slot.next_buffer()});
     }
     TaskId accumulators_free = slot.store;
     if (cost_.overlaps_epilogue && slot.matrix != kNone) {
@@ -66,8 +65,7 @@ class StepGraph {
     const TaskId finished = compute("epilogue", kVector, cost_.epilogue.vector, cost_.epilogue_latency,
                                     {slot.vector, slot.store});
     slot.earlier_store = slot.store;
-    slot.store =
-        cost_.epilogue.port ? transfer(Part::epilogue, epilogue_, cost_.epilogue, {}, {finished}) : finished;
+    slot.store = cost_.epilogue.port ? transfer(Part::epilogue, cost_.epilogue, {}, {finished}) : finished;
   }
 
   // The engine readies tasks in the order of their edges. All cores fill their first buffer, then their
@@ -95,11 +93,12 @@ class StepGraph {
   };
 
   // Work is counted in seconds of the port, which also caps it.
-  sim::RouteId route(const Demand& demand) {
+  sim::RouteId route(const Demand& demand, std::uint32_t core) {
     if (!demand.port) return kNone;
-    std::array<sim::Usage, kMaxSharedLevels> usages{};
+    std::vector<sim::Usage> usages;
     for (sim::ResourceId level = 0; level < kMaxSharedLevels; ++level)
-      usages[level] = {level, demand.shared[level] / demand.port};
+      usages.push_back({level, demand.shared[level] / demand.port});
+    cost_.mesh.add_route(core, usages.front().amount * cost_.link_time, kMaxSharedLevels, usages);
     return graph_.network().add_route(usages, 1);
   }
 
@@ -108,9 +107,9 @@ class StepGraph {
     return first_burst ? cost_.idle_latency : cost_.load_latency;
   }
 
-  TaskId transfer(Part part, sim::RouteId along, const Demand& demand, Seconds latency,
-                  std::initializer_list<TaskId> after) {
+  TaskId transfer(Part part, const Demand& demand, Seconds latency, std::initializer_list<TaskId> after) {
     constexpr EnumArray<Part, const char*> kNames{{"prologue", "load", "store"}};
+    const sim::RouteId along = routes_[cost_.mesh ? core_ : 0][part];
     const TaskId task = graph_.add_task(
         {kNames[part], core_, sim::to_ticks(latency), kUnits * core_ + kPort, along, demand.port.value},
         after);
@@ -127,8 +126,8 @@ class StepGraph {
 
   void add_iteration(Slot& slot, TaskId admitted, TaskId prologue, TaskId accumulators_free) {
     const bool first = admitted == start_ && slot.next_buffer() == kNone;
-    const TaskId load = transfer(Part::loop, iteration_, cost_.iteration, latency(slot),
-                                 {first ? kNone : admitted, slot.next_buffer()});
+    const TaskId load =
+        transfer(Part::loop, cost_.iteration, latency(slot), {first ? kNone : admitted, slot.next_buffer()});
     if (first) first_loads_.emplace_back(slot.iterations, load);
     const TaskId softmax_done = cost_.overlaps_vector ? slot.earlier_vector : slot.vector;
     TaskId last = kNone;
@@ -154,9 +153,7 @@ class StepGraph {
   std::vector<Slot> slots_;
   std::vector<std::pair<std::size_t, TaskId>> first_loads_;
   sim::TaskGraph graph_;
-  sim::RouteId prologue_;
-  sim::RouteId iteration_;
-  sim::RouteId epilogue_;
+  std::vector<EnumArray<Part, sim::RouteId>> routes_;  // of each core on a mesh, or else of all
   TaskId start_;
 };
 

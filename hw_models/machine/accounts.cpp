@@ -20,6 +20,22 @@ Seconds& wait_for(Metrics& metrics, CoreLimit limit) {
   }
 }
 
+// The way to a level counts as part of that level's energy.
+void add_travel(Metrics& work, const Hardware& hardware, double data_activity) {
+  const auto add = [&](std::size_t level, JoulesPerByte each) {
+    const Joules energy = work.traffic(level) * each * data_activity;
+    work.level_energy[level] += energy;
+    work.energy += energy;
+  };
+  add(kFirstShared, hardware.mesh.energy * MeshShape::of(hardware).mean_hops());
+  add(kFirstShared + hardware.level_across_dies(), hardware.dies.energy * hardware.dies.remote());
+}
+
+// The first level that is not on the chip, or their number.
+std::size_t first_off_chip(const Hardware& hardware) {
+  return hardware.main_level() + (hardware.main_memory().on_chip() ? 1 : 0);
+}
+
 }  // namespace
 
 Metrics count_work(const Kernel& kernel, const KernelTraffic& traffic, const Device& device,
@@ -60,6 +76,7 @@ Metrics count_work(const Kernel& kernel, const KernelTraffic& traffic, const Dev
         work.traffic(level) * levels[level].energy * (levels[level].on_chip() ? data_activity : 1);
     work.energy += work.level_energy[level];
   }
+  if (hardware.mesh.link || hardware.dies.energy) add_travel(work, hardware, data_activity);
   return work;
 }
 
@@ -78,7 +95,7 @@ Metrics count_work(const Communication& collective, const Hardware& hardware) {
 
 Switching switching_energy(const Metrics& work, const Hardware& hardware) {
   Joules off_chip;
-  for (std::size_t level = hardware.main_level(); level < hardware.levels.size(); ++level)
+  for (std::size_t level = first_off_chip(hardware); level < hardware.levels.size(); ++level)
     off_chip += work.level_energy[level];
   return {work.energy - off_chip, off_chip};
 }
@@ -86,7 +103,7 @@ Switching switching_energy(const Metrics& work, const Hardware& hardware) {
 void settle_energy(Metrics& work, const Hardware& hardware, const PowerModel& power, Hertz clock) {
   const Switching energy = switching_energy(work, hardware);
   const double factor = power.voltage(clock) * power.voltage(clock);
-  for (std::size_t level = 0; level < hardware.main_level(); ++level) work.level_energy[level] *= factor;
+  for (std::size_t level = 0; level < first_off_chip(hardware); ++level) work.level_energy[level] *= factor;
   work.energy = energy.on_chip * factor + energy.off_chip + power.idle(clock) * work.time;
 }
 
@@ -105,7 +122,9 @@ void add_waits(Metrics& metrics, const PlannedKernel& planned, const BlockCost& 
   consider(busiest_core.port,
            metrics.waits[cost.iteration.port > cost.port_alone ? Wait::in_flight : Wait::port]);
   for (std::size_t level = 0; level < kMaxSharedLevels; ++level) {
-    consider(device.shared[level], metrics.level_waits[kFirstShared + level]);
+    consider(device.shared[level], level == 0 && cost.mesh_limits ? metrics.waits[Wait::mesh]
+                                   : level == cost.dies_limit     ? metrics.waits[Wait::dies]
+                                                              : metrics.level_waits[kFirstShared + level]);
   }
   const Seconds busy = std::min(busiest.first, running);
   *busiest.second += busy;

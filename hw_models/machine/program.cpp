@@ -84,7 +84,9 @@ class Execution {
         TimedLaunch& timed = timed_.launches[index++];
         if (!launch.kernel) {
           timed.timing.running = launch.communication.latency + launch.communication.transfer;
-        } else if (clock == hardware_.clock && detail == Detail::folded) {
+        } else if (const auto& units = launch.kernel->in_memory; units && detail != Detail::folded) {
+          timed.timing = time_kernel(launch.kernel->planned, *units, units->hardware.clock, detail);
+        } else if (units || (clock == hardware_.clock && detail == Detail::folded)) {
           timed.timing = launch.kernel->at_full_clock;
         } else if (program_.clock_step && detail == Detail::folded) {
           timed.timing = time_at_step(*launch.kernel, device_, clock);
@@ -122,12 +124,13 @@ class Execution {
       const MemoryLevel& level = hardware_.levels[index];
       const Bandwidth sustained =
           level.bandwidth(timed_.clock) *
-          (index < memory_ ? device_.profile.cache_sustained : device_.profile.memory_sustained);
+          (level.on_chip() ? device_.profile.cache_sustained : device_.profile.memory_sustained);
       const Bytes staged = work.staged[index];
       take(index - first_shared_, (work.traffic(index) - staged) / sustained);
       queued.prefetch.busy[index - first_shared_] = staged / sustained;
       if (staged) queued.prefetch.latency = std::max(queued.prefetch.latency, level.latency(timed_.clock));
     }
+    if (launch.kernel && launch.kernel->in_memory) return take(memory_ - first_shared_, timed.timing.running);
     if (launch.kernel) {
       const Grid& grid = launch.kernel->planned.kernel.grid;
       const Demand all = timed.timing.cost.demand(grid.blocks(), grid.iterations());
@@ -143,7 +146,7 @@ class Execution {
   template <class BytesAt>
   std::size_t slowest_memory(const BytesAt& bytes_at) const {
     const auto time = [&](std::size_t level) {
-      return bytes_at(level) / hardware_.levels[level].fixed_bandwidth;
+      return bytes_at(level) / hardware_.levels[level].bandwidth(timed_.clock);
     };
     std::size_t slowest = memory_;
     for (std::size_t tier = memory_ + 1; tier < hardware_.levels.size(); ++tier) {
@@ -176,7 +179,9 @@ class Execution {
     Metrics one = std::exchange(timed.metrics, {});
     const auto& kernel = program_.launches[index].kernel;
     // Where the host or the power limit sets the pace, no faster resource would help.
-    if (kernel && (host_bound_ || power_.starves(timed_.clock))) {
+    if (kernel && kernel->in_memory && !host_bound_) {
+      one.waits[Wait::in_memory] = running;
+    } else if (kernel && (host_bound_ || power_.starves(timed_.clock))) {
       one.waits[host_bound_ ? Wait::launch : Wait::power] = running;
     } else if (kernel) {
       const auto& observed = timed.timing.observed;

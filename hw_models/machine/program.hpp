@@ -26,6 +26,8 @@ struct CompiledKernel {
   CompiledKernel(PlannedKernel placed, const Device& device, double activity);
 
   PlannedKernel planned;
+  std::shared_ptr<const Device>
+      in_memory;  // the units that run it, if those are a memory's and not the cores
   Metrics work;
   KernelTiming at_full_clock;                        // at `folded`
   mutable std::vector<KernelTiming> at_clock_steps;  // those that a governor with a `clock_step` has tried

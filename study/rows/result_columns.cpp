@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "hw_models/devices/area.hpp"
+#include "hw_models/devices/package.hpp"
 
 namespace tilesim {
 namespace {
@@ -76,6 +77,19 @@ Row total_cells(const std::vector<Answer>& answers, const std::vector<double>& w
     devices = std::max(devices, answers[index].run.devices);
   }
   return headline_cells(sum, answers.front().setup.device.hardware, fits, devices);
+}
+
+Columns chip_columns() { return {{"mean_power_w"}, {"cost_usd"}, {"buildable", CellType::flag}}; }
+
+Row chip_cells(const std::vector<Answer>& answers, const std::vector<double>& weights) {
+  Joules energy;
+  Seconds time;
+  for (std::size_t index = 0; index < answers.size(); ++index) {
+    energy += total_of(answers[index]).energy * weights[index];
+    time += total_of(answers[index]).time * weights[index];
+  }
+  const Device& device = answers.front().setup.device;
+  return {(energy / time).value, std::round(cost_of(device.hardware)), broken_limits(device).empty()};
 }
 
 Columns result_columns(RunKind kind) {

@@ -16,4 +16,8 @@ Row result_cells(const Answer& answer, RunKind kind);
 Columns total_columns();
 Row total_cells(const std::vector<Answer>& answers, const std::vector<double>& weights);
 
+// Of one device, over those runs.
+Columns chip_columns();
+Row chip_cells(const std::vector<Answer>& answers, const std::vector<double>& weights);
+
 }  // namespace tilesim

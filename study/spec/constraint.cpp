@@ -18,6 +18,7 @@ double parse_limit(std::string_view text, std::string_view column) {
   if (parse_leading_number(text).second.empty()) return parse_number(text);
   if (column.ends_with("_us")) return count_of_unit(text, microseconds(1));
   if (column.ends_with("_j")) return count_of_unit(text, Joules{1});
+  if (column.ends_with("_w")) return count_of_unit(text, Watts{1});
   if (column.ends_with("_mm2")) return count_of_unit(text, Area{1});
   if (column.ends_with("_mhz")) return count_of_unit(text, Hertz{1e6});
   if (column.find("_bytes") != std::string_view::npos) return count_of_unit(text, Bytes{1});
@@ -49,6 +50,12 @@ Constraint::Constraint(std::string_view text, const Columns& columns) : text_(tr
   limit_ =
       type == CellType::flag ? double(parse_flag(text.substr(end))) : parse_limit(text.substr(end), name);
   if (!std::isfinite(limit_)) throw InputError("its limit is too large");
+}
+
+double Constraint::excess_in(const Row& row) const {
+  if (met_by(row)) return 0;
+  const std::optional<double> value = number_in(row[column_]);
+  return value && limit_ != 0 ? std::abs(*value / limit_ - 1) : 1;
 }
 
 bool Constraint::met_by(const Row& row) const {

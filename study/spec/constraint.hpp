@@ -11,6 +11,8 @@ class Constraint {
 
   // An empty cell meets none.
   bool met_by(const Row& row) const;
+  // By how much it is not met, over the limit; 0 if it is.
+  double excess_in(const Row& row) const;
   const std::string& text() const { return text_; }
 
  private:

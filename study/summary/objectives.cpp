@@ -16,7 +16,7 @@ std::size_t column_of(const Columns& columns, std::string_view name) {
   throw unknown_name("column", name, known);
 }
 
-// Every device of a point costs its energy and its area.
+// Every device of a point costs its energy, its area and its dollars.
 Objective chosen_objective(const Columns& columns, std::string_view text) {
   std::string name = lower(trim(text));
   const bool directed = name.starts_with("max:") || name.starts_with("min:");
@@ -26,7 +26,8 @@ Objective chosen_objective(const Columns& columns, std::string_view text) {
   const std::size_t column = column_of(columns, name);
   if (columns[column].type == CellType::text) throw InputError("{} is not a column of numbers", name);
   Objective objective{name, column, maximised};
-  if (name == "energy_j" || name == "area_mm2") objective.times = column_of(columns, "devices");
+  if (name == "energy_j" || name == "area_mm2" || name == "cost_usd")
+    objective.times = column_of(columns, "devices");
   return objective;
 }
 

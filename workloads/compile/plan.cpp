@@ -5,6 +5,7 @@
 
 #include "hw_models/kernel/write_backs.hpp"
 #include "workloads/compile/harness.hpp"
+#include "workloads/compile/in_memory.hpp"
 #include "workloads/compile/kernel_cache.hpp"
 #include "workloads/passes/memory_plan.hpp"
 
@@ -27,6 +28,7 @@ class Planner {
         progress_(progress),
         memory_plan_(graph, conditions.placement, device.hardware),
         residency_(device, memory_plan_.pinned()),
+        in_memory_(graph, device),
         shared_device_(conditions.detail == Detail::steps ? std::make_shared<Device>(device) : nullptr) {}
 
   Plan plan() && {
@@ -105,6 +107,10 @@ class Planner {
       for (const Use& use : op.writes) residency_.record({use.tensor, use.bytes, touched});
       return add_launch({nullptr, op.type().communication(op, device_, stack_), {.collective = true}}, false,
                         {});
+    }
+    if (auto kernel = in_memory_.compile(op, residency_)) {
+      for (const Use& use : op.writes) residency_.record({use.tensor, use.bytes, use.bytes});
+      return add_launch({std::move(kernel)}, false, {});
     }
     if (expanded.stages.empty()) {
       for (std::size_t index = 0; index < expanded.cached->size(); ++index)
@@ -213,6 +219,7 @@ class Planner {
   std::size_t tuned_ = 0;
   MemoryPlan memory_plan_;
   Residency residency_;
+  InMemory in_memory_;
   std::shared_ptr<const Device> shared_device_;  // for the kernels to keep, at `steps`
   std::vector<Pending> pending_;
   Plan plan_;

@@ -45,7 +45,7 @@ Quantization compressed_group(const Config& group) {
   if (const Config inputs = group.table("input_activations"); !inputs.empty()) {
     const DType type = compressed_type(inputs);
     if (type == DType::int4) throw InputError("input_activations: int4 arithmetic is not modelled");
-    scheme.activations = type == DType::mxfp4 ? DType::nvfp4 : type == DType::fp8_block ? DType::fp8 : type;
+    scheme.activations = type == DType::fp8_block ? DType::fp8 : type;
   }
   return scheme;
 }

@@ -30,6 +30,15 @@ std::string misfit_of(const Answer& answer) {
                                   placed || level.on_chip() ? " in " + level.name : "", hardware.name,
                                   rounded_text(level.capacity)));
   }
+  // Each further device has a reserve and activations of its own.
+  const Holding& held = answer.capacity.held[hardware.caches()];
+  const Bytes spread = held.roles[Role::weights] + held.roles[Role::kv_cache];
+  const Bytes room = hardware.main_memory().capacity - (held.total() - spread);
+  if (answer.run.model && room > Bytes{} && spread > room) {
+    misfits.push_back(
+        fmt::format("tp and pp would have to spread it over at least {:.0f} devices",
+                    std::ceil(spread / room * product(answer.run.layout.tp, answer.run.layout.pp))));
+  }
   return "does not fit: " + join(misfits, "; ");
 }
 

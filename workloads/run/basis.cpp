@@ -192,6 +192,14 @@ class Assessment {
     }
     if (const auto& type = run_.step.kv_dtype; type && bits_of(*type) < 8 && attention_share() > 0)
       note(fmt::format("a KV cache in {}", name_of(*type)), attention_share() * kUnfitted);
+    if (hardware_.mesh.link) note("a mesh on the chip", kUntried);
+    if (hardware_.dies.bandwidth || hardware_.dies.latency) note("the links between dies", kUntried);
+    if (hardware_.main_memory().on_chip()) note("a chip with no DRAM", kUntried);
+    if (const Seconds inside = result_.total.waits[Wait::in_memory])
+      note("compute in memory", kUnfitted * (inside / result_.total.time));
+    for (const DType type : {DType::fp6, DType::mxfp4}) {
+      if (run_.step.dtype == type) note(fmt::format("products in {}", name_of(type)), kUntried);
+    }
     if (run_.layout.pp > 1) note("a pipeline of several stages", kUntried);
     if (setup_.stack.free_of_rules) note("kernels that no library has", kUntried);
     for (std::size_t tier = hardware_.main_level() + 1; tier < hardware_.levels.size(); ++tier) {

@@ -10,7 +10,7 @@ from ._command import PROGRAMS as _PROGRAMS
 from ._native import InputError
 from ._objects import Hardware, Model
 from ._results import Comparison, Result
-from ._searches import layouts, sensitivity
+from ._searches import layouts, optimize, sensitivity
 from ._simulations import compare, kernel, run
 from ._sweeps import pareto, sweep
 from ._warnings import SimulationWarning
@@ -28,6 +28,7 @@ __all__ = [
     "compare",
     "kernel",
     "layouts",
+    "optimize",
     "pareto",
     "run",
     "sensitivity",

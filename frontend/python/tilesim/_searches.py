@@ -1,9 +1,10 @@
-"""`sensitivity` and `layouts`."""
+"""`sensitivity`, `optimize` and `layouts`."""
 
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._files import Stage
@@ -11,11 +12,20 @@ from ._frames import frame_of_objects, frame_of_rows
 from ._native import InputError
 from ._objects import options_of
 from ._simulations import HardwareLike, ModelLike, Option, Pins, WorkloadLike, refuse
-from ._values import Changes, Value, text_of
+from ._study import Study
+from ._values import Changes, StrPath, Value, text_of
 from ._warnings import warn
 
 if TYPE_CHECKING:
     import pandas
+
+
+def _study_of(study: StrPath | None, vary: object, workloads: object, options: Mapping[str, Any]) -> Study:
+    if study is None:
+        return Study.from_arguments(vary, workloads, options)
+    if any(value is not None for value in (vary, workloads, *options.values())):
+        raise InputError(f"{study} is the whole study, so no option goes with it")
+    return Study.from_file(text_of("study", study))
 
 
 def sensitivity(
@@ -23,25 +33,54 @@ def sensitivity(
     *,
     model: ModelLike | None = None,
     workload: WorkloadLike | None = None,
-    hw: HardwareLike,
+    hw: HardwareLike | None = None,
+    study: StrPath | None = None,
+    workloads: Mapping[str, Mapping[str, Any]] | None = None,
+    hold_area: str | None = None,
     set: Changes | None = None,
     map: Pins | None = None,
     **options: Option,
 ) -> pandas.DataFrame:
     """What 10% more and twice as much of each resource buys, and its area: a row for each, the best first.
 
-    It takes the arguments of `run`, or those of `kernel`.
+    It takes the arguments of `run`, or those of `kernel`. `workloads` is a mix, as for `sweep`, and `study` a file
+    that has one. With `hold_area="cores"`, that figure pays for the area of each change.
     """
-    if workload is None and bool(op) == (model is not None):
+    given = {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map, **options}
+    if study is None and hw is None:
+        raise InputError("needs hw")
+    if study is None and workloads is None and workload is None and bool(op) == (model is not None):
         raise InputError("needs either a model or a single operator, or a workload")
-    given = options_of(
-        {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map, **options}
-    )
-    with Stage() as stage:
-        text = _native.sensitivity(stage.paths(given))
-        found = json.loads(stage.relabel_json(text))
+    if study is None and workloads is None and hold_area is None:
+        with Stage() as stage:
+            found = json.loads(stage.relabel_json(_native.sensitivity(stage.paths(options_of(given)))))
+    else:
+        found = _study_of(study, None, workloads, {**given, "hold_area": hold_area}).resources()
     warn(found["warnings"])
     return frame_of_objects(found["rows"])
+
+
+def optimize(
+    study: StrPath | None = None,
+    *,
+    budget: int | None = None,
+    model: ModelLike | None = None,
+    hw: HardwareLike | None = None,
+    vary: Mapping[str, Any] | None = None,
+    workloads: Mapping[str, Mapping[str, Any]] | None = None,
+    require: str | Sequence[str] | None = None,
+    set: Changes | None = None,
+    **options: Option,
+) -> pandas.DataFrame:
+    """Searches the grid of a `sweep` for the feasible point that is best in its first objective.
+
+    It returns the rows that it tried, the best first: at most `budget`, or 100 for each varied key.
+    """
+    if budget is not None and not (text_of("budget", budget).isdecimal() and 1 <= budget <= 1_000_000):
+        raise InputError(f"budget: must be a whole number from 1 to 1000000, not {budget!r}")
+    given = {"model": model, "hw": hw, "require": require, "set": set, **options}
+    found = _study_of(study, vary, workloads, given).optimum(int(budget or 0))
+    return frame_of_rows(found["columns"], found["rows"])
 
 
 def layouts(

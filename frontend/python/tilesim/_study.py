@@ -70,6 +70,14 @@ class Study:
         rows: Rows = json.loads(self._call(_native.study_rows, first, end, jobs, progress))
         return rows
 
+    def resources(self) -> dict[str, Any]:
+        found: dict[str, Any] = json.loads(self._call(_native.study_resources))
+        return found
+
+    def optimum(self, budget: int) -> dict[str, Any]:
+        found: dict[str, Any] = json.loads(self._call(_native.study_optimum, budget))
+        return found
+
     def rows_through(
         self, out: str, report: str, resume: bool, overwrite: bool, jobs: int, progress: bool
     ) -> Rows:

@@ -99,6 +99,7 @@ class AttentionType : public OpType {
       : OpType(latent ? "mla" : "attention", Component::attention), latent_(latent) {
     takes_pins = ragged = true;
     weight_keys = {"heads", "kv_heads", "head_dim"};
+    reads_stored = true;
   }
 
   Flops useful_flops(const Operator& op) const override {

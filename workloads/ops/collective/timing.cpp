@@ -58,8 +58,9 @@ class Timer {
     // What a torus forwards, or the sampling of a large group, changes nothing of what a device has to send.
     if (is(CollectiveKind::all_to_all)) time.sent = collective_.bytes - part_;
     const Hardware& hardware = device_.hardware;
-    const Bandwidth memory =
-        hardware.main_memory().bandwidth(hardware.clock) * device_.profile.memory_sustained;
+    const Bandwidth memory = hardware.main_memory().bandwidth(hardware.clock) *
+                             (hardware.main_memory().on_chip() ? device_.profile.cache_sustained
+                                                               : device_.profile.memory_sustained);
     time.transfer = std::max(sim::drain_time(lowered.flows, shares) * (collective_.bytes.value * times),
                              (time.memory_reads + time.memory_writes) / memory);
     return time;

@@ -40,6 +40,7 @@ class GemmType : public OpType {
   GemmType() : OpType("gemm", Component::ffn) {
     takes_pins = tunes = true;
     weight_keys = {"n", "k"};
+    reads_stored = true;
   }
 
   Flops useful_flops(const Operator& op) const override {

@@ -19,7 +19,7 @@ std::vector<Count> doublings(Count from, Count to) {
 
 std::vector<Count> depths_of(const GemmLibrary& library, DType type) {
   std::vector<Count> depths = library.step_bytes;
-  for (Count& depth : depths) depth = std::max<Count>(1, depth * 8 / bits_of(type));
+  for (Count& depth : depths) depth = std::max<Count>(1, depth * 8 / lane_bits(type));
   return depths;
 }
 

@@ -55,8 +55,9 @@ class OpType {
   bool runs_alone = true;     // it is an op of `tilesim kernel` and of measurements
   bool communicates = false;  // it runs on the links, and has `communication` in place of `kernels`
   bool takes_pins = false;
-  bool tunes = false;   // its mapping comes from a search, which is kept while its operands' sizes stay
-  bool ragged = false;  // its operands' sizes do not settle its kernels
+  bool reads_stored = false;  // its products stream weights or a cache, so it can run where those lie
+  bool tunes = false;         // its mapping comes from a search, which is kept while its operands' sizes stay
+  bool ragged = false;        // its operands' sizes do not settle its kernels
   std::vector<std::string_view> weight_keys;  // those of its keys that stay while a user's tokens vary
 
   // In a graph.

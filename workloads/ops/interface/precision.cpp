@@ -18,13 +18,13 @@ bool multiplies(DType dtype, DType weight_dtype) {
   if (bits_of(weight_dtype) > bits_of(dtype)) return false;
   if (dtype == DType::int8) return is_integer(weight_dtype);
   if (dtype == DType::fp8) return weight_dtype != DType::int8;
-  return dtype != DType::nvfp4 || !is_integer(weight_dtype);
+  if (dtype == DType::mxfp4) return weight_dtype == DType::mxfp4;
+  return bits_of(dtype) > 8 || !is_integer(weight_dtype);
 }
 
 // The arithmetic that takes a weight format as it is stored.
 DType native_arithmetic(DType weight_dtype) {
-  if (weight_dtype == DType::fp8_block) return DType::fp8;
-  return weight_dtype == DType::mxfp4 ? DType::nvfp4 : weight_dtype;
+  return weight_dtype == DType::fp8_block ? DType::fp8 : weight_dtype;
 }
 
 Bytes weight_size_of(const Quantization& scheme, DType type) {

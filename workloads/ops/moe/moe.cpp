@@ -56,6 +56,7 @@ class MoeType : public OpType {
   MoeType() : OpType("moe", Component::ffn) {
     takes_pins = true;
     weight_keys = {"hidden", "intermediate"};
+    reads_stored = true;
   }
 
   Flops useful_flops(const Operator& op) const override {
