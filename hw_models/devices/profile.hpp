@@ -22,11 +22,19 @@ enum class Family {
   decode,
   latent_prefill,
   latent_decode,
-  rows
+  rows,
+  convolution,
+  chunked,
+  recurrent,
+  state_update,
+  indexer,
+  selection,
+  gathered
 };
 constexpr auto names_of(Family /*unused*/) {
   return names("gemm", "vector_gemm", "narrow_gemm", "unpacking_gemm", "experts", "prefill", "decode",
-               "latent_prefill", "latent_decode", "rows");
+               "latent_prefill", "latent_decode", "rows", "convolution", "chunked", "recurrent",
+               "state_update", "indexer", "selection", "gathered");
 }
 
 // The family whose parameters this one takes where it has none of its own.

@@ -17,8 +17,10 @@ double shifted(const Knob& knob, double shift) {
   return shift == 0 ? knob.start : knob.axis.value(Axis::position_at(start_of(knob) + shift));
 }
 
-std::optional<Family> family_of(const std::string& key) {
+// A stack's libraries of GEMMs each serve several families.
+std::optional<Family> family_of(Subject subject, const std::string& key) {
   for (const Family family : all_values<Family>()) {
+    if (subject == Subject::stack && is_gemm(family)) continue;
     if (key.starts_with(fmt::format("{}.", name_of(family)))) return family;
   }
   return std::nullopt;
@@ -57,13 +59,8 @@ void Rig::turn(const Knob& knob, double number) {
 void Parameters::add_rig(Setup setup, const Homes& homes_of) {
   Rig& rig = rigs.emplace_back(Rig{std::move(setup)});
   const auto add = [&](Subject subject, const Field& field) {
-    Knob knob{subject,
-              field.key,
-              subject == Subject::profile ? family_of(field.key) : std::nullopt,
-              field.number,
-              Axis(field.bounds),
-              *field.number,
-              {}};
+    Knob knob{subject,       field.key, family_of(subject, field.key), field.number, Axis(field.bounds),
+              *field.number, {}};
     for (const std::string& home : homes_of(subject, field.key)) {
       const auto [entry, added] = indices_.emplace(std::tuple(subject, home, field.key), values.size());
       // Times and a meter at the limit see only the sum of the energies. A what-if needs each to stay

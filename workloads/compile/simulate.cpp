@@ -7,7 +7,8 @@ namespace tilesim {
 
 namespace {
 
-OpResult account(const Plan& plan, std::size_t index, const TimedProgram& timed, const Device& device) {
+OpResult account(const Plan& plan, std::size_t index, const TimedProgram& timed, const Device& device,
+                 const Stack& stack) {
   const Hardware& hardware = device.hardware;
   const Operator& op = *plan.ops[index].op;
   const std::size_t first = index == 0 ? 0 : plan.ops[index - 1].end;
@@ -15,7 +16,7 @@ OpResult account(const Plan& plan, std::size_t index, const TimedProgram& timed,
                   .kind = op.type().name,
                   .component = op.component,
                   .count = timed.launches[first].count,
-                  .provenance = op.type().provenance};
+                  .provenance = op.type().provenance_of(op, stack)};
   for (std::size_t at = first; at < plan.ops[index].end; ++at) {
     const Launch& launch = plan.program.launches[at];
     const auto& [timing, count, metrics] = timed.launches[at];
@@ -67,7 +68,7 @@ Result run_graph(const OpGraph& graph, const Device& device, const Stack& stack,
   Result result{.clock = timed.clock};
   result.ops.reserve(plan.ops.size() + 1);
   for (std::size_t index = 0; index < plan.ops.size(); ++index)
-    result.add(account(plan, index, timed, device));
+    result.add(account(plan, index, timed, device, stack));
   if (const HostContext& around = plan.program.host_context; around.closing_is_apart && around.closing)
     result.add(idling("scheduler", Component::head, Wait::launch, around.closing, power.idle(timed.clock)));
   if (conditions.inspect)

@@ -24,7 +24,9 @@ constexpr double kWorthNaming = 0.01;
 
 constexpr EnumArray<Family, std::string_view> kFamilyWords{
     {"16-bit GEMMs", "FP32 GEMMs", "quantised GEMMs", "weight-only GEMMs", "experts", "prefill attention",
-     "decode attention", "latent prefill attention", "latent decode attention", "row kernels"}};
+     "decode attention", "latent prefill attention", "latent decode attention", "row kernels",
+     "short convolutions", "chains of recurrent kernels", "fused recurrent kernels",
+     "updates of recurrent state", "indexers", "top-k selection", "sparse latent attention"}};
 
 class Assessment {
  public:

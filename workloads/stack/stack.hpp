@@ -104,6 +104,27 @@ struct RowLibrary {
   Cycles sync;
 };
 
+// A kernel in which one block walks a sequence's chunks, with its head's state on the chip.
+struct StateWalk {
+  bool offered = false;
+  Cycles step_sync;
+  Cycles block_sync;
+};
+
+struct RecurrentLibrary {
+  StateWalk delta;
+  StateWalk channel_delta;
+  StateWalk scan;
+  Cycles chain_step_sync;
+  double convolution_instructions = 10;
+};
+
+struct SparseLibrary {
+  double scan_instructions = 8;
+  double refine_instructions = 100;
+  bool pads_heads = false;
+};
+
 // What a stack can merge.
 struct Fusion {
   bool projections = true;        // Q, K and V in one GEMM; gate and up in another
@@ -144,6 +165,7 @@ struct Benchmark {
   bool flushes = true;
   bool rotates_operands = false;
   bool narrow_input = false;
+  bool same_keys = false;
   Bytes read_slice;
   Seconds replay;
   Seconds call_host;
@@ -171,6 +193,8 @@ struct Stack {
   ExpertRouting routing;
   StandardAttention standard;
   EnumArray<RowKind, RowLibrary> rows{};
+  RecurrentLibrary recurrent;
+  SparseLibrary sparse;
   CollectiveLibrary collectives;
   Serving serving;
   Benchmark benchmark;

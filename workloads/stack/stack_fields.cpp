@@ -101,6 +101,29 @@ void add_rows(Fields& fields, const std::string& table, RowLibrary& library) {
   fields.add(table + "sync", library.sync, {0, 12000}, "reductions across a block");
 }
 
+void add_recurrent(Fields& fields, RecurrentLibrary& library) {
+  for (const auto& [name, walk] : {std::pair("delta", &library.delta),
+                                   {"channel_delta", &library.channel_delta},
+                                   {"scan", &library.scan}}) {
+    const std::string table = fmt::format("recurrent.{}.", name);
+    fields.add(table + "offered", walk->offered, "models run this fused kernel, and not a chain");
+    fields.add(table + "step_sync", walk->step_sync, {0, 40000}, "for the dependent products of each chunk");
+    fields.add(table + "block_sync", walk->block_sync, {0, 60000},
+               "to lay out its state, and to store it again");
+  }
+  fields.add("chunked.walk_sync", library.chain_step_sync, {0, 12000},
+             "for the dependent products of each chunk, in a chain's serial kernel");
+  fields.add("convolution.instructions", library.convolution_instructions, {0.5, 120},
+             "for each element, besides its arithmetic");
+}
+
+void add_sparse(Fields& fields, SparseLibrary& library) {
+  fields.add("selection.instructions", library.scan_instructions, {0.5, 120}, "for each score, in each pass");
+  fields.add("selection.refine_instructions", library.refine_instructions, {5, 2000},
+             "of each thread, to settle the scores near the threshold");
+  fields.add("gathered.pads_heads", library.pads_heads, "a block always takes 64 heads");
+}
+
 void add_benchmark(Fields& fields, Benchmark& benchmark) {
   fields.add("benchmark.repeats", benchmark.repeats, {1, 1e4},
              "calls in a row, which the power governor sees");
@@ -126,6 +149,8 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
              "each GEMM of a call has its own operands");
   fields.add("benchmark.narrow_input", benchmark.narrow_input,
              "a GEMM's input is already in the format of its products");
+  fields.add("benchmark.same_keys", benchmark.same_keys,
+             "all the queries of a sequence choose the same keys");
   fields.add("benchmark.read_slice", benchmark.read_slice, {0, 1e12},
              "that each block of a read loops over; 0 if the whole grid sweeps the data");
   fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
@@ -180,6 +205,8 @@ Fields fields_of(Stack& stack) {
   for (const RowKind kind : all_values<RowKind>()) {
     add_rows(fields, fmt::format("rows.{}.", name_of(kind)), stack.rows[kind]);
   }
+  add_recurrent(fields, stack.recurrent);
+  add_sparse(fields, stack.sparse);
   add_fields(fields, stack.collectives);
   add_fields(fields, stack.serving);
   add_benchmark(fields, stack.benchmark);

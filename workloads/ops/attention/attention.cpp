@@ -172,13 +172,14 @@ class AttentionType : public OpType {
         alone.graph.add_tensor("kv_cache", Role::kv_cache, {keys.batch, kept, kv_cols}, shape.kv_dtype);
     cache.bytes = element_size(shape.kv_dtype) * product(keys.batch, visible, kv_cols);
     Uses reads{queries, cache};
-    if (has_form(shape, AttentionPattern::Form::top_k)) {
+    if (has_form(shape, AttentionPattern::Form::top_k) && shape.pattern->selector.heads > 0) {
       const Selector& selector = shape.pattern->selector;
       const Count summaries = ceil_div(keys.kv_len, shape.pattern->block);
-      reads.push_back(
-          alone.activations("index_queries", {tokens, selector.heads, selector.width}, shape.dtype));
+      reads.push_back(alone.activations("index_queries", {tokens, selector.heads, selector.width},
+                                        selector.dtype.value_or(shape.dtype)));
       reads.push_back(alone.graph.add_tensor("index_cache", Role::kv_cache,
-                                             {keys.batch, summaries, selector.width}, shape.kv_dtype));
+                                             {keys.batch, summaries, selector.width},
+                                             selector.dtype.value_or(shape.kv_dtype)));
     }
     if (alone.stack.benchmark.kv_write) add_preparation(alone, shape, tokens, queries, cache);
     alone.add(

@@ -93,7 +93,7 @@ Expansion expand_top_k(const Operator& op, const Stack& stack, Caller caller) {
   Attention dense = shape;
   dense.pattern.reset();
   if (chosen.bytes) {
-    dense.sequences = add_gathered_attention(chain, op, chosen);
+    dense.sequences = add_gathered_attention(chain, op, chosen, stack);
     double share = 0;
     double tokens = 0;
     double keys = 0;

@@ -23,7 +23,6 @@ constexpr EnumArray<FlashKind, Family> kFamilies{
 // issue.
 constexpr double kSoftmaxWork = 4.5;
 constexpr double kMaskWork = 3;
-constexpr double kIndexWork = 2;  // a selector's ReLU and weighted sum, in place of the softmax
 
 bool gathers(const Attention& shape) { return has_form(shape, AttentionPattern::Form::gathered); }
 
@@ -69,9 +68,7 @@ bool FlashKernel::specialised() const {
 }
 
 // FP8 instructions that read SMEM want both operands laid out along the depth, and values are not stored so.
-bool FlashKernel::transposes_values() const {
-  return library_.transposes_fp8 && bits_of(shape_.dtype) == 8 && !only_scores();
-}
+bool FlashKernel::transposes_values() const { return library_.transposes_fp8 && bits_of(shape_.dtype) == 8; }
 
 // Blocks that run at once.
 double FlashKernel::slots(const Mapping& mapping) const {
@@ -141,9 +138,8 @@ void FlashKernel::add_arithmetic(Kernel& kernel, const Visits& visited) const {
 
   Compute& iteration = kernel.compute[Part::loop];
   iteration.products = Flops{2 * tile.area() / pair * widths} / kIterationsAVisit;
-  iteration.vector =
-      Flops{(only_scores() ? kIndexWork : kSoftmaxWork) * scores + outputs} / kIterationsAVisit;
-  iteration.sfu = Flops{only_scores() ? 0 : scores} / kIterationsAVisit;
+  iteration.vector = Flops{kSoftmaxWork * scores + outputs} / kIterationsAVisit;
+  iteration.sfu = Flops{scores} / kIterationsAVisit;
   iteration.smem_reads =
       (element_size(shape_.kv_dtype) * cached + element * product(mapping.tile_m, shape_.head_dim)) /
       kIterationsAVisit;
@@ -273,11 +269,10 @@ Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
 }
 
 Kernels FlashKernel::declare(const Mapping& mapping) const {
-  if (library_.keys_outermost && !only_scores() && !gathers(shape_)) return {declare_keys_outermost(mapping)};
+  if (library_.keys_outermost && !gathers(shape_)) return {declare_keys_outermost(mapping)};
   const Visits visited = visits(mapping);
-  const char* name = gathers(shape_) ? "gather_flash" : "flash";
   Kernel kernel{
-      .name = only_scores() ? "index" : name,
+      .name = gathers(shape_) ? "gather_flash" : "flash",
       .family = kFamilies[kind_],
       .dtype = shape_.dtype,
       .mapping = mapping,
@@ -322,8 +317,7 @@ Kernels FlashKernel::declare(const Mapping& mapping) const {
                                   std::min(1.0, slots(mapping) / kernel.grid.blocks());
   }
   const bool combines = partials > 0 && !library_.fused_combine;
-  if (!combines)
-    kernel.stream(output.tensor, only_scores() ? Part::loop : Part::epilogue, true, output.bytes);
+  if (!combines) kernel.stream(output.tensor, Part::epilogue, true, output.bytes);
   if (hardware_.core.sequential && !mapping.stream_k.value_or(false))
     merge_blocks(kernel, shape_.heads / packed_, stack_.window, hardware_);
   kernels.push_back(std::move(kernel));

@@ -33,8 +33,6 @@ class FlashKernel {
     Raster raster;          // its columns are the KV heads, or their parts, that are launched together
   };
 
-  // Without values it is a top-k selector's: it sums the heads' scores and writes them out.
-  bool only_scores() const { return shape_.v_dim == 0; }
   bool specialised() const;
   bool transposes_values() const;
   double slots(const Mapping& mapping) const;
@@ -42,7 +40,6 @@ class FlashKernel {
   Count query_rows(const Sequences& sequences) const { return sequences.q_len * packed_; }
   double math_groups(const Mapping& mapping) const;
   Footprint footprint(const Mapping& mapping) const;
-  SplitRule split_rule() const;
   Count choose_split(const Mapping& mapping) const;
   Mapping preferred(const Mapping& pins) const;
   Mapping shrunk_to_fit(const Mapping& pins) const;

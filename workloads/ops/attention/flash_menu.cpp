@@ -40,9 +40,7 @@ Mapping FlashKernel::preferred(const Mapping& pins) const {
     throw InputError("attention's mapping has only tile_m, tile_n, stages and split");
   }
   const auto size = std::min<std::size_t>(
-      std::ranges::lower_bound(kHeadSizes, only_scores() ? shape_.head_dim : shape_.v_dim) -
-          kHeadSizes.begin(),
-      kHeadSizes.size() - 1);
+      std::ranges::lower_bound(kHeadSizes, shape_.v_dim) - kHeadSizes.begin(), kHeadSizes.size() - 1);
   const bool narrow = bits_of(shape_.dtype) <= 8 && !library_.tile_n_fp8.empty();
   Mapping mapping{.tile_m = library_.tile_m[size],
                   .tile_n = (narrow ? library_.tile_n_fp8 : library_.tile_n)[size],
@@ -58,8 +56,6 @@ Mapping FlashKernel::preferred(const Mapping& pins) const {
       library_.narrow_kv_tile >= longest_query_ * packed_) {
     mapping.tile_m = std::min(mapping.tile_m, library_.narrow_kv_tile);
   }
-  if (only_scores())
-    mapping.tile_m = std::min(mapping.tile_m, round_up(longest_query_ * packed_, hardware_.matrix.m));
   if (pins.tile_m > 0) mapping.tile_m = pins.tile_m;
   if (pins.tile_n > 0) mapping.tile_n = pins.tile_n;
   if (pins.stages > 0) mapping.stages = pins.stages;
@@ -92,7 +88,7 @@ Mapping FlashKernel::shrunk_to_fit(const Mapping& pins) const {
                        explain_misfit(hardware_, footprint(mapping)));
   }
   mapping.split = pins.split > 0 ? pins.split : choose_split(mapping);
-  mapping.stream_k = pins.split == 0 && split_rule() == SplitRule::even_shares;
+  mapping.stream_k = pins.split == 0 && library_.split == SplitRule::even_shares;
   return mapping;
 }
 
@@ -130,7 +126,7 @@ std::vector<Mapping> FlashKernel::tuned_candidates(const Mapping& pins) const {
       mapping.stream_k = false;
       if (fitting(mapping) == 0) continue;
       offer(mapping);
-      if (pins.split > 0 || split_rule() == SplitRule::none) continue;
+      if (pins.split > 0 || library_.split == SplitRule::none) continue;
       const double most =
           std::min({as_double(kMostSplits), as_double(keys / std::max(library_.split_keys, tile_n)),
                     kMostBlocksACore * as_double(hardware_.cores) / visits(mapping).tiles});

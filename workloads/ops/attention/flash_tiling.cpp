@@ -196,13 +196,10 @@ FlashKernel::Visits FlashKernel::visits(const Mapping& mapping) const {
   return visited;
 }
 
-// Scores need no combine, so a selector splits its keys whatever the library's attention does.
-SplitRule FlashKernel::split_rule() const { return only_scores() ? SplitRule::full_waves : library_.split; }
-
 Count FlashKernel::choose_split(const Mapping& mapping) const {
-  const SplitRule rule = split_rule();
+  const SplitRule rule = library_.split;
   if (rule == SplitRule::none || rule == SplitRule::even_shares ||
-      (library_.split_needs_packing && packed_ == 1 && !only_scores()))
+      (library_.split_needs_packing && packed_ == 1))
     return 1;
   const Count groups = shape_.heads / packed_;
   double tiles = 0;

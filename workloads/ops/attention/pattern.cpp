@@ -75,10 +75,11 @@ double diagonal_pairs(Count length, Count block) {
 double pairs_before(const AttentionPattern& pattern, Count length) {
   const Count block = pattern.block;
   const double diagonal = diagonal_pairs(length, block);
-  if (pattern.form == Form::block_sparse)
-    return diagonal + pattern.density * (band(length, length) - diagonal);
-  if (pattern.form != Form::strided)
-    return band(length, pattern.form == Form::window ? kept_keys(pattern) : pattern.selector.keys);
+  if (pattern.form == Form::block_sparse) {
+    const double always = pattern.window > 0 ? band(length, pattern.sinks + pattern.window) : diagonal;
+    return std::lerp(always, band(length, length), pattern.density);
+  }
+  if (pattern.form != Form::strided) return band(length, attended_keys(pattern));
   // Besides its own, query block i visits min(i, stride - 1) near blocks and i / stride far ones.
   const Count rows = length / block;
   const Count laps = rows / pattern.stride;
@@ -173,7 +174,9 @@ Coverage cover_random(const AttentionPattern& pattern, Run run, Count tile) {
   const double columns = as_double(tile + block - std::gcd(tile, block)) / as_double(block);
   const double visited = 1 - std::pow(1 - pattern.density, as_double(rows) * columns);
   TileCount own(tile);
-  own.add(run.first / block * block, std::min(run.keys, round_up(run.end, block)));
+  own.add(0, std::min(pattern.sinks, run.keys));
+  own.add(pattern.window > 0 ? std::max<Count>(0, run.first + 1 - pattern.window) : run.first / block * block,
+          std::min(run.keys, round_up(run.end, block)));
   return {std::lerp(own.tiles(), as_double(ceil_div(run.keys, tile)), visited),
           std::lerp(own.keys(run.keys), as_double(run.keys), visited)};
 }
@@ -208,7 +211,7 @@ Attention simplified(Attention shape) {
 }
 
 void check_pattern(const Attention& shape) {
-  if (!shape.causal && (has_form(shape, Form::window) || has_form(shape, Form::strided)))
+  if (!shape.causal && ((shape.pattern && shape.pattern->window > 0) || has_form(shape, Form::strided)))
     throw InputError("pattern: sinks and strides need a causal mask; without one, give lists of blocks");
   if (!has_form(shape, Form::lists)) return;
   const AttentionPattern& pattern = *shape.pattern;
@@ -257,7 +260,7 @@ Coverage coverage(const Attention& shape, const Sequences& sequences, Count firs
   if (pattern.form == Form::gathered) return covered;
   if (pattern.form == Form::top_k) {
     // Each query is taken to choose its keys independently.
-    const double left = std::max(0.0, 1 - as_double(pattern.selector.keys) / covered.keys);
+    const double left = std::max(0.0, 1 - as_double(attended_keys(pattern)) / covered.keys);
     covered.keys *= 1 - std::pow(left, as_double(end - first));
     return covered;
   }
@@ -272,7 +275,7 @@ Coverage coverage(const Attention& shape, const Sequences& sequences, Count firs
 
 Sequences scored_by(const Attention& shape, const Sequences& sequences) {
   const AttentionPattern& pattern = *shape.pattern;
-  const Count spare = sequences.kv_len - pattern.selector.keys;
+  const Count spare = sequences.kv_len - attended_keys(pattern);
   if (spare <= 0) return {sequences.count, 0, 0};
   const Count queries = shape.causal ? std::min(sequences.q_len, spare) : sequences.q_len;
   const Count keys = sequences.kv_len - (shape.causal ? (queries - 1) / 2 : 0);

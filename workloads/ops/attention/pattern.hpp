@@ -10,9 +10,10 @@ namespace tilesim {
 
 // Scores every block of keys against each query with a few small heads, and keeps the best.
 struct Selector {
-  Count keys = 0;  // that each query keeps
-  Count heads = 64;
+  Count keys = 0;    // that each query keeps
+  Count heads = 64;  // 0 where an earlier layer has made the choice
   Count width = 128;
+  std::optional<DType> dtype = {};  // of its queries and keys, if not the attention's
 };
 
 // Queries and keys are numbered by their place in the whole sequence, cached tokens included.
@@ -30,7 +31,7 @@ struct AttentionPattern {
   Form form = Form::all;
   std::optional<bool> causal = {};  // unset, the operator's own mask applies
   Count block = 1;
-  Count sinks = 0;
+  Count sinks = 0;  // these two may also join block_sparse or top_k
   Count window = 0;
   Count stride = 0;
   double density = 1;
@@ -51,6 +52,11 @@ void check_pattern(const Attention& shape);
 
 // The most keys that a cache need keep of a sequence; 0 for all.
 Count kept_keys(const AttentionPattern& pattern);
+
+// By a query of top-k attention: those that it chooses, and any sinks and window.
+inline Count attended_keys(const AttentionPattern& pattern) {
+  return pattern.selector.keys + pattern.sinks + pattern.window;
+}
 
 // Query-key pairs that the pattern leaves, for one head of one sequence.
 double pattern_pairs(const Attention& shape, const Sequences& sequences);

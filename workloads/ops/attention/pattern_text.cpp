@@ -73,15 +73,15 @@ AttentionPattern parse_lists(std::string_view text) {
 }
 
 // NAME, then the form's own size if it has one, then KEY=VALUE options, all joined by colons.
-void read_term(AttentionPattern& pattern, std::string_view term) {
+std::string read_term(AttentionPattern& pattern, std::string_view term) {
   const std::vector<std::string> parts = split(term, ':');
-  const std::string name = parts.empty() ? "" : lower(trim(parts.front()));
+  std::string name = parts.empty() ? "" : lower(trim(parts.front()));
   Fields size;
   Fields options;
   if (name == "dense" || name == "causal") {
     pattern.causal = name == "causal";
   } else if (name == "sinks" || name == "window") {
-    pattern.form = Form::window;
+    if (pattern.form == Form::all) pattern.form = Form::window;
     size.add(name, name == "sinks" ? pattern.sinks : pattern.window,
              {name == "sinks" ? 0.0 : 1.0, kLength.high}, "");
   } else if (name == "strided") {
@@ -89,13 +89,18 @@ void read_term(AttentionPattern& pattern, std::string_view term) {
     size.add(name, pattern.stride, kLength, "");
     options.add("block", pattern.block, kBlock, "");
   } else if (name == "block_sparse") {
-    pattern = {.form = Form::block_sparse, .block = 64, .density = -1};
+    pattern = {.form = Form::block_sparse,
+               .block = 64,
+               .sinks = pattern.sinks,
+               .window = pattern.window,
+               .density = -1};
     options.add("block", pattern.block, kBlock, "");
     options.add("density", pattern.density, {0, 1}, "");
   } else if (name == "top_k") {
     pattern.form = Form::top_k;
     size.add(name, pattern.selector.keys, kLength, "");
-    options.add("heads", pattern.selector.heads, {1, 1 << 10}, "");
+    options.add("heads", pattern.selector.heads, {0, 1 << 10}, "");
+    options.add("dtype", pattern.selector.dtype, "");
     options.add("width", pattern.selector.width, {1, 1 << 10}, "");
     options.add("block", pattern.block, kBlock, "");
   } else {
@@ -113,18 +118,26 @@ void read_term(AttentionPattern& pattern, std::string_view term) {
     if (!seen.insert(option.first).second) throw InputError("{}: has '{}' twice", name, option.first);
     at_place(name, [&] { options.set(option.first, option.second); });
   }
+  return name;
 }
 
 AttentionPattern parse_short(std::string_view text) {
   AttentionPattern pattern;
   const std::vector<std::string> terms = split(text, '+');
-  for (const std::string& term : terms) read_term(pattern, term);
-  const std::string lowered = lower(text);
-  const bool both = lowered.find("sinks") != std::string::npos && lowered.find("window") != std::string::npos;
-  if (terms.size() > (both ? 2U : 1U))
-    throw InputError("'{}': only sinks and window can be joined by +", text);
-  if (pattern.form == Form::window && pattern.window == 0)
+  std::set<std::string> names;
+  for (const std::string& term : terms) names.insert(read_term(pattern, term));
+  const std::size_t joined = names.count("sinks") + names.count("window") +
+                             (names.contains("top_k") || names.contains("block_sparse") ? 1 : 0);
+  if (terms.size() > std::max<std::size_t>(joined, 1))
+    throw InputError(
+        "'{}': only sinks and window can be joined by +, to each other and to top_k or block_sparse", text);
+  if (names.contains("sinks") && pattern.window == 0)
     throw InputError("sinks need a window, as in sinks:4+window:1024");
+  if (pattern.form == Form::block_sparse && pattern.window > 0 && pattern.window < pattern.block)
+    throw InputError("window: {} is less than the block of {} that every query sees", pattern.window,
+                     pattern.block);
+  if (const auto& type = pattern.selector.dtype; type && *type != DType::fp8 && bits_of(*type) != 16)
+    throw InputError("top_k: dtype: a selector works in fp8, bf16 or fp16, not {}", name_of(*type));
   if (pattern.density < 0) throw InputError("block_sparse needs a density, as in block_sparse:density=0.1");
   if (pattern.selector.keys % pattern.block != 0)
     throw InputError("top_k: {} keys are not whole blocks of {}", pattern.selector.keys, pattern.block);
@@ -144,17 +157,21 @@ AttentionPattern parse_pattern(std::string_view text) {
 
 std::string text_of(const AttentionPattern& pattern) {
   const std::string block = pattern.block > 1 ? fmt::format(":block={}", pattern.block) : "";
+  std::string band = (pattern.sinks > 0 ? fmt::format("sinks:{}+", pattern.sinks) : "") +
+                     fmt::format("window:{}", pattern.window);
+  const std::string joined = pattern.window > 0 ? '+' + band : "";
+  const Selector& selector = pattern.selector;
   switch (pattern.form) {
     case Form::window:
-      return (pattern.sinks > 0 ? fmt::format("sinks:{}+", pattern.sinks) : "") +
-             fmt::format("window:{}", pattern.window);
+      return band;
     case Form::strided:
       return fmt::format("strided:{}{}", pattern.stride, block);
     case Form::block_sparse:
-      return fmt::format("block_sparse:block={}:density={}", pattern.block, pattern.density);
+      return fmt::format("block_sparse:block={}:density={}{}", pattern.block, pattern.density, joined);
     case Form::top_k:
-      return fmt::format("top_k:{}:heads={}:width={}{}", pattern.selector.keys, pattern.selector.heads,
-                         pattern.selector.width, block);
+      return fmt::format("top_k:{}:heads={}:width={}{}{}{}", selector.keys, selector.heads, selector.width,
+                         block, selector.dtype ? fmt::format(":dtype={}", name_of(*selector.dtype)) : "",
+                         joined);
     case Form::lists: {
       Json object{
           {"format_version", kFormatVersion}, {"block", pattern.block}, {"key_blocks", pattern.key_blocks}};

@@ -1,26 +1,35 @@
 #include "workloads/ops/attention/selection.hpp"
 
 #include "workloads/ops/attention/pattern.hpp"
+#include "workloads/ops/sparse/sparse.hpp"
 
 namespace tilesim {
 namespace {
 
-constexpr Bytes kScore{4};
-constexpr Bytes kKeyIndex{4};
+// The prompts or the decodes of a batch, as equal sequences of their mean size.
+struct Choosers {
+  Count sequences = 0;
+  double queries = 0;
+  double pairs = 0;      // of a query and a block of keys
+  double summaries = 0;  // of blocks of keys
 
-// One block selects from a row, so a long row is first cut into pieces that each put forward their best.
-void add_top_k(Chain& chain, Use scores, Count rows, Count kept, const Use& chosen) {
-  const Count piece = std::max<Count>(32768, 16 * kept);
-  Count cols = to_count(scores.bytes / kScore / as_double(rows));
-  while (cols > 2 * piece) {
-    const Count pieces = ceil_div(cols, piece);
-    const Use best = chain.temporary((kScore + kKeyIndex) * product(rows, pieces, kept));
-    chain.add("top_k", RowOp{RowKind::top_k, rows * pieces, ceil_div(cols, pieces), DType::fp32}, {scores},
-              {best});
-    scores = best;
-    cols = pieces * kept;
+  Scored scored() const {
+    const Count q_len = to_count(queries / as_double(sequences));
+    return {sequences, q_len, to_count(pairs / queries) + (q_len - 1) / 2};
   }
-  chain.add("top_k", RowOp{RowKind::top_k, rows, cols, DType::fp32}, {scores}, {chosen});
+};
+
+Choosers choosers_in(const Attention& shape, bool decoding) {
+  Choosers all;
+  for (const Sequences& sequences : shape.sequences) {
+    const Sequences scored = scored_by(shape, sequences);
+    if (scored.q_len == 0 || (sequences.q_len == 1) != decoding) continue;
+    all.sequences += scored.count;
+    all.queries += product(scored.count, scored.q_len);
+    all.pairs += product(scored.count, scored.q_len, scored.kv_len);
+    all.summaries += product(scored.count, ceil_div(sequences.kv_len, shape.pattern->block));
+  }
+  return all;
 }
 
 }  // namespace
@@ -28,43 +37,34 @@ void add_top_k(Chain& chain, Use scores, Count rows, Count kept, const Use& chos
 Use add_selector(Chain& chain, const Operator& op) {
   const auto& shape = op.attributes.as<Attention>();
   const Selector& selector = shape.pattern->selector;
-  const Count block = shape.pattern->block;
-  // Scoring is attention without values, in which all heads share a key.
-  Attention scoring{.heads = selector.heads,
-                    .kv_heads = 1,
-                    .head_dim = selector.width,
-                    .causal = false,
-                    .dtype = shape.dtype,
-                    .kv_dtype = shape.kv_dtype,
-                    .absorbed = true};
-  Count rows = 0;
-  double pairs = 0;
-  double summaries = 0;
-  for (const Sequences& sequences : shape.sequences) {
-    const Sequences scored = scored_by(shape, sequences);
-    if (scored.q_len == 0) continue;
-    scoring.sequences.push_back(scored);
-    rows += scored.count * scored.q_len;
-    pairs += product(scored.count, scored.q_len, scored.kv_len);
-    summaries += product(scored.count, ceil_div(sequences.kv_len, block));
-  }
-  if (rows == 0) return {};
+  const Count kept = selector.keys / shape.pattern->block;
+  const DType dtype = selector.dtype.value_or(shape.dtype);
   const bool named = op.reads.size() >= 4;
-  const Use queries{named ? op.reads[op.reads.size() - 2].tensor : kUnseen,
-                    element_size(shape.dtype) * product(rows, selector.heads, selector.width)};
-  const Use cache{named ? op.reads.back().tensor : kUnseen,
-                  element_size(shape.kv_dtype) * summaries * as_double(selector.width)};
-  const Use scores = chain.temporary(kScore * pairs);
-  chain.add("index", std::move(scoring), {queries, cache}, {scores});
-  const Use chosen = chain.temporary(kKeyIndex * product(rows, selector.keys / block));
-  add_top_k(chain, scores, rows, selector.keys / block, chosen);
+  Use chosen = chain.temporary({});
+  for (const bool decoding : {false, true}) {
+    const Choosers rows = choosers_in(shape, decoding);
+    const Use lists{chosen.tensor, kKeyIndex * rows.queries * as_double(kept)};
+    chosen.bytes += lists.bytes;
+    if (rows.sequences == 0 || selector.heads == 0) continue;
+    const Use queries{named ? op.reads[op.reads.size() - 2].tensor : kUnseen,
+                      element_size(dtype) * rows.queries * product(selector.heads, selector.width)};
+    const Use cache{
+        named ? op.reads.back().tensor : kUnseen,
+        element_size(selector.dtype.value_or(shape.kv_dtype)) * rows.summaries * as_double(selector.width)};
+    const Use scores = chain.temporary(kScore * rows.pairs);
+    chain.add("index", index_scores(rows.scored(), selector.heads, selector.width, decoding, dtype),
+              {queries, cache}, {scores});
+    chain.add("top_k", top_k_of(rows.scored(), kept, decoding), {scores}, {lists});
+  }
   return chosen;
 }
 
-// Queries that choose different keys cannot share a tile, so each is a decoding sequence of its own.
-std::vector<Sequences> add_gathered_attention(Chain& chain, const Operator& op, const Use& chosen) {
+// Queries that choose different keys cannot share a tile, so each is a decoding sequence of its own. Latent
+// attention has a kernel for prompts, which never splits a query's keys.
+std::vector<Sequences> add_gathered_attention(Chain& chain, const Operator& op, const Use& chosen,
+                                              const Stack& stack) {
   const auto& shape = op.attributes.as<Attention>();
-  const Count kept = shape.pattern->selector.keys;
+  const Count kept = attended_keys(*shape.pattern);
   std::vector<Sequences> unselected;
   double tokens = 0;
   for (const Sequences& each : shape.sequences) {
@@ -90,11 +90,17 @@ std::vector<Sequences> add_gathered_attention(Chain& chain, const Operator& op, 
     part.pattern = std::make_shared<const AttentionPattern>(
         AttentionPattern{.form = AttentionPattern::Form::gathered, .pool = pool});
     const double share = as_double(queries) / tokens;
+    const bool own_kernel = !decoding && shape.absorbed && shape.kv_heads == 1 && !stack.free_of_rules;
+    const Attributes kernel = own_kernel
+                                  ? Attributes(sparse_mla(choosers_in(shape, false).scored(), shape.heads,
+                                                          kept, shape.v_dim, shape.head_dim - shape.v_dim,
+                                                          activation_type(shape.dtype), shape.kv_dtype))
+                                  : Attributes(std::move(part));
     chain.add(
-        "attention", std::move(part),
+        "attention", kernel,
         {{op.reads[0].tensor, op.reads[0].bytes * share},
          {op.reads[1].tensor, element_size(shape.kv_dtype) * keys * product(shape.kv_heads, kv_width(shape))},
-         {chosen.tensor, kKeyIndex * product(queries, kept / shape.pattern->block)}},
+         {chosen.tensor, kKeyIndex * product(queries, shape.pattern->selector.keys / shape.pattern->block)}},
         {{op.writes[0].tensor, op.writes[0].bytes * share}});
   }
   return unselected;

@@ -11,7 +11,8 @@ namespace tilesim {
 Use add_selector(Chain& chain, const Operator& op);
 
 // Adds attention for the queries that choose their keys. Returns the sequences of those that see them all.
-std::vector<Sequences> add_gathered_attention(Chain& chain, const Operator& op, const Use& chosen);
+std::vector<Sequences> add_gathered_attention(Chain& chain, const Operator& op, const Use& chosen,
+                                              const Stack& stack);
 
 // Selectors score a run of queries at a time, into a buffer that they use again.
 inline constexpr Bytes kScoreBuffer{0x1p30};

@@ -15,9 +15,10 @@ struct Tiling {
   Count block_iterations;
 };
 
-// A thread keeps one 4-byte word of channels: its weights and its last inputs stay in registers.
+// A thread keeps one 4-byte word of channels: its weights and its last inputs stay in registers. It loads one
+// token at a time.
 Tiling tile_for_threads(Count taps, DType dtype, const Core& core) {
-  constexpr Count kThreads = 128, kPlainRegisters = 32, kIterationTokens = 8, kBlockIterations = 8;
+  constexpr Count kThreads = 128, kPlainRegisters = 32, kIterationTokens = 1, kBlockIterations = 8;
   const Count threads = std::min(kThreads, core.threads);
   const Count lane_channels = std::max<Count>(1, 32 / bits_of(dtype));
   const Count registers = std::min(kPlainRegisters + 2 * taps * lane_channels, core.thread_registers);
@@ -43,7 +44,9 @@ class Conv1d : public SizedOperator {
                       {{"batch", "sequences", Axis::tokens, 1},
                        {"seq", "new tokens of each sequence", Axis::tokens},
                        {"channels", "width of a token", Axis::sharded_weights},
-                       {"taps", "tokens in each sum", Axis::weights, 4, {2, 32}}}) {}
+                       {"taps", "tokens in each sum", Axis::weights, 4, {2, 32}}}) {
+    provenance = Provenance::measured;
+  }
 
   std::vector<Argument> arguments(const SizedOp& shape) const override {
     const auto [batch, seq, channels, taps] = shape.first<4>();
@@ -63,12 +66,12 @@ class Conv1d : public SizedOperator {
     const Tiling tiling = sequential ? tile_for_sequence(seq, channels, shape.dtype, hardware, target.stack)
                                      : tile_for_threads(taps, shape.dtype, hardware.core);
 
-    Kernel kernel{.name = "conv1d", .family = Family::rows, .footprint = tiling.footprint};
+    Kernel kernel{.name = "conv1d", .family = Family::convolution, .footprint = tiling.footprint};
     const Count iterations = ceil_div(seq, tiling.iteration_tokens);
     const Count runs = ceil_div(iterations, tiling.block_iterations);
     const Count strips = ceil_div(channels, tiling.strip);
     kernel.grid.classes = {{to_count(product(batch, runs, strips)), as_double(iterations) / as_double(runs)}};
-    kernel.buffers = kDoubleBuffered;
+    kernel.buffers = sequential ? kDoubleBuffered : 1;
     kernel.persistent = kernel.overlaps_epilogue = sequential;
 
     // Every block loads its weights, and the tokens before its run: the state, or else the end of a run that
@@ -89,6 +92,8 @@ class Conv1d : public SizedOperator {
     Compute& iteration = kernel.compute[Part::loop];
     iteration.vector = Flops{elements * as_double(taps + 2)};
     iteration.sfu = Flops{elements * 2};
+    if (!sequential)
+      iteration.bookkeeping = Flops{elements * target.stack.recurrent.convolution_instructions};
     if (sequential) {
       iteration.smem_writes = element_size(shape.dtype) * elements;
       iteration.smem_reads = iteration.smem_writes * as_double(taps);

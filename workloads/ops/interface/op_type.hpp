@@ -91,6 +91,10 @@ class OpType {
   virtual Expansion expand(const Operator& op, const Stack& /*stack*/, Caller /*caller*/) const {
     return {{op}};
   }
+  // Where that depends on which of its kernels run.
+  virtual Provenance provenance_of(const Operator& /*op*/, const Stack& /*stack*/) const {
+    return provenance;
+  }
   // Of one stage of an expansion, in the order of their launches.
   virtual Kernels kernels(const Operator& /*op*/, const Target& /*target*/) const { return {}; }
   virtual Communication communication(const Operator& /*op*/, const Device& /*device*/,

@@ -28,6 +28,12 @@ void check_uses(const files::OperatorReader& in, std::vector<SizedOperator::Argu
 
 }  // namespace
 
+Count SizedOperator::Key::size_of(std::string_view word) const {
+  const auto found = std::ranges::find(choices, lower(trim(word)));
+  if (found == choices.end()) throw unknown_name(name, word, choices);
+  return found - choices.begin() + 1;
+}
+
 SizedOperator::SizedOperator(std::string_view op, Component usual, std::vector<Key> keys)
     : OpType(op, usual), keys_(std::move(keys)) {
   if (keys_.size() > Sizes{}.size()) throw std::logic_error(fmt::format("{} has too many keys", op));
@@ -41,7 +47,8 @@ Attributes SizedOperator::shard(const Operator& whole, const Operator& part) con
   SizedOp shape = sizes_of(whole);
   for (std::size_t i = 0; i < keys_.size(); ++i) {
     if (keys_[i].axis == Axis::sharded_weights)
-      shape.sizes[i] = shrunk(shape.sizes[i], whole.reads[0], part.reads[0]);
+      shape.sizes[i] =
+          shrunk(shape.sizes[i], whole.reads[keys_[i].sharded_as], part.reads[keys_[i].sharded_as]);
   }
   return shape;
 }
@@ -50,12 +57,18 @@ void SizedOperator::add_keys(Fields& fields, OpKeys& keys) const {
   for (std::size_t i = 0; const Key& key : keys_) {
     Count& size = keys.as<Sizes>()[i++];
     if (size == 0) size = key.fallback;
-    fields.add(key.name, size, key.bounds, key.meaning);
+    if (key.choices.empty()) {
+      fields.add(key.name, size, key.bounds, key.meaning);
+    } else {
+      fields.add({key.name, key.meaning, [&](std::string_view word) { size = key.size_of(word); },
+                  [&] { return key.word_of(size); }});
+    }
   }
 }
 
 void SizedOperator::build(SingleOperator& alone) const {
-  const SizedOp shape{this, alone.keys.as<Sizes>(), alone.row_format()};
+  SizedOp shape{this, alone.keys.as<Sizes>(), alone.row_format()};
+  if (multiplies) shape.dtype = alone.keys.dtype.value_or(shape.dtype);
   for (std::size_t i = 0; i < keys_.size(); ++i) alone.require({{keys_[i].name, shape.sizes[i]}});
   Uses reads;
   Uses writes;
@@ -72,7 +85,11 @@ template <class Io>
 void SizedOperator::file_keys(Io& io, SizedOp& shape, DType dtype) const {
   for (std::size_t i = 0; const Key& key : keys_) {
     Count& size = shape.sizes[i++];
-    if (key.fallback == 0) {
+    if (!key.choices.empty()) {
+      std::string word = key.word_of(std::max<Count>(size, 1));
+      io.may(key.name, word, key.choices.front());
+      size = key.size_of(word);
+    } else if (key.fallback == 0) {
       io.need(key.name, size, key.bounds);
     } else {
       io.may(key.name, size, key.fallback, key.bounds);
@@ -84,7 +101,11 @@ void SizedOperator::file_keys(Io& io, SizedOp& shape, DType dtype) const {
 void SizedOperator::read(files::OperatorReader& in) const {
   SizedOp shape{this};
   file_keys(in.entry, shape, in.formats().first);
-  in.needs_row_arithmetic(shape.dtype);
+  if (multiplies) {
+    in.needs_arithmetic(shape.dtype);
+  } else {
+    in.needs_row_arithmetic(shape.dtype);
+  }
   in.check([&] {
     for (const Access left_out : {Access::write, Access::read}) check_uses(in, arguments(shape), left_out);
   });

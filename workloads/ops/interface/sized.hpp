@@ -9,7 +9,7 @@
 
 namespace tilesim {
 
-using Sizes = std::array<Count, 8>;
+using Sizes = std::array<Count, 10>;
 
 struct SizedOp {
   const OpType* type = nullptr;
@@ -36,6 +36,14 @@ class SizedOperator : public OpType {
     Axis axis;
     Count fallback = 0;  // 0 if it must be given
     Bounds bounds = {1, limits::kExtent};
+    std::size_t sharded_as = 0;             // the read with which a sharded size shrinks
+    std::vector<std::string> choices = {};  // if it is a word, whose size is its place here, from 1
+
+    static Key choice(const char* name, std::string_view meaning, std::vector<std::string> words) {
+      return {name, meaning, Axis::weights, 1, {}, 0, std::move(words)};
+    }
+    Count size_of(std::string_view word) const;
+    const std::string& word_of(Count size) const { return choices[static_cast<std::size_t>(size - 1)]; }
   };
   enum class Access { read, write, update };
   struct Argument {
@@ -56,8 +64,11 @@ class SizedOperator : public OpType {
   Attributes shard(const Operator& whole, const Operator& part) const final;
   void add_keys(Fields& fields, OpKeys& keys) const final;
   void build(SingleOperator& alone) const final;
-  void read(files::OperatorReader& in) const final;
+  void read(files::OperatorReader& in) const override;
   void write(files::OperatorWriter& out, const Operator& op) const final;
+
+ protected:
+  bool multiplies = false;  // its dtype is that of matrix products, and may be narrower than a row operator's
 
  private:
   template <class Io>

@@ -62,13 +62,14 @@ Expansion expand_experts(const Operator& op, const ExpertRouting& style) {
   }
 
   const Use activated = temporary(shape.intermediate, carried);
+  const Count raised = shape.up_matrices() * shape.intermediate;
+  const RowKind activation = shape.gated ? RowKind::silu_mul : RowKind::relu;
   if (style.fused_activation && carried == between) {
-    grouped("gate_up", input, op.reads[1], 2 * shape.intermediate, shape.hidden, activated,
-            {RowKind::silu_mul});
+    grouped("gate_up", input, op.reads[1], raised, shape.hidden, activated, {activation});
   } else {
-    const Use wide = temporary(2 * shape.intermediate, between);
-    grouped("gate_up", input, op.reads[1], 2 * shape.intermediate, shape.hidden, wide);
-    chain.add("activation", RowOp{RowKind::silu_mul, rows, shape.intermediate, between, narrowing}, {wide},
+    const Use wide = temporary(raised, between);
+    grouped("gate_up", input, op.reads[1], raised, shape.hidden, wide);
+    chain.add("activation", RowOp{activation, rows, shape.intermediate, between, narrowing}, {wide},
               {activated});
   }
   const Use outputs = temporary(shape.hidden, between);

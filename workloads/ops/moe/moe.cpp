@@ -21,6 +21,7 @@ void file_keys(Io& io, Moe& shape, files::Formats formats) {
   io.need("top_k", shape.top_k, {1, limits::kExperts});
   io.may("ep", shape.ep, 1, kDegree);
   io.may("routing", shape.routing, Routing::uniform);
+  io.may("gated", shape.gated, true);
   io.may("dtype", shape.dtype, formats.first);
   io.may("weight_dtype", shape.weight_dtype, formats.second);
 }
@@ -38,7 +39,8 @@ void check(const files::OperatorReader& in, const Moe& shape) {
   check_routing(shape);
   const double held = product(shape.experts / shape.ep, shape.hidden, shape.intermediate);
   const auto whole = [&](const Use& use) { return Use{use.tensor, in.tensors[use.tensor].bytes}; };
-  in.expect(whole(in.op.reads[1]), 2 * held, "experts / ep x 2 x hidden x intermediate");
+  in.expect(whole(in.op.reads[1]), as_double(shape.up_matrices()) * held,
+            fmt::format("experts / ep x {} x hidden x intermediate", shape.up_matrices()));
   in.expect(whole(in.op.reads[2]), held, "experts / ep x hidden x intermediate");
   // Experts that are spread over devices take in only the token-expert pairs that were sent to them.
   if (shape.ep > 1 || shape.top_k == 1) return;
@@ -61,7 +63,8 @@ class MoeType : public OpType {
 
   Flops useful_flops(const Operator& op) const override {
     const auto& shape = op.attributes.as<Moe>();
-    return {product(2, 3, shape.tokens, shape.top_k, shape.hidden, shape.intermediate) / as_double(shape.ep)};
+    return {product(2, shape.up_matrices() + 1, shape.tokens, shape.top_k, shape.hidden, shape.intermediate) /
+            as_double(shape.ep)};
   }
 
   bool gathers(const Operator& /*op*/, const Use& /*read*/, const Tensor& /*tensor*/) const override {
@@ -93,6 +96,7 @@ class MoeType : public OpType {
     fields.add("tp", keys.tp, kDegree, "devices that share each expert");
     fields.add("ep", keys.ep, kDegree, "devices that the experts are spread over");
     fields.add("routing", keys.routing, "uniform, balanced or skewed");
+    fields.add("gated", keys.gated, "an expert has a gate projection");
     fields.add("weight_dtype", all.weight_dtype, "format of the weights");
     all.add_pins(fields);
   }
@@ -123,7 +127,8 @@ class MoeType : public OpType {
     const auto rows = [&](const char* tensor) {
       return alone.activations(tensor, {shape.tokens, shape.hidden}, activation_type(shape.dtype));
     };
-    alone.add(shape, {rows("input"), weights("gate_up", 2), weights("down", 1)}, {rows("output")});
+    alone.add(shape, {rows("input"), weights("gate_up", shape.up_matrices()), weights("down", 1)},
+              {rows("output")});
   }
 
   void read(files::OperatorReader& in) const override {

@@ -20,6 +20,9 @@ struct Moe {
   Routing routing = Routing::uniform;
   DType dtype = DType::bf16;
   DType weight_dtype = DType::bf16;
+  bool gated = true;
+
+  Count up_matrices() const { return gated ? 2 : 1; }
 };
 const OpType& type_of(const Moe& shape);
 

@@ -172,7 +172,9 @@ const OpType& type_of(const RowOp& shape) {
 }
 
 void add_rows(OpTypes& types) {
-  for (const RowKind kind : all_values<RowKind>()) types.push_back(&type_of(RowOp{kind}));
+  for (const RowKind kind : all_values<RowKind>()) {
+    if (kind != RowKind::top_k) types.push_back(&type_of(RowOp{kind}));  // ops/sparse answers to that name
+  }
 }
 
 }  // namespace tilesim
