@@ -7,7 +7,8 @@ tilesim_embed(stack fitted_stack_catalog "fitted stack" stack/fitted)
 add_subdirectory(ops)
 
 # Only models see every operator's own header. The rest go through the interface.
-tilesim_layer(models FOLDER models UNITY USES tilesim_ops ${tilesim_operators} PRIVATE nlohmann_json::nlohmann_json)
+tilesim_layer(models FOLDER models UNITY USES tilesim_ops ${tilesim_operators}
+  PRIVATE nlohmann_json::nlohmann_json ${RE2_LIBRARY})
 tilesim_embed(models model_catalog model models/presets)
 tilesim_embed(models family_catalog "model family" models/families)
 

@@ -90,7 +90,11 @@ std::vector<std::string> choices_of(std::string_view key) {
   if (key == "launch") return choices_of<LaunchMode>();
   if (key == "cache") return choices_of<CacheState>();
   if (key == "detail") return choices_of<Detail>();
-  if (key == "fusion" || key == "causal" || key == "absorbed" || key == "stream_k") return {"on", "off"};
+  if (key == "fusion" || key == "causal" || key == "absorbed" || key == "stream_k" || key == "gated" ||
+      key == "split_keys")
+    return {"on", "off"};
+  if (key == "gate") return {"head", "channel"};
+  if (key == "state_dtype") return {"fp32", "bf16", "fp16"};
   if (key == "pattern") return {"causal", "dense"};
   if (key == "place") {
     std::vector<std::string> roles = choices_of<Role>();

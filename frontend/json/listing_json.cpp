@@ -15,7 +15,8 @@ Json summary_json(const Model& model) {
           {"parameters", exact_number(size.parameters)},
           {"active_parameters", exact_number(size.active_parameters)},
           {"kv_bytes_per_token", exact_number(size.kv_bytes_per_token.value)},
-          {"state_bytes_per_sequence", exact_number(size.state_bytes_per_sequence.value)}};
+          {"state_bytes_per_sequence", exact_number(size.state_bytes_per_sequence.value)},
+          {"vision_parameters", exact_number(size.vision_parameters)}};
 }
 
 Json summary_json(const Hardware& hardware) {

@@ -91,6 +91,10 @@ std::string model_text(Model model) {
   parts.add_rule();
   add_part("total", size.parameters);
   out += parts.text();
+  if (size.vision_parameters > 0)
+    out += fmt::format("Its vision tower has {} more, and runs with --images.\n",
+                       count_text(size.vision_parameters));
+  if (model.mtp) out += fmt::format("Its multi-token-prediction layer is the model {}:mtp.\n", model.name);
   out += "\nChange any of these with --set model.KEY=VALUE:\n\n";
   return out + fields_text(fields_of(model));
 }

@@ -20,16 +20,16 @@ class BenchmarkHarness : public Harness {
   HostContext host_context(const OpGraph& graph, const Stack& stack, LaunchMode mode) const override {
     const Benchmark& benchmark = stack.benchmark;
     const bool gemm = ends_in_gemm(graph.segments.back());
+    const OpType& type = graph.segments.back().ops.back().type();
+    const double batched = calls_in_replay(benchmark, type.name);
     HostContext around{.closing_is_apart = false,
                        .steady = mode == LaunchMode::graph || (mode == LaunchMode::eager && benchmark.queued),
-                       .repeats = gemm ? benchmark.gemm_repeats : benchmark.repeats,
+                       .repeats = gemm ? benchmark.gemm_repeats : benchmark.repeats * batched,
                        .activity = has_own_data(graph, benchmark) ? benchmark.activity : 1};
     if (mode == LaunchMode::eager) around.closing = benchmark.synchronise;
-    const double collectives =
-        graph.segments.back().ops.back().type().communicates ? benchmark.collectives_per_call : 1;
-    if (mode == LaunchMode::graph)
-      around.closing = gemm ? benchmark.gemm_gap : benchmark.replay / collectives;
-    if (around.steady) around.calling = benchmark.call_host / (gemm ? benchmark.gemms_per_call : collectives);
+    const double calls = type.communicates ? benchmark.collectives_per_call : batched;
+    if (mode == LaunchMode::graph) around.closing = gemm ? benchmark.gemm_gap : benchmark.replay / calls;
+    if (around.steady) around.calling = benchmark.call_host / (gemm ? benchmark.gemms_per_call : calls);
     return around;
   }
 

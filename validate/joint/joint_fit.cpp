@@ -80,7 +80,7 @@ class JointFitter {
     fitter.survey(0.15);
     fitter.solve(kSteps - 1, 0.06);
     // There is room for more values at first, so that those which matter can show it.
-    for (const auto& [step, room] : {std::pair(0.15, 1.4), {0.08, 1.1}, {-0.04, 1.0}}) {
+    for (const auto& [step, room] : {std::pair(0.15, 1.5), {0.08, 1.25}, {-0.06, 1.1}, {0.04, 1.0}}) {
       fitter.survey(step);
       select_values(fitter, to_count(room * as_double(options_.most_values)));
       fitter.solve(kSteps, step / 2);
@@ -89,9 +89,11 @@ class JointFitter {
     // Choosing the values takes the most time, and setting them the most rows.
     const std::vector<Sample> more = seen_.samples(kMoreRows * options_.sample, rows);
     Fitter last(parameters_, more);
-    last.survey(0.03, Survey::free_values);
-    last.solve(kSteps, 0.02);
-    report(last);
+    for (const double step : {0.03, -0.015}) {
+      last.survey(step, Survey::free_values);
+      last.solve(kSteps, step * 2 / 3);
+      report(last);
+    }
   }
 
   void report(const Fitter& fitter) const {

@@ -20,6 +20,18 @@ Bytes touched_elsewhere(const OpGraph& graph, const Segment& here) {
   return total;
 }
 
+// What is updated in place takes its room in a cache once.
+Bytes distinct_bytes(const Operator& op) {
+  Bytes total = compulsory_bytes(op);
+  for (const Use& write : op.writes) {
+    const auto same = [&](const Use& read) {
+      return read.tensor == write.tensor && read.offset == write.offset && read.bytes == write.bytes;
+    };
+    if (std::ranges::any_of(op.reads, same)) total -= write.bytes;
+  }
+  return total;
+}
+
 }  // namespace
 
 HostContext Harness::host_context(const OpGraph& graph, const Stack& stack, LaunchMode mode) const {
@@ -37,7 +49,7 @@ void Harness::prepare_caches(Residency& residency, const OpGraph& graph, const S
   const bool warm = state == CacheState::warm;
   const Bytes elsewhere = warm ? touched_elsewhere(graph, segment) : Bytes{};
   for (const Operator& op : segment.ops) {
-    const Bytes touched = compulsory_bytes(op);
+    const Bytes touched = distinct_bytes(op);
     residency.age(touched);
     for (const auto* uses : {&op.reads, &op.writes}) {
       for (const Use& use : *uses) {

@@ -9,6 +9,16 @@ namespace tilesim {
 inline Dim heads_of(Count heads, Count width) { return {heads, width, Split::tensor}; }
 
 inline std::string_view core_name(Count window) { return window > 0 ? "window_attention" : "attention"; }
+
+inline Count head_dim_of(const Model& model, const LayerKind& kind) {
+  return kind.global && model.global.head_dim > 0 ? model.global.head_dim : model.head_dim;
+}
+inline Count kv_heads_of(const Model& model, const LayerKind& kind) {
+  return kind.global && model.global.kv_heads > 0 ? model.global.kv_heads : model.kv_heads;
+}
+
+// The step's, or else that of the model's indexer. A layer with a window of its own keeps that.
+std::shared_ptr<const AttentionPattern> pattern_of(const Builder& builder, Count window);
 Attention core_of(const Builder& builder, Count window, std::vector<Sequences> sequences);
 // That all its sequences see, for one KV head.
 double keys_in(const Attention& attention);
@@ -16,6 +26,7 @@ double keys_in(const Attention& attention);
 // A windowed layer's cache is a ring. A prefill longer than the window passes more through it than it holds.
 class KvCache {
  public:
+  // A layer that shares a cache takes the last that was made for its kind.
   KvCache(Builder& builder, Count window, const Dim& width);
   Use of(double tokens) const { return front_of(whole_, token_ * tokens); }
 

@@ -19,18 +19,26 @@ Builder::Builder(const Model& built, const Step& asked, const Precision& formats
   graph.tensors.reserve(kUsualTensors);
 }
 
+LinearFormat Builder::format_of(Matrix matrix) const {
+  if (const std::size_t rule = kind.rules[matrix]; rule > 0 && !precision.of_rules.empty())
+    return precision.of_rules[rule - 1];
+  const std::optional<Module> module = module_of(matrix);
+  return module ? precision.format_of(*module) : precision.plain;
+}
+
 Use Builder::activations(std::string_view name, Count rows, const Dim& width) {
-  return graph.add_tensor(std::string(name), Role::activations, {rows, width}, precision.plain.dtype);
+  return graph.add_tensor(std::string(prefix).append(name), Role::activations, {rows, width},
+                          precision.plain.dtype);
 }
 
 Use Builder::weights(std::string_view owner, Shape shape, const LinearFormat& format) {
-  return graph.add_tensor(std::string(owner) + ".weight", Role::weights, std::move(shape),
-                          format.weight_dtype, format.weight_size);
+  return graph.add_tensor(std::string(prefix).append(owner).append(".weight"), Role::weights,
+                          std::move(shape), format.weight_dtype, format.weight_size);
 }
 
-Use Builder::plain_weights(std::string_view owner, std::string_view kind, Shape shape) {
-  return graph.add_tensor(std::string(owner).append(".").append(kind), Role::weights, std::move(shape),
-                          precision.plain.weight_dtype);
+Use Builder::plain_weights(std::string_view owner, std::string_view part, Shape shape) {
+  return graph.add_tensor(std::string(prefix).append(owner).append(".").append(part), Role::weights,
+                          std::move(shape), precision.plain.weight_dtype);
 }
 
 void Builder::begin_segment(Count repeats) {
@@ -40,12 +48,13 @@ void Builder::begin_segment(Count repeats) {
 
 Operator& Builder::add(std::string_view name, Attributes attributes, Uses reads, Uses writes) {
   std::vector<Operator>& ops = graph.segments.back().ops;
-  ops.push_back({std::string(name), component, std::move(attributes), std::move(reads), std::move(writes)});
+  ops.push_back({std::string(prefix).append(name), component, std::move(attributes), std::move(reads),
+                 std::move(writes)});
   return ops.back();
 }
 
-void Builder::row_op(std::string_view name, RowKind kind, const Dim& cols, Uses reads, Uses writes) {
-  add(name, RowOp{kind, tokens, cols.count(), precision.plain.dtype, {}, kind == RowKind::rope},
+void Builder::row_op(std::string_view name, RowKind work, const Dim& cols, Uses reads, Uses writes) {
+  add(name, RowOp{work, tokens, cols.count(), precision.plain.dtype, {}, work == RowKind::rope},
       std::move(reads), std::move(writes));
 }
 
@@ -64,12 +73,26 @@ Use Builder::linear(std::string_view name, const Linear& layer, const Use& input
   return output;
 }
 
+void Builder::linears(std::string_view merged, std::span<const Projection> layers, const Linear& together,
+                      const Use& input, const Use& output) {
+  const auto agrees = [&](const Projection& layer) { return format_of(layer.matrix) == together.format; };
+  if (merged_projections && layers.size() > 1 && std::ranges::all_of(layers, agrees))
+    return linear(merged, together, input, output);
+  Bytes written;
+  for (const Projection& layer : layers) {
+    linear(layer.name, {together.inputs, layer.outputs, format_of(layer.matrix), together.bias}, input,
+           part_of(output, written, bytes_of(layer.outputs)));
+    written += bytes_of(layer.outputs);
+  }
+}
+
 void Builder::norm(std::string_view name, Uses inputs, Uses outputs, Count width, Count rows_per_token,
                    const Dim& parameters) {
-  inputs.push_back(plain_weights(name, "weight", {(model.bias.norm ? 2 : 1) * parameters}));
-  const RowKind kind = model.norm == Norm::rmsnorm ? RowKind::rmsnorm : RowKind::layernorm;
-  const RowOp shape{kind, tokens * rows_per_token, width, precision.plain.dtype,
-                    {},   kind == RowKind::rmsnorm};
+  if (parameters.count() > 0)
+    inputs.push_back(plain_weights(name, "weight", {(model.bias.norm ? 2 : 1) * parameters}));
+  const RowKind work = model.norm == Norm::rmsnorm ? RowKind::rmsnorm : RowKind::layernorm;
+  const RowOp shape{work, tokens * rows_per_token, width, precision.plain.dtype,
+                    {},   work == RowKind::rmsnorm};
   add(name, shape, std::move(inputs), std::move(outputs)).component = Component::norm;
 }
 

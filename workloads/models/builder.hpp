@@ -1,6 +1,7 @@
 // Adds operators and their tensors to a graph. Every size in a model's graph comes through here.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,12 @@ struct Linear {
   bool bias = false;
 };
 
+struct Projection {
+  std::string_view name;
+  Dim outputs;
+  Matrix matrix;
+};
+
 class Builder {
  public:
   Builder(const Model& built, const Step& asked, const Precision& formats, const Fusion& fusion,
@@ -40,6 +47,11 @@ class Builder {
 
   OpGraph graph;
   Component component = Component::embedding;  // of the operators that are added next
+  LayerKind kind;                              // of the layer that they belong to
+  std::string prefix;                          // of their names
+  std::array<Use, 2> last_caches{};  // of a global layer and of a windowed one, for those that share
+
+  LinearFormat format_of(Matrix matrix) const;
 
   // Of `width` activations for each token of the step.
   Bytes bytes_of(const Dim& width) const { return bytes_of(tokens, width); }
@@ -51,17 +63,21 @@ class Builder {
   Use activations(std::string_view name, Count rows, const Dim& width);
   Use weights(std::string_view owner, Shape shape, const LinearFormat& format);
   // Biases and norm weights, which are never quantised.
-  Use plain_weights(std::string_view owner, std::string_view kind, Shape shape);
+  Use plain_weights(std::string_view owner, std::string_view part, Shape shape);
 
   void begin_segment(Count repeats);
   Operator& last() { return graph.segments.back().ops.back(); }
   Operator& add(std::string_view name, Attributes attributes, Uses reads, Uses writes);
   // With a row for each token.
-  void row_op(std::string_view name, RowKind kind, const Dim& cols, Uses reads, Uses writes);
+  void row_op(std::string_view name, RowKind work, const Dim& cols, Uses reads, Uses writes);
   void linear(std::string_view name, const Linear& layer, const Use& input, const Use& output);
   // The same, into a new tensor.
   Use linear(std::string_view name, const Linear& layer, const Use& input);
-  // Over rows of `width`, `rows_per_token` of them, with `parameters` weights.
+  // Several layers on one input, whose outputs lie side by side. They are one GEMM, called `merged`, where
+  // the stack merges projections and their formats agree.
+  void linears(std::string_view merged, std::span<const Projection> layers, const Linear& together,
+               const Use& input, const Use& output);
+  // Over rows of `width`, `rows_per_token` of them, with `parameters` weights, which may be none.
   void norm(std::string_view name, Uses inputs, Uses outputs, Count width, Count rows_per_token,
             const Dim& parameters);
   void norm(std::string_view name, const Use& input, const Use& output, Count width) {

@@ -34,8 +34,18 @@ std::string scalar_text(const Json& value) {
   return value.is_string() ? std::string(trim(value.get_ref<const std::string&>())) : value.dump();
 }
 
+template <class Map>
+Map under(const Map& all, const std::string& prefix) {
+  Map inner;
+  for (auto at = all.lower_bound(prefix); at != all.end() && at->first.starts_with(prefix); ++at)
+    inner.emplace_hint(inner.end(), at->first.substr(prefix.size()), at->second);
+  return inner;
+}
+
 void flatten(const Json& object, const std::string& prefix, Config& config) {
+  std::vector<std::string> names;
   for (const auto& member : object.items()) {
+    names.push_back(member.key());
     const Json& value = member.value();
     if (prefix.size() + member.key().size() > limits::kKeyLength)
       throw InputError("a key in '{}' is over {} letters long", prefix.substr(0, 40), limits::kKeyLength);
@@ -43,13 +53,20 @@ void flatten(const Json& object, const std::string& prefix, Config& config) {
       flatten(value, prefix + member.key() + '.', config);
     } else if (value.is_array()) {
       std::vector<std::string> elements;
-      for (const Json& element : value) elements.push_back(scalar_text(element));
-      config.set(prefix + member.key(), join(elements, ","));
+      for (const Json& element : value) {
+        if (!element.is_array()) {
+          elements.push_back(scalar_text(element));
+          continue;
+        }
+        for (const Json& inner : element) elements.push_back(scalar_text(inner));
+      }
+      config.set(prefix + member.key(), std::move(elements));
     } else {
       config.set(prefix + member.key(), scalar_text(value));
     }
     if (config.size() > limits::kConfigKeys) throw InputError("has over {} keys", limits::kConfigKeys);
   }
+  config.set_members(prefix, std::move(names));
 }
 
 }  // namespace
@@ -79,18 +96,30 @@ bool Config::flag(std::string_view key, bool otherwise) const {
 Config Config::table(std::string_view key) const {
   const std::string prefix = std::string(key) + '.';
   Config inner;
-  for (auto at = values_.lower_bound(prefix); at != values_.end() && at->first.starts_with(prefix); ++at)
-    inner.set(at->first.substr(prefix.size()), at->second);
+  inner.values_ = under(values_, prefix);
+  inner.lists_ = under(lists_, prefix);
+  inner.members_ = under(members_, prefix);
   return inner;
 }
 
 std::vector<std::string> Config::members() const {
-  std::vector<std::string> names;
-  for (const auto& entry : values_) {
-    std::string name = entry.first.substr(0, entry.first.find('.'));
-    if (names.empty() || names.back() != name) names.push_back(std::move(name));
-  }
-  return names;
+  const auto found = members_.find("");
+  return found == members_.end() ? std::vector<std::string>{} : found->second;
+}
+
+std::vector<std::string> Config::list(std::string_view key) const {
+  const auto found = lists_.find(key);
+  return found == lists_.end() ? split(text(key), ',') : found->second;
+}
+
+bool Config::is_set(std::string_view key) const {
+  const std::string value = text(key);
+  return (!value.empty() && value != "false" && value != "0") || !table(key).empty();
+}
+
+void Config::set(const std::string& key, std::vector<std::string> elements) {
+  values_[key] = join(elements, ",");
+  lists_[key] = std::move(elements);
 }
 
 }  // namespace tilesim

@@ -33,6 +33,7 @@ ModelFamily load_family(std::string_view name) {
     overlay(family.defaults, document.take_table("defaults"));
     overlay(family.sizes, document.take_table("sizes"));
     overlay(family.rules, document.take_table("rules"));
+    overlay(family.names, document.take_table("names"));
     if (!document.entries.empty()) {
       throw InputError("family {}: unknown key '{}'", document.origin, document.entries.front().key);
     }

@@ -4,20 +4,21 @@
 
 namespace tilesim {
 
-void add_mlp(Builder& builder, const std::string& prefix, Count width, Module module, const Use& input,
-             const Use& output) {
+void add_mlp(Builder& builder, const std::string& prefix, Count width, std::array<Matrix, 3> gate_up_down,
+             const Use& input, const Use& output) {
   const Model& model = builder.model;
-  const LinearFormat format = builder.precision.format_of(module);
+  const LinearFormat gate = builder.format_of(gate_up_down[0]);
+  const LinearFormat up = builder.format_of(gate_up_down[1]);
   const Dim inner(width, 1, Split::tensor);
-  const auto up = [&](const char* name, const Dim& outputs) {
+  const auto raise = [&](const char* name, const Dim& outputs, const LinearFormat& format) {
     return builder.linear(prefix + name, {model.hidden, outputs, format, model.bias.ffn}, input);
   };
   Uses raised;
-  if (model.gated && builder.merged_projections) {
-    raised.push_back(up("gate_up_proj", 2 * inner));
+  if (model.gated && builder.merged_projections && gate == up) {
+    raised.push_back(raise("gate_up_proj", 2 * inner, up));
   } else {
-    if (model.gated) raised.push_back(up("gate_proj", inner));
-    raised.push_back(up("up_proj", inner));
+    if (model.gated) raised.push_back(raise("gate_proj", inner, gate));
+    raised.push_back(raise("up_proj", inner, up));
   }
   // An ungated SiLU costs what GELU does: one transcendental for each element.
   const RowKind kind = model.gated                            ? RowKind::silu_mul
@@ -32,11 +33,16 @@ void add_mlp(Builder& builder, const std::string& prefix, Count width, Module mo
                     {},
                     model.activation == Activation::gelu_new},
               std::move(raised), {activated});
-  builder.linear(prefix + "down_proj", {inner, model.hidden, format, model.bias.ffn}, activated, output);
+  builder.linear(prefix + "down_proj",
+                 {inner, model.hidden, builder.format_of(gate_up_down[2]), model.bias.ffn}, activated,
+                 output);
 }
 
 void add_dense_ffn(Builder& builder, const Use& input, const Use& output) {
-  add_mlp(builder, "", builder.model.intermediate, Module::ffn, input, output);
+  const Model& model = builder.model;
+  const bool doubled = builder.kind.shares_cache && model.shared_cache.double_ffn;
+  add_mlp(builder, "", (doubled ? 2 : 1) * model.intermediate, {Matrix::gate, Matrix::up, Matrix::down},
+          input, output);
 }
 
 }  // namespace tilesim

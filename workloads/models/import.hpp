@@ -2,6 +2,7 @@
 #pragma once
 
 #include "workloads/models/config.hpp"
+#include "workloads/models/family.hpp"
 #include "workloads/models/model.hpp"
 
 namespace tilesim {
@@ -11,6 +12,9 @@ Model import_config(const Config& config);
 
 // Reads a `quantization_config`, or the `quantization` table of Model Optimizer's hf_quant_config.json, into
 // a model whose layers are known.
-void import_quantization(const Config& quantization, Model& model);
+void import_quantization(const Config& quantization, const ModelFamily& family, Model& model);
+
+// Reads the vision tower of a whole config, and notes any tower that is not modelled.
+void import_vision(const Config& file, Model& model);
 
 }  // namespace tilesim

@@ -6,6 +6,12 @@
 
 namespace tilesim {
 
+struct Heads {
+  Count count;
+  std::string_view name;
+  bool copied = false;  // where there are fewer than devices
+};
+
 // A kind of mixer is a file, mixer_NAME.cpp, and its entry in mixers.cpp.
 struct Mixer {
   // A whole number that it adds to a model's keys.
@@ -21,10 +27,14 @@ struct Mixer {
   };
 
   std::string_view name;  // in a model's `mixers`. The names of its operators begin with it
-  void (*add)(Builder& builder, const LayerKind& kind, const Use& input, const Use& output);
+  void (*add)(Builder& builder, const LayerKind& kind, const Use& input, const Use& output);  // null for none
   bool attends = false;    // it takes a window and a pattern
   std::string_view title;  // of its weights in `model show`, unless it attends
   std::vector<Key> keys = {};
+  // Of one that keeps a state. Throws InputError if its keys contradict each other.
+  void (*check)(const Model& model) = nullptr;
+  // What tensor parallelism divides.
+  std::vector<Heads> (*heads)(const Model& model, const LayerKind& kind) = nullptr;
 };
 
 // Attention comes first.
@@ -36,7 +46,7 @@ void add_dense_ffn(Builder& builder, const Use& input, const Use& output);
 void add_experts(Builder& builder, const Use& input, const Use& output);
 
 // A gated or plain MLP, whose operators' names begin with `prefix`.
-void add_mlp(Builder& builder, const std::string& prefix, Count width, Module module, const Use& input,
-             const Use& output);
+void add_mlp(Builder& builder, const std::string& prefix, Count width, std::array<Matrix, 3> gate_up_down,
+             const Use& input, const Use& output);
 
 }  // namespace tilesim

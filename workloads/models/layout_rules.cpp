@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "support/limits.hpp"
+#include "workloads/models/layers.hpp"
 
 namespace tilesim {
 namespace {
@@ -16,8 +17,29 @@ std::vector<Count> divisors_of(Count number) {
 
 bool nested(Count a, Count b) { return a % b == 0 || b % a == 0; }
 
-// A KV head is never cut: where there are fewer than devices, each is copied.
-bool suits_heads(const Model& model, Count tp) { return model.heads % tp == 0 && nested(model.kv_heads, tp); }
+std::vector<Heads> heads_in(const Model& model) {
+  std::vector<Heads> all;
+  for (const auto& [kind, count] : layer_groups(model)) {
+    if (kind.mixer->heads != nullptr)
+      std::ranges::copy(kind.mixer->heads(model, kind), std::back_inserter(all));
+  }
+  if (all.empty()) all.push_back({model.heads, "heads"});
+  return all;
+}
+
+// A head is never cut.
+bool suits(const Heads& heads, Count tp) {
+  return heads.copied ? nested(heads.count, tp) : heads.count % tp == 0;
+}
+
+bool suits_heads(const std::vector<Heads>& all, Count tp) {
+  return std::ranges::all_of(all, [&](const Heads& heads) { return suits(heads, tp); });
+}
+
+// Later layers need more from earlier ones than the residual stream.
+bool is_one_piece(const Model& model) {
+  return model.shared_cache.layers > 0 || model.layer_embedding.dim > 0;
+}
 
 bool suits_experts(const Model& model, const Layout& layout, Count ep) {
   return std::max<Count>(model.experts.count, 1) % ep == 0 && layout.tp * layout.dp % ep == 0 &&
@@ -49,12 +71,15 @@ void check_experts(const Layout& layout, const Model& model) {
 }  // namespace
 
 void check_layout(const Layout& layout, const Model& model) {
-  if (!suits_heads(model, layout.tp)) {
-    const bool heads = model.heads % layout.tp != 0;
-    throw InputError("tp: {} does not divide the {} {} of {}; these would work: {}", layout.tp,
-                     heads ? model.heads : model.kv_heads, heads ? "heads" : "KV heads", model.name,
-                     choices(model.heads, [&](Count tp) { return suits_heads(model, tp); }));
+  const std::vector<Heads> all = layout.tp > 1 ? heads_in(model) : std::vector<Heads>{};
+  for (const Heads& heads : all) {
+    if (suits(heads, layout.tp)) continue;
+    throw InputError("tp: {} does not divide the {} {} of {}; these would work: {}", layout.tp, heads.count,
+                     heads.name, model.name,
+                     choices(all.front().count, [&](Count tp) { return suits_heads(all, tp); }));
   }
+  if (layout.pp > 1 && is_one_piece(model))
+    throw InputError("pp: the layers of {} share caches or embeddings, so only 1 would work", model.name);
   if (layout.pp > model.layers) {
     throw InputError("pp: {0} stages are more than the {1} layers of {2}; 1 to {1} would work", layout.pp,
                      model.layers, model.name);
@@ -70,8 +95,8 @@ std::string cut_scale_blocks(const Layout& layout, const Model& model, const Pre
   if (block == 0) return "";
   const std::vector<LayerGroup> groups = layer_groups(model);
   const auto has = [&](bool experts) {
-    return std::ranges::any_of(groups,
-                               [&](const LayerGroup& group) { return group.kind.experts == experts; });
+    return std::ranges::any_of(
+        groups, [&](const LayerGroup& group) { return group.kind.ffn && group.kind.experts == experts; });
   };
   const Count attended = model.heads * (model.latent.kv_rank > 0 ? model.latent.v_dim : model.head_dim);
   const std::tuple<Module, Count, Count> cuts[] = {
@@ -91,9 +116,10 @@ std::string cut_scale_blocks(const Layout& layout, const Model& model, const Pre
 
 std::vector<Layout> layouts_of(const Model& model, Count devices) {
   std::vector<Layout> found;
+  const std::vector<Heads> heads = heads_in(model);
   for (const Count tp : divisors_of(devices)) {
     for (const Count pp : divisors_of(devices / tp)) {
-      if (!suits_heads(model, tp) || pp > model.layers) continue;
+      if (!suits_heads(heads, tp) || pp > (is_one_piece(model) ? 1 : model.layers)) continue;
       Layout layout{tp, pp, devices / tp / pp};
       for (const Count ep : divisors_of(devices / pp)) {
         layout.ep = ep;

@@ -19,7 +19,7 @@ class LatentAttention {
       : builder_(builder),
         model_(builder.model),
         latent_(model_.latent),
-        format_(builder.precision.format_of(Module::attention)),
+        format_(builder.format_of(Matrix::kv_up)),
         window_(window),
         plain_dim_(model_.head_dim - latent_.rope_dim),
         cached_dim_(latent_.kv_rank + latent_.rope_dim),
@@ -33,9 +33,11 @@ class LatentAttention {
         "kv_up_proj", {latent_.kv_rank, heads_of(model_.heads, plain_dim_ + latent_.v_dim)}, format_);
     std::vector<Sequences> prefills;
     std::vector<Sequences> decodes;
+    const auto pattern = pattern_of(builder_, window_);
     for (const Sequences& equal : builder_.sequences) {
       // A query that chooses its own keys gathers their latents, as a decoding one reads them.
-      const bool chooses = !index_.empty() && equal.kv_len > builder_.step.pattern->selector.keys;
+      const bool chooses =
+          pattern && pattern->form == AttentionPattern::Form::top_k && equal.kv_len > attended_keys(*pattern);
       (equal.q_len == 1 || chooses || absorbing_pays(equal) ? decodes : prefills).push_back(equal);
     }
     const Use attended = builder_.activations("attended", heads_of(model_.heads, latent_.v_dim));
@@ -62,23 +64,24 @@ class LatentAttention {
     const Use down = builder_.activations("qkv", q_down + cached_dim_);
     queries_ = front_of(down, builder_.bytes_of(q_down));
     fresh_ = back_of(down, builder_.bytes_of(cached_dim_));
-    if (builder_.merged_projections) {
-      builder_.linear("qkv_proj", {model_.hidden, q_down + cached_dim_, format_, model_.bias.qkv}, input,
-                      down);
-    } else {
-      builder_.linear("q_proj", {model_.hidden, q_down, format_, model_.bias.qkv}, input, queries_);
-      builder_.linear("kv_proj", {model_.hidden, cached_dim_, format_, model_.bias.qkv}, input, fresh_);
-    }
+    const std::array<Projection, 2> layers{
+        {{"q_proj", q_down, latent_.q_rank > 0 ? Matrix::q_down : Matrix::q},
+         {"kv_proj", cached_dim_, Matrix::kv_down}}};
+    builder_.linears(
+        "qkv_proj", layers,
+        {model_.hidden, q_down + cached_dim_, builder_.format_of(Matrix::kv_down), model_.bias.qkv}, input,
+        down);
     if (latent_.q_rank > 0) {
       builder_.norm("q_norm", queries_, queries_, latent_.q_rank);
       query_latent_ = queries_;
-      queries_ = builder_.linear("q_up_proj", {q_down, q_width, format_}, queries_);
+      queries_ = builder_.linear("q_up_proj", {q_down, q_width, builder_.format_of(Matrix::q)}, queries_);
     }
     const Use compressed = back_of(fresh_, builder_.bytes_of(latent_.kv_rank));
     builder_.norm("kv_norm", compressed, compressed, latent_.kv_rank);
     const Uses turned = joined(back_of(queries_, builder_.bytes_of(model_.heads * latent_.rope_dim)),
                                front_of(fresh_, builder_.bytes_of(latent_.rope_dim)));
-    builder_.row_op("rope", RowKind::rope, (model_.heads + 1) * latent_.rope_dim, turned, turned);
+    if (model_.positions == Positions::rotary)
+      builder_.row_op("rope", RowKind::rope, (model_.heads + 1) * latent_.rope_dim, turned, turned);
     builder_.row_op("kv_write", RowKind::kv_write, cached_dim_, {fresh_},
                     {cache_.of(as_double(builder_.tokens))});
   }
@@ -146,7 +149,7 @@ class LatentAttention {
   Builder& builder_;
   const Model& model_;
   const Latent& latent_;
-  LinearFormat format_;
+  LinearFormat format_;  // of the expansion
   Count window_;
   Count plain_dim_;  // of a head's query and key, without the rotary part
   Count cached_dim_;

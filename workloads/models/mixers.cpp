@@ -8,10 +8,14 @@ namespace tilesim {
 // NOLINTBEGIN(readability-redundant-declaration): the linter sees a folder as one unit
 const Mixer& attention_mixer();
 const Mixer& conv_mixer();
+const Mixer& delta_mixer();
+const Mixer& mamba_mixer();
 // NOLINTEND(readability-redundant-declaration)
 
 const std::vector<const Mixer*>& mixers() {
-  static const std::vector<const Mixer*> all{&attention_mixer(), &conv_mixer()};
+  static const Mixer none{.name = "none", .add = nullptr};
+  static const std::vector<const Mixer*> all{&attention_mixer(), &conv_mixer(), &delta_mixer(),
+                                             &mamba_mixer(), &none};
   return all;
 }
 

@@ -1,6 +1,7 @@
 // The keys of a model file, and of --set model.KEY.
 #include "support/limits.hpp"
 #include "workloads/models/layers.hpp"
+#include "workloads/models/matrix_rules.hpp"
 #include "workloads/models/model_file.hpp"
 
 namespace tilesim {
@@ -12,6 +13,16 @@ constexpr Bounds kHeads{1, limits::kHeads};
 constexpr Bounds kFewOrNone{0, limits::kHeads};
 constexpr Bounds kLengthOrNone{0, limits::kExtent};
 constexpr Bounds kBit{0, 1};
+
+std::vector<std::string> words_of(std::string_view text) {
+  std::string list(text);
+  std::erase_if(list, [](char letter) { return letter == '[' || letter == ']' || letter == '"'; });
+  return split(list, ',');
+}
+
+std::string list_of(const std::vector<std::string>& words) {
+  return words.empty() ? "[]" : fmt::format(R"(["{}"])", join(words, R"(", ")"));
+}
 
 void add_sizes(Fields& fields, Model& model) {
   fields.add("name", model.name, "");
@@ -34,6 +45,8 @@ void add_features(Fields& fields, Model& model) {
   fields.add("activation", model.activation, "");
   fields.add("gated", model.gated, "the FFN has a gate projection");
   fields.add("tied_head", model.tied_head, "the head shares the embedding's weights");
+  fields.add("head", model.head, "false for a model that makes embeddings");
+  fields.add("head_outputs", model.head_outputs, kSizeOrNone, "of a classifier or a drafter; 0 for vocab");
   fields.add("positions", model.positions, "");
   fields.add("rotary_share", model.rotary_share, {0.001, 1}, "of each head that is rotated");
   fields.add("extra_position_rows", model.extra_position_rows, kFewOrNone,
@@ -46,20 +59,22 @@ void add_features(Fields& fields, Model& model) {
   fields.add("attention_sinks", model.attention_sinks, "a learned logit for each head");
   fields.add("window", model.window, kLengthOrNone, "tokens that a windowed layer sees; 0 for none");
   fields.add("window_pattern", model.window_pattern, kBit, "1 for a windowed layer; repeats; empty for all");
+  fields.add("window_chunks", model.window_chunks, "a token sees its own chunk of that length");
+  fields.add("attention_gate", model.attention_gate, "a projection gates the heads' output");
+  fields.add("ffn_pattern", model.ffn_pattern, kBit, "1 for a layer with an FFN; repeats; empty for all");
+  fields.add("state_dtype", model.state_dtype, "of recurrent layers");
+  fields.add("mtp", model.mtp, "it comes with a multi-token-prediction layer");
+  fields.add("draft", model.draft, "how a drafter takes in its target's hidden states");
+  fields.add("target_hidden", model.target_hidden, kSizeOrNone, "their width; 0 for hidden");
 }
 
 void add_mixers(Fields& fields, Model& model) {
   const auto parse = [&model](std::string_view text) {
-    std::string list(text);
-    std::erase_if(list, [](char letter) { return letter == '[' || letter == ']' || letter == '"'; });
     model.mixers.clear();
-    for (const std::string& name : split(list, ',')) model.mixers.emplace_back(mixer_named(lower(name)).name);
-  };
-  const auto print = [&model] {
-    return model.mixers.empty() ? "[]" : fmt::format(R"(["{}"])", join(model.mixers, R"(", ")"));
+    for (const std::string& name : words_of(text)) model.mixers.emplace_back(mixer_named(lower(name)).name);
   };
   fields.add({"mixers", "what mixes the tokens in each layer; repeats; empty for attention in all", parse,
-              print, false});
+              [&model] { return list_of(model.mixers); }, false});
   for (const Mixer* mixer : mixers()) {
     for (const Mixer::Key& key : mixer->keys)
       fields.add(key.name, model.mixer_sizes.try_emplace(key.name, key.fallback).first->second, key.bounds,
@@ -91,6 +106,49 @@ void add_expert_keys(Fields& fields, Experts& experts) {
   fields.add("experts.shared_gate", experts.shared_gate, "a learned gate weighs the shared ones");
   fields.add("experts.first_layer", experts.first_layer, kSizeOrNone, "layers before it are dense");
   fields.add("experts.pattern", experts.pattern, kBit, "1 for an expert layer; repeats; empty for all");
+  fields.add("experts.latent", experts.latent, kSizeOrNone, "width that routed ones work in; 0 for hidden");
+  fields.add("experts.own_norms", experts.own_norms, "routed and shared ones are normalised apart");
+}
+
+void add_layer_keys(Fields& fields, Model& model) {
+  fields.add("global.head_dim", model.global.head_dim, kFewOrNone,
+             "of layers without a window; 0 for head_dim");
+  fields.add("global.kv_heads", model.global.kv_heads, kFewOrNone, "0 for kv_heads");
+  fields.add("global.keys_as_values", model.global.keys_as_values, "one projection makes both");
+  fields.add("global.rotary", model.global.rotary, "false if they have no positions");
+  fields.add("shared_cache.layers", model.shared_cache.layers, kSizeOrNone,
+             "last ones, which read an earlier layer's cache");
+  fields.add("shared_cache.double_ffn", model.shared_cache.double_ffn, "their FFN is twice as wide");
+  fields.add("indexer.top_k", model.indexer.top_k, kLengthOrNone, "keys that a query attends to; 0 for all");
+  fields.add("indexer.heads", model.indexer.heads, {1, 1024}, "");
+  fields.add("indexer.head_dim", model.indexer.head_dim, {1, 1024}, "");
+  fields.add("indexer.pattern", model.indexer.pattern, kBit,
+             "0 for a layer that keeps the last choice; repeats");
+  fields.add("layer_embedding.dim", model.layer_embedding.dim, kFewOrNone,
+             "of each layer's own embedding; 0 for none");
+  fields.add("layer_embedding.vocab", model.layer_embedding.vocab, kSizeOrNone, "");
+}
+
+void add_vision(Fields& fields, Vision& vision) {
+  constexpr Bounds kSide{1, 256};
+  fields.add("vision.layers", vision.layers, {0, limits::kLayers}, "0 for no vision tower");
+  fields.add("vision.hidden", vision.hidden, kSizeOrNone, "");
+  fields.add("vision.heads", vision.heads, kFewOrNone, "");
+  fields.add("vision.intermediate", vision.intermediate, kSizeOrNone, "");
+  fields.add("vision.block", vision.block, "");
+  fields.add("vision.gated", vision.gated, "a gated FFN, RMS norms and no biases");
+  fields.add("vision.rotary", vision.rotary, "");
+  fields.add("vision.position_rows", vision.position_rows, kSizeOrNone, "of a learned table");
+  fields.add("vision.patch", vision.patch, kSide, "pixels a side");
+  fields.add("vision.frames", vision.frames, kSide, "in a patch");
+  fields.add("vision.image_size", vision.image_size, kFewOrNone, "pixels a side; 0 if it takes any");
+  fields.add("vision.merge", vision.merge, kSide, "patches a side that become a token");
+  fields.add("vision.pooled", vision.pooled, "they are averaged, not laid side by side");
+  fields.add("vision.window", vision.window, {0, kSide.high},
+             "patches a side that attend to each other; 0 for all");
+  fields.add("vision.global_layers", vision.global_layers, kFewOrNone, "that have no window");
+  fields.add("vision.projector", vision.projector, kSize, "widths on the way to the language model");
+  fields.add("vision.projectors", vision.projectors, kSide, "");
 }
 
 void add_format(Fields& fields, std::string key, std::optional<DType>& format, std::string_view meaning) {
@@ -108,9 +166,15 @@ void add_quantization(Fields& fields, Quantization& quantization) {
   fields.add("quantization.group", quantization.group, kSizeOrNone,
              "integer weights a scale; 0 for a channel");
   fields.add("quantization.zero_point", quantization.zero_point, "each group has one");
+  fields.add("quantization.scale_bits", quantization.scale_bits, {1, 64}, "of each group, with any offset");
   for (const Module module : all_values<Module>()) {
     fields.add(fmt::format("quantization.{}", name_of(module)), quantization.converted[module], "converted");
   }
+  const auto parse = [&quantization](std::string_view text) {
+    quantization.matrices = parse_rules(words_of(text));
+  };
+  fields.add({"quantization.matrices", "those that differ, such as down@0-2=none", parse,
+              [&quantization] { return list_of(rule_texts(quantization.matrices)); }, false});
 }
 
 }  // namespace
@@ -123,7 +187,9 @@ Fields fields_of(Model& model) {
   add_biases(fields, model.bias);
   add_latent(fields, model.latent);
   add_expert_keys(fields, model.experts);
+  add_layer_keys(fields, model);
   add_quantization(fields, model.quantization);
+  add_vision(fields, model.vision);
   return fields;
 }
 

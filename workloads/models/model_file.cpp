@@ -6,6 +6,7 @@
 #include "workloads/models/family.hpp"
 #include "workloads/models/hub_cache.hpp"
 #include "workloads/models/import.hpp"
+#include "workloads/models/text_config.hpp"
 
 namespace tilesim {
 namespace {
@@ -27,7 +28,8 @@ Model load_config(const fs::path& path, std::string name) {
   if (path.filename() != "config.json" || !fs::exists(beside, ignored)) return model;
   Model described = model;
   const Config quantization = read_config(beside).table("quantization");
-  at_place(beside.string(), [&] { import_quantization(quantization, described); });
+  at_place(beside.string(),
+           [&] { import_quantization(quantization, text_config_of(config).family, described); });
   if (!model.quantization.weights) return described;
   if (!model.quantization.kv_cache) model.quantization.kv_cache = described.quantization.kv_cache;
   return model;
@@ -64,6 +66,8 @@ Model load_toml(std::string_view source) {
 
 Model load_model(std::string_view source) {
   const std::string word = lower(source);
+  if (constexpr std::string_view kMtp = ":mtp"; word.ends_with(kMtp))
+    return mtp_of(load_model(source.substr(0, source.size() - kMtp.size())));
   if (model_catalog().has(source) || word.ends_with(".toml")) return load_toml(source);
   std::error_code ignored;
   const fs::path path =

@@ -2,6 +2,7 @@
 
 #include "workloads/graph/memory_use.hpp"
 #include "workloads/models/layers.hpp"
+#include "workloads/models/vision.hpp"
 
 namespace tilesim {
 namespace {
@@ -13,11 +14,14 @@ enum WeightPart : std::size_t { kEmbedding, kQkv, kOutput, kFfn, kRouter, kRoute
 std::string_view part_holding(const Operator& op) {
   if (op.component == Component::norm) return kParts[kNorms];
   for (const Mixer* mixer : mixers()) {
-    if (!mixer->attends && op.name.starts_with(mixer->name)) return mixer->title;
+    if (!mixer->title.empty() && op.name.starts_with(mixer->name)) return mixer->title;
   }
+  if (op.name.starts_with("index_")) return "Indexer";
   if (op.component == Component::attention) return kParts[op.name == "o_proj" ? kOutput : kQkv];
   if (op.component != Component::ffn) return kParts[kEmbedding];
   if (op.name == "router") return kParts[kRouter];
+  if (op.name.starts_with("layer_input")) return kParts[kEmbedding];
+  if (op.name.starts_with("latent_")) return kParts[kShared];
   if (op.name == "experts") return kParts[kRouted];
   return kParts[op.name.starts_with("shared_") ? kShared : kFfn];
 }
@@ -53,6 +57,11 @@ ModelSize model_size(const Model& model) {
     size.active_parameters +=
         part == kParts[kRouted] ? parameters / as_double(model.experts.count) * as_double(model.experts.top_k)
                                 : parameters;
+  }
+  if (model.vision.layers > 0) {
+    OpGraph tower;
+    add_vision_tower(tower, model, {.images = 1}, {}, {}, 1);
+    size.vision_parameters = memory_use(tower, nullptr).weights / element_size(DType::bf16);
   }
   return size;
 }

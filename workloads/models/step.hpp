@@ -24,6 +24,9 @@ struct Step {
   Count context = 0;
   Count out_len = 128;
   std::vector<Sequences> requests;  // a mixed batch, in place of the figures above
+  Count images = 0;                 // in each prompt
+  Count image_size = 0;             // pixels a side; 0 for the model's own
+  Count image_tokens = 0;           // that they add to `seq`, once the model is known
 
   std::optional<DType> dtype;
   std::optional<DType> weight_dtype;

@@ -9,9 +9,8 @@ namespace tilesim {
 struct TextConfig {
   Config config;  // under the usual keys
   ModelFamily family;
-  std::string table;   // of the file that it is nested in, or empty
-  Settings spellings;  // usual keys that the file names otherwise
-  std::vector<std::string> notes;
+  std::string table;              // of the file that it is nested in, or empty
+  Settings spellings;             // usual keys that the file names otherwise
   std::vector<std::string> keys;  // that the file itself has
 
   std::string spelling(std::string_view key) const;

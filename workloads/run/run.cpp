@@ -52,6 +52,9 @@ void add_model_keys(Fields& fields, Run& run) {
              "prefill: new tokens a sequence; decode: its context, with the new token");
   fields.add("context", step.context, {0, kExtent.high}, "tokens already cached before a prefill");
   fields.add("out_len", step.out_len, kExtent, "tokens that generate makes");
+  fields.add("images", step.images, {0, 1 << 16}, "in each prompt; their tokens are added to seq");
+  fields.add("image_size", step.image_size, {0, 1 << 15},
+             "pixels a side; 0 for the model's own, or else 1024");
   fields.add("weight_dtype", step.weight_dtype, "format of the weights");
   fields.add("kv_dtype", step.kv_dtype, "format of the KV cache");
   fields.add("routing", step.routing, "how tokens choose experts: uniform, balanced or skewed");

@@ -5,6 +5,7 @@
 #include "hw_models/devices/hardware_file.hpp"
 #include "workloads/compile/task_limits.hpp"
 #include "workloads/files/workload_file.hpp"
+#include "workloads/models/vision.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
 #include "workloads/ops/registry/registry.hpp"
 
@@ -155,6 +156,9 @@ void Workload::settle_model(const Hardware& hardware) {
   Step& step = run_.step;
   step.layer = run_.op == "layer" || step.layer_index >= 0;
   run_.has_pattern = step.pattern != nullptr;
+  step.image_tokens = image_tokens(model, step);
+  if (step.images > 0 && !step.requests.empty())
+    throw InputError("images: cannot go with --requests; give --batch and --seq");
   run_.precision = resolve_precision(model, step, hardware);
   step.dtype = run_.precision.dtype;
   step.weight_dtype = run_.precision.weight_dtype;

@@ -157,6 +157,7 @@ struct Benchmark {
   double gemm_repeats = 40;
   double gemms_per_call = 1;
   double collectives_per_call = 1;
+  std::string ops_per_call;
   Seconds gemm_gap;
   bool queued = false;
   bool kv_write = false;
@@ -171,6 +172,9 @@ struct Benchmark {
   Seconds call_host;
   Seconds synchronise;
 };
+
+// By its `ops_per_call`. Throws InputError if that cannot be read.
+double calls_in_replay(const Benchmark& benchmark, std::string_view op);
 
 struct Stack {
   std::string name;

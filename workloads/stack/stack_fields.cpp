@@ -134,6 +134,12 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
   fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3}, "GEMMs in one timed call");
   fields.add("benchmark.collectives_per_call", benchmark.collectives_per_call, {1, 1e3},
              "collectives in one replay of a graph");
+  const auto parse_calls = [&benchmark](std::string_view text) {
+    benchmark.ops_per_call = text;
+    calls_in_replay(benchmark, "");
+  };
+  fields.add({"benchmark.ops_per_call", "the same for other ops, such as conv1d=10, top_k=4", parse_calls,
+              [&benchmark] { return benchmark.ops_per_call; }});
   fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
   fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
   fields.add("benchmark.activity", benchmark.activity, {0.3, 1.3},
@@ -158,6 +164,17 @@ void add_benchmark(Fields& fields, Benchmark& benchmark) {
 }
 
 }  // namespace
+
+double calls_in_replay(const Benchmark& benchmark, std::string_view op) {
+  Count calls = 1;
+  for (const std::string& entry : split(benchmark.ops_per_call, ',')) {
+    const auto [name, text] = parse_setting(entry);
+    const Count count = parse_count(text);
+    if (count < 1) throw InputError("{}: must be at least 1", name);
+    if (name == op) calls = count;
+  }
+  return as_double(calls);
+}
 
 Fields fields_of(Stack& stack) {
   Fields fields;

@@ -31,6 +31,7 @@ def models_in_study(path: str) -> Iterator[str]:
 
 def fetch(source: str) -> None:
     """Does nothing unless `source` is an id that is not cached."""
+    source = source.removesuffix(":mtp")
     if not is_id(source) or _native.is_cached(source):
         return
     import huggingface_hub as hub

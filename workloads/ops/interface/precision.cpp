@@ -27,9 +27,9 @@ DType native_arithmetic(DType weight_dtype) {
   return weight_dtype == DType::fp8_block ? DType::fp8 : weight_dtype;
 }
 
-Bytes weight_size_of(const Quantization& scheme, DType type) {
+Bytes weight_size_of(const Scheme& scheme, DType type) {
   if (!is_integer(type) || scheme.group == 0) return element_size(type);
-  const Bytes scale{2};
+  const Bytes scale{as_double(scheme.scale_bits) / 8};
   return element_size(type) +
          (scale + element_size(type) * (scheme.zero_point ? 1 : 0)) / as_double(scheme.group);
 }
@@ -40,7 +40,7 @@ Count scale_block_of(DType weights, Count group) {
   return weights == DType::nvfp4 ? 16 : weights == DType::int4 ? group : 0;
 }
 
-DType choose_dtype(const Quantization& scheme, const AskedFormats& asked, const Hardware& hardware) {
+DType choose_dtype(const Scheme& scheme, const AskedFormats& asked, const Hardware& hardware) {
   if (asked.dtype) return *asked.dtype;
   const std::optional<DType> weights = asked.weight_dtype ? asked.weight_dtype : scheme.weights;
   if (weights && bits_of(*weights) >= 16 && hardware.product_rate(*weights)) return *weights;
@@ -49,6 +49,17 @@ DType choose_dtype(const Quantization& scheme, const AskedFormats& asked, const 
     return *scheme.activations;
   }
   return hardware.default_dtype();
+}
+
+// It keeps its own arithmetic, unless the user has chosen another that suits it.
+LinearFormat format_of(const Scheme& own, const Scheme& main, const Precision& precision,
+                       const Hardware& hardware) {
+  if (!own.weights) return precision.plain;
+  const bool chosen =
+      precision.dtype != choose_dtype(main, {}, hardware) && multiplies(precision.dtype, *own.weights);
+  const DType dtype = chosen ? precision.dtype : choose_dtype(own, {}, hardware);
+  check_formats(dtype, *own.weights);
+  return {dtype, *own.weights, weight_size_of(own, *own.weights)};
 }
 
 void check_kv_dtype(DType type) {
@@ -93,6 +104,13 @@ Precision resolve_precision(const Quantization& scheme, const AskedFormats& aske
   const DType wide = bits_of(dtype) >= 16 ? dtype : hardware.default_dtype();
   const DType wide_weights = bits_of(weights) >= 16 ? weights : wide;
   precision.plain = {wide, wide_weights, element_size(wide_weights)};
+  if (as_released) {
+    for (const MatrixRule& rule : scheme.matrices)
+      precision.of_rules.push_back(format_of(rule.scheme, scheme, precision, hardware));
+  }
+  precision.index_dtype = hardware.on_matrix_unit(DType::fp8) ? DType::fp8
+                          : bits_of(wide) == 16               ? wide
+                                                              : hardware.default_dtype();
 
   precision.kv_dtype =
       asked.kv_dtype.value_or(scheme.kv_cache.value_or(wide == DType::tf32 ? DType::fp32 : wide));

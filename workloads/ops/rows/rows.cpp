@@ -86,7 +86,7 @@ class RowType : public OpType {
     };
     RowOp shape = whole.attributes.as<RowOp>();
     Count& size = traits_of(kind_).norm ? shape.rows : shape.cols;
-    size = shrunk(size, written(whole), written(part));
+    size = std::max<Count>(1, shrunk(size, written(whole), written(part)));
     return shape;
   }
 
