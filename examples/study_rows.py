@@ -12,7 +12,7 @@ TILESIM = os.environ.get("TILESIM", str(HERE.parent / "build/tilesim"))
 Row = dict[str, str]
 
 
-def feasible_rows(study: str) -> list[Row]:
+def feasible_rows(study: str | Path) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "rows.csv")
         subprocess.run([TILESIM, "sweep", HERE / study, "--out", out], check=True, stdout=subprocess.DEVNULL)

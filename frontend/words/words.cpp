@@ -58,6 +58,9 @@ std::string title_of(const Answer& answer) {
     work = fmt::format("decode of batch {} at context {}", step.batch, step.seq);
   if (answer.generates())
     work = fmt::format("{} x {} tokens in and {} out", step.batch, step.seq, step.out_len);
+  if (step.images > 0)
+    work += fmt::format(", with {} image{} ({} more tokens)", step.images, step.images == 1 ? "" : "s",
+                        step.image_tokens);
   if (step.context > 0) work += fmt::format(" after {} cached", step.context);
   if (!step.requests.empty()) {
     work = fmt::format("{} requests with {} new tokens", step.requests.size(), tokens_in(step.requests));

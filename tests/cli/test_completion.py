@@ -100,7 +100,7 @@ class Shells(ProgramTest):
         ("run --pha", "run --phase @"),
         ("run --phase d", "run --phase decode @"),
         ("run --phase=d", "run --phase=decode @"),
-        ("run --model deepseek-v3", "run --model deepseek-v3 @"),
+        ("run --model deepseek-r", "run --model deepseek-r1 @"),
         ("run --set l2.cap", "run --set l2.capacity=@"),
         ("run --set=hbm.ba", "run --set=hbm.bandwidth=@"),
         ("run --place kv", "run --place kv_cache=@"),

@@ -105,7 +105,7 @@ class Validate(MeasurementTest):
 
     def test_the_accuracy_check_fails_a_suite_that_got_worse(self):
         script = self.write("tests/accuracy/check.py", (ROOT / "tests/accuracy/check.py").read_text())
-        self.write("validate/calibration/suites.csv", "suite,fitted_in\ngpu/mine,\n")
+        self.write("validate/suites.csv", "suite,use\ngpu/mine,check\n")
 
         def check(factor, *flags):
             self.write_times("data/gpu/mine.csv", SHAPES, [factor])

@@ -56,10 +56,14 @@ class Sweep(ProgramTest):
                 "point",
                 "study",
                 "expected_error_pct",
+                "mean_power_w",
+                "cost_usd",
+                "buildable",
             }:
                 table, _, key = column.partition(".")
                 self.assertEqual(float(row[column]), answer[table][key] if key else answer[table], column)
             self.assertAlmostEqual(float(row["expected_error_pct"]), answer["basis"]["expected_error_pct"], 1)
+            self.assert_close(float(row["mean_power_w"]), 1e6 * answer["energy_j"] / answer["time_us"], 1e-6)
 
     def test_only_feasible_points_are_on_the_front(self):
         line = f"sweep {LLAMA} --vary hbm.capacity=1GiB,80GiB --vary tp=1,3 --vary cores=20,66,132,264"

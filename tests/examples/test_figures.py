@@ -62,6 +62,23 @@ class Examples(ProgramTest):
         self.assertGreater(float(rows["decode"][0][1:]), 1)
         self.assertIn(f"{rows['request'][-5]} cores for the H100's 132", conclusion)
 
+    def test_a_new_chip_is_the_same_from_either_start(self):
+        rows, _ = self.run_study("new_chip")
+        for start in ("h100", "b200"):
+            memory, _, l2, _, _, area, _, regret = map(float, rows[start])
+            self.assertTrue(memory >= 8 and l2 <= 64 and area <= 800, rows[start])
+            self.assertLess(regret, 5)
+
+    def test_hybrid_and_sparse_models_win_at_length_for_different_reasons(self):
+        rows, conclusion = self.run_example("long_context")
+        longest = {row[0]: list(map(float, row[2:5])) for row in rows if row[1] == "1048576"}
+        for kind in ("hybrid", "sparse"):
+            for phase in (0, 1):
+                self.assertLess(longest[kind][phase], longest["dense"][phase] / 2)
+        self.assertLess(longest["hybrid"][2], longest["dense"][2] / 3)
+        self.assertGreater(longest["sparse"][2], longest["dense"][2])
+        self.assertIn("dense: decode wants hbm.bandwidth", conclusion)
+
 
 if __name__ == "__main__":
     if not importlib.util.find_spec("matplotlib"):

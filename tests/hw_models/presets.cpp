@@ -49,7 +49,7 @@ constexpr OtherDatasheet kOtherDatasheets[] = {
     {"tpu-v3", 2, 123, 0, 123, 16, 0, 32, 900},
     {"tpu-v4", 2, 275, 0, 275, 16, 0, 32, 1230},
     {"tpu-v5e", 1, 197, 0, 394, 128, 0, 16, 820},
-    {"tpu-v5p", 2, 459, 0, 918, 64, 0, 96, 2765},
+    {"tpu-v5p", 2, 459, 459, 918, 64, 0, 96, 2765},
     {"tpu-v6e", 1, 918, 918, 1840, 128, 0, 32, 1640},
 };
 
@@ -110,7 +110,8 @@ TEST_CASE("AMD's and Google's presets have their datasheets' figures") {
 TEST_CASE("no preset has a sparse peak") {
   for (const std::string& name : device_catalog().names()) {
     const Hardware hardware = load_hardware(name);
-    CHECK(hardware.peak(DType::fp8) <= hardware.peak(DType::bf16) * 2.03);
+    // Rubin's announced dense FP8 is over four times its 16-bit rate.
+    if (name != "rubin") CHECK(hardware.peak(DType::fp8) <= hardware.peak(DType::bf16) * 2.03);
   }
   CHECK(Flops{product(2, 8192, 8192, 8192)} / load_hardware("l40s").peak(DType::fp8) >= Seconds{1.4995e-3});
 }

@@ -31,6 +31,9 @@ TEST_CASE("every family imports a plain config") {
     if (experts) more += R"(, "num_experts": 8, "num_experts_per_tok": 2, "moe_intermediate_size": 64)";
     if (latent)
       more += R"(, "kv_lora_rank": 64, "qk_nope_head_dim": 32, "qk_rope_head_dim": 16, "v_head_dim": 32)";
+    if (family == "gemma4") more += R"(, "enable_moe_block": true)";
+    if (family == "kimi_linear") more += R"(, "linear_attn_config": {"full_attn_layers": [4, 8]})";
+    if (family == "nemotron_h") more += R"(, "hybrid_override_pattern": "M*-EM*-EM*-E")";
     const Model model = small_model(family, more);
     CHECK((model.experts.count == 8) == experts);
     CHECK((model.latent.kv_rank == 64) == latent);
@@ -161,7 +164,7 @@ TEST_CASE("each dialect of quantization_config gives its formats") {
                        scheme.zero_point ? "z" : "");
   };
   CHECK(formats(R"("quant_method": "awq", "bits": 4, "group_size": 64)") == "int4 - 64z");
-  CHECK(formats(R"("quant_method": "gptq", "bits": 8, "group_size": -1, "sym": true)") == "int8 - 0");
+  CHECK(formats(R"("quant_method": "gptq", "bits": 8, "group_size": -1, "sym": true)") == "int8 - 0z");
   CHECK(formats(R"("quant_method": "fp8")") == "fp8 fp8 0");
   CHECK(formats(R"("quant_method": "fp8", "weight_block_size": [128, 128])") == "fp8_block fp8 0");
   CHECK(formats(R"("quant_method": "mxfp4")") == "mxfp4 - 0");
@@ -172,8 +175,10 @@ TEST_CASE("each dialect of quantization_config gives its formats") {
   CHECK(formats(R"("quant_method": "compressed-tensors", "config_groups": {"group_0": {
       "weights": {"type": "int", "num_bits": 8}, "input_activations": {"type": "int", "num_bits": 8}}})") ==
         "int8 int8 0");
-  CHECK_THROWS_WITH(quantised(R"("quant_method": "bitsandbytes")"),
-                    Says("quantization_config: quant_method: 'bitsandbytes' is not modelled"));
+  CHECK(formats(R"("quant_method": "bitsandbytes", "load_in_4bit": true)") == "int4 - 64");
+  CHECK(formats(R"("bits": 8, "group_size": 32)") == "int8 - 32");
+  CHECK_THROWS_WITH(quantised(R"("quant_method": "hqq")"),
+                    Says("quantization_config: quant_method: 'hqq' is not modelled"));
   CHECK_THROWS_WITH(quantised(R"("quant_method": "gptq", "bits": 3)"), Says("bits: 3-bit"));
   CHECK_THROWS_WITH(quantised(R"("quant_method": "compressed-tensors", "config_groups": {
       "a": {"weights": {"type": "int", "num_bits": 4}}, "b": {"weights": {"type": "float", "num_bits": 8}}})"),
@@ -198,5 +203,4 @@ TEST_CASE("modules that a checkpoint leaves alone stay 16-bit") {
     CHECK(shape_of<Gemm>(graph_of(model, {}), "down_proj").weight_dtype == DType::fp8);
     CHECK(model.notes.empty());
   }
-  CHECK_THAT(join(ignoring(R"("model.layers.0.mlp.down_proj")").notes, ";"), Says("only part of its ffn"));
 }

@@ -9,7 +9,8 @@ namespace {
 
 Model smaller(Model model, const Layout& layout) {
   for (Count* size : {&model.heads, &model.kv_heads, &model.intermediate, &model.experts.shared_intermediate,
-                      &model.experts.intermediate, &model.vocab})
+                      &model.experts.intermediate, &model.vocab, &model.global.kv_heads,
+                      &model.layer_embedding.vocab, &model.head_outputs})
     *size = ceil_div(*size, layout.tp);
   return model;
 }

@@ -43,7 +43,7 @@ TEST_CASE("fitting the links recovers them, and leaves the rest of a profile as 
   const bool fresh = GENERATE(false, true);
   const Calibration found = calibrate(suites, {.folds = 2, .fresh = fresh, .prefixes = {"link."}});
   REQUIRE(found.files.size() == 1);
-  CHECK_THAT(found.files[0].text, Says(fresh ? "base = \"sm90\"" : "base = \"h100-sxm\""));
+  CHECK_THAT(found.files[0].text, Says("base = \"h100-sxm\""));
 
   const Profile fitted = load_profile(folder.write("fitted.toml", found.files[0].text));
   CHECK(fitted.link.direct.sustained == Approx(0.55).epsilon(0.02));

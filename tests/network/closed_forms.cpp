@@ -99,7 +99,7 @@ TEST_CASE("on a mesh, a group has only the links between its own devices") {
 
 TEST_CASE("on a torus, each axis adds a two-way ring, and wraparound doubles its rate") {
   const Cluster pod("tpu-v5e");
-  const double link = 45e9;
+  const double link = 50e9;
   // One axis of a whole pod, then both.
   CHECK(pod.transfer(all_gather, 16, 1, 256) == exactly(kBuffer * 15 / 16 / (2 * link)));
   CHECK(pod.run(all_gather, 16, 16).latency.value == exactly(8e-6));
@@ -127,8 +127,8 @@ TEST_CASE("groups that share a link slow each other") {
   }
   SECTION("the middle link of a torus's row") {
     const Cluster slice("tpu-v5e");
-    CHECK(slice.transfer(all_reduce, 2, 1, 16) == exactly(kBuffer / 45e9));
-    CHECK(slice.transfer(all_reduce, 2, 2, 16) == exactly(2 * kBuffer / 45e9));
+    CHECK(slice.transfer(all_reduce, 2, 1, 16) == exactly(kBuffer / 50e9));
+    CHECK(slice.transfer(all_reduce, 2, 2, 16) == exactly(2 * kBuffer / 50e9));
   }
   SECTION("an oversubscribed spine, which a ring hardly crosses") {
     Cluster cluster("a100");

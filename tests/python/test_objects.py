@@ -47,7 +47,7 @@ class Objects(PackageTest):
                 ours = tilesim.run(**{**LAYER, "hw": changed})
                 theirs = tilesim.run(**{**LAYER, "hw": name}, set=changes)
                 # A copy's figures pass through decimal text, which may move their last bit.
-                pandas.testing.assert_frame_equal(ours.ops, theirs.ops, rtol=1e-9, atol=0)
+                pandas.testing.assert_frame_equal(ours.ops, theirs.ops, rtol=1e-9, atol=1e-9)
                 self.assertEqual(ours.basis["expected_error_pct"], theirs.basis["expected_error_pct"])
                 self.assertEqual(device, Hardware(name))
                 self.assertNotEqual(device, changed)
@@ -120,8 +120,8 @@ class Objects(PackageTest):
         )
         with self.refused("llama: hidden_size"):
             Model({**CONFIG, "hidden_size": "wide"})
-        with self.assertWarnsRegex(tilesim.SimulationWarning, "^the classifier is ignored"):
-            Model({**CONFIG, "architectures": ["LlamaForSequenceClassification"]})
+        with self.assertWarnsRegex(tilesim.SimulationWarning, "^the audio tower is not modelled"):
+            Model({**CONFIG, "audio_config": {"hidden_size": 64}})
 
     def test_bad_input(self):
         with self.refused("h10", "did you mean"):

@@ -27,6 +27,22 @@ class Studies(PackageTest):
         self.call(f"sweep {line} --out rows.csv --overwrite")
         return Path("rows.csv").read_text()
 
+    def test_a_search_is_the_commands(self):
+        table = tilesim.optimize(**LAYER, vary={"cores": "32..160:+4"}, require="area_mm2<=700", budget=12)
+        rows = self.json(f"optimize {LAYER_FLAGS} --vary cores=32..160:+4 --require area_mm2<=700 --budget 12")["rows"]
+        self.assertEqual(list(table.time_us), [row["time_us"] for row in rows])
+        with self.assertRaisesRegex(tilesim.InputError, "budget"):
+            tilesim.optimize(**LAYER, vary={"cores": "32..160"}, budget=0)
+
+    def test_sensitivity_takes_a_mix_at_equal_area(self):
+        mix = {"short": {"seq": 128}, "long": {"seq": 1024, "weight": 2}}
+        table = tilesim.sensitivity(model="gpt2", hw="h100", workloads=mix, hold_area="cores")
+        self.assertNotIn("cores", set(table.resource))
+        (row,) = table[(table.resource == "hbm.bandwidth") & (table.factor == 2)].itertuples()
+        changes = {"hbm.bandwidth": "x2", "cores": row.held}
+        short, long = (tilesim.run(model="gpt2", hw="h100", seq=seq, set=changes).time_us for seq in (128, 1024))
+        self.assert_close(row.time_us, short + 2 * long)
+
     def test_a_sweep_is_the_commands(self):
         vary = {"batch": numpy.array([1, 8]), "l2.capacity": "x0.5..x2:x2", "fusion": ["on", "off"]}
         table = tilesim.sweep(**LAYER, vary=vary, require=["time_us<=1ms", "fits"], report="b.html")

@@ -84,7 +84,7 @@ TEST_CASE("calibration finds from energy and traffic what times cannot show") {
                         *made.values[Measured::energy_j], *made.values[Measured::hbm_bytes]);
   }
   std::vector<Suite> suites{read_suite(folder.write("simulated.csv", text), {})};
-  const Calibration found = calibrate(suites, {.folds = 0, .fresh = true});
+  const Calibration found = calibrate(suites, {.folds = 0, .fresh = true, .prefixes = {"all"}});
   REQUIRE(found.suites.size() == 3);
   for (const SuiteFit& fit : found.suites) CHECK(fit.fitted.mean < 3);
   const Profile fitted = load_profile(folder.write(found.files.at(0).name, found.files.at(0).text));

@@ -14,7 +14,8 @@ Fitter::Fitter(Parameters& parameters, std::span<const Sample> samples)
   errors_.measure();
 }
 
-// Maximum likelihood, if each suite's errors are Laplacian with a scale of their own.
+// A noisy suite counts for less. Maximum likelihood would divide by its error, and so give up on a suite that
+// is merely hard; the root of that does not.
 void Fitter::weigh() {
   constexpr double kTypical = 0.08;
   constexpr double kFloor = 0.04;  // two releases of one stack differ by this much
@@ -26,7 +27,7 @@ void Fitter::weigh() {
   weights_.clear();
   for (const Sample& sample : samples_) {
     const auto [total, rows] = sums[sample.series()];
-    weights_.push_back(sample.weight * kTypical / std::max(total / rows, kFloor));
+    weights_.push_back(sample.weight * std::sqrt(kTypical / std::max(total / rows, kFloor)));
   }
 }
 
@@ -37,7 +38,7 @@ void Fitter::survey(double step, Survey which) {
   for (std::size_t row = 0; row < samples_.size(); ++row) {
     for (const auto& [knob, slope] : errors_.slopes()[row]) {
       for (const std::size_t value : parameters_.rigs[samples_[row].rig].knobs[knob].values)
-        reached_[value] = true;
+        reached_[value] = !parameters_.values[value].held;
     }
   }
 }

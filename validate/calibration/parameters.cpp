@@ -26,6 +26,15 @@ std::optional<Family> family_of(Subject subject, const std::string& key) {
   return std::nullopt;
 }
 
+// Times see only the sum of the energies, and only the slowest of a loop's units. A what-if needs each to
+// stay plausible, so that the unit which is said to bound a kernel is the one that does.
+double pull_on(const Knob& knob) {
+  constexpr double kStrong = 12;
+  if (knob.key.ends_with("_energy") || knob.key.ends_with("decode.matrix_share")) return kStrong;
+  const bool loads_tiles = knob.family && *knob.family < Family::rows;
+  return loads_tiles && knob.key.ends_with(".cache_share") ? 2 * kStrong : 1;
+}
+
 }  // namespace
 
 // The scale is logarithmic. Over a wide range it is linear near zero, where a cost has no effect left to
@@ -63,9 +72,7 @@ void Parameters::add_rig(Setup setup, const Homes& homes_of) {
               *field.number, {}};
     for (const std::string& home : homes_of(subject, field.key)) {
       const auto [entry, added] = indices_.emplace(std::tuple(subject, home, field.key), values.size());
-      // Times and a meter at the limit see only the sum of the energies. A what-if needs each to stay
-      // plausible.
-      if (added) values.push_back({subject, home, field.key, field.key.ends_with("_energy") ? 12.0 : 1.0});
+      if (added) values.push_back({subject, home, field.key, knob.family, pull_on(knob)});
       knob.values.push_back(entry->second);
     }
     if (!knob.values.empty()) rig.knobs.push_back(std::move(knob));

@@ -36,9 +36,11 @@ struct Value {
   Subject subject;   // a profile or a stack
   std::string home;  // which of them
   std::string key;
+  std::optional<Family> family;
   double pull = 1;  // towards no shift, against the usual
   double shift = 0;
   bool free = true;
+  bool held = false;  // for now: it keeps its shift, and is not surveyed
 };
 
 // One figure of a rig.

@@ -72,6 +72,7 @@ void LogErrors::measure_slopes(double step, Survey survey) {
     Rig& rig = parameters_.rigs[index];
     for (std::size_t knob = 0; knob < rig.knobs.size(); ++knob) {
       std::vector<std::size_t>& rows = reached_[index][knob];
+      if (parameters_.values[rig.knobs[knob].values.front()].held) continue;
       if (survey != Survey::all && std::ranges::none_of(rig.knobs[knob].values, is_free)) continue;
       if (survey == Survey::known_slopes) {
         measure_slopes(rig, knob, rows, step);

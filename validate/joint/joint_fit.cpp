@@ -14,6 +14,9 @@ namespace {
 
 using Report = nlohmann::ordered_json;
 
+// Each kind of kernel after the row kernels brings a few values of its own.
+constexpr double kValuesOfAddedFamilies = 10 * (all_values<Family>().size() - 1 - index_of(Family::rows));
+
 class JointFitter {
  public:
   JointFitter(std::span<Suite> suites, const JointOptions& options)
@@ -80,20 +83,62 @@ class JointFitter {
     fitter.survey(0.15);
     fitter.solve(kSteps - 1, 0.06);
     // There is room for more values at first, so that those which matter can show it.
-    for (const auto& [step, room] : {std::pair(0.15, 1.5), {0.08, 1.25}, {-0.06, 1.1}, {0.04, 1.0}}) {
+    for (const auto& [step, room] : {std::pair(0.15, 1.5), {0.08, 1.2}, {-0.05, 1.0}}) {
       fitter.survey(step);
-      select_values(fitter, to_count(room * as_double(options_.most_values)));
+      select_values(fitter, to_count(room * as_double(options_.most_values)),
+                    to_count(room * kValuesOfAddedFamilies));
       fitter.solve(kSteps, step / 2);
       report(fitter);
+    }
+    const std::vector<Sample> some = seen_.samples(2 * options_.sample, rows);
+    refine([](const Knob& knob) { return knob.of_links(); }, some, &Sample::communicates);
+    for (const Family family : all_values<Family>()) {
+      refine([&](const Knob& knob) { return knob.family == family; }, some,
+             [&](const Sample& sample) { return sample.families[index_of(family)]; });
     }
     // Choosing the values takes the most time, and setting them the most rows.
     const std::vector<Sample> more = seen_.samples(kMoreRows * options_.sample, rows);
     Fitter last(parameters_, more);
-    for (const double step : {0.03, -0.015}) {
-      last.survey(step, Survey::free_values);
-      last.solve(kSteps, step * 2 / 3);
-      report(last);
+    last.survey(0.03, Survey::free_values);
+    last.solve(kSteps + 1, 0.02);
+    report(last);
+  }
+
+  // One step for everything is as short as the roughest kernel needs. So each group of knobs is also chosen
+  // again and solved by itself, with as many values as it had.
+  void refine(const std::function<bool(const Knob&)>& in_group, const std::vector<Sample>& samples,
+              const std::function<bool(const Sample&)>& touched) {
+    constexpr int kSteps = 5;
+    std::vector<Sample> own;
+    std::ranges::copy_if(samples, std::back_inserter(own), touched);
+    std::vector<Value>& values = parameters_.values;
+    for (const Rig& rig : parameters_.rigs) {
+      for (const Knob& knob : rig.knobs) {
+        for (const std::size_t value : knob.values) values[value].held = !in_group(knob);
+      }
     }
+    const Count had =
+        std::ranges::count_if(values, [](const Value& value) { return value.free && !value.held; });
+    if (had > 0) {
+      const std::vector<Value> before = values;
+      Fitter fitter(parameters_, own);
+      const double loss = loss_of(fitter);
+      for (const auto& [step, most] : {std::pair(0.06, had + had / 3), {-0.03, had}}) {
+        fitter.survey(step);
+        select_values(fitter, most, most);
+        fitter.solve(kSteps, step / 2);
+      }
+      if (loss_of(fitter) > loss) values = before;
+    }
+    for (Value& value : values) value.held = false;
+  }
+
+  double loss_of(const Fitter& fitter) const {
+    double sum = 0;
+    for (const Value& value : parameters_.values) sum += kPull * value.pull * value.shift * value.shift;
+    for (std::size_t row = 0; row < fitter.samples().size(); ++row)
+      sum += fitter.samples()[row].weight * std::abs(fitter.errors().errors()[row]);
+    return sum;
   }
 
   void report(const Fitter& fitter) const {

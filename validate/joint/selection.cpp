@@ -67,7 +67,7 @@ class Quadratic {
 
 }  // namespace
 
-void select_values(const Fitter& fitter, Count most) {
+void select_values(const Fitter& fitter, Count most, Count most_added) {
   constexpr double kLeastGain = 2e-4;  // two hundredths of a point of error, on one suite
   const Quadratic loss(fitter);
   const Eigen::Index size = std::ssize(loss.values);
@@ -76,16 +76,24 @@ void select_values(const Fitter& fitter, Count most) {
   std::vector<Eigen::Index> kept(loss.values.size());
   std::iota(kept.begin(), kept.end(), 0);
   const auto gain = [&](Eigen::Index i) { return shifts[i] * shifts[i] / inverse(i, i) / 2; };
+  std::vector<Value>& values = fitter.parameters().values;
+  const auto added = [&](Eigen::Index i) {
+    return values[loss.values[static_cast<std::size_t>(i)]].family > Family::rows;
+  };
   while (!kept.empty()) {
-    const auto least = std::ranges::min_element(kept, {}, gain);
-    if (std::ssize(kept) <= most && gain(*least) >= kLeastGain) break;
+    const Count all_added = std::ranges::count_if(kept, added);
+    const bool crowded[]{std::ssize(kept) - all_added > most, all_added > most_added};
+    const auto safe = [&](Eigen::Index i) { return !crowded[added(i) ? 1 : 0] && gain(i) >= kLeastGain; };
+    const auto least =
+        std::ranges::min_element(kept, {}, [&](Eigen::Index i) { return std::pair(safe(i), gain(i)); });
+    if (safe(*least)) break;
     const Eigen::VectorXd column = inverse.col(*least);
     shifts -= column * (shifts[*least] / column[*least]);
     inverse.noalias() -= column * (column.transpose() / column[*least]);
     kept.erase(least);
   }
-  std::vector<Value>& values = fitter.parameters().values;
   for (Value& value : values) {
+    if (value.held) continue;
     value.free = false;
     value.shift = 0;
   }

@@ -8,6 +8,7 @@ namespace tilesim {
 // Frees at most `most` values and takes the shifts from the rest, by the slopes of the fitter's last survey.
 // Starting from all that the samples reach, it drops the one whose work the others can best take over, again
 // and again (Hassibi and Stork's "optimal brain surgeon"). It goes on while that costs next to nothing.
-void select_values(const Fitter& fitter, Count most);
+// The families after the row kernels have `most_added` besides.
+void select_values(const Fitter& fitter, Count most, Count most_added);
 
 }  // namespace tilesim

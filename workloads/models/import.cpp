@@ -43,7 +43,7 @@ void read_sizes(ConfigReader& in) {
 }
 
 void read_features(ConfigReader& in) {
-  in.copy("tie_word_embeddings", "tied_head");
+  if (in.family.rule("never_tied").empty()) in.copy("tie_word_embeddings", "tied_head");
   for (const auto& [flag, keys] : in.family.switches) {
     for (const std::string& key : split(keys, ',')) in.copy(flag, key);
   }

@@ -119,21 +119,21 @@ Recipe::Recipe(const Config& config) : kv_cache(kv_cache_type(config)) {
 
 void Recipe::read_dialect(const Config& config, const std::string& method) {
   if (method == "awq") {
-    usual = {integer_type(config, "bits"), {}, group_of(config, 128), config.flag("zero_point", true)};
+    usual_ = {integer_type(config, "bits"), {}, group_of(config, 128), config.flag("zero_point", true)};
   } else if (method == "gptq") {
     read_gptq(config);
   } else if (method == "fp8" || method == "fbgemm_fp8") {
-    usual = {fp8_type(config, "weight_block_size"), DType::fp8};
+    usual_ = {fp8_type(config, "weight_block_size"), DType::fp8};
   } else if (method == "mxfp4") {
-    usual = {DType::mxfp4};
+    usual_ = {DType::mxfp4};
   } else if (method == "bitsandbytes" || config.has("load_in_4bit") || config.has("load_in_8bit")) {
-    usual = bitsandbytes_scheme(config);
+    usual_ = bitsandbytes_scheme(config);
     notes.emplace_back(
         "bitsandbytes' weights have their own size, but are timed with the stack's integer kernels");
   } else if (config.has("quant_algo")) {
-    usual = model_optimizer(config);
+    usual_ = model_optimizer(config);
     add_table("quantized_layers", config.table("quantized_layers"), model_optimizer);
-    if (!usual.weights && config.table("quantized_layers").empty()) read_compressed_tensors(config);
+    if (!usual_.weights && config.table("quantized_layers").empty()) read_compressed_tensors(config);
   } else if (method == "compressed-tensors" || method.starts_with("modelopt")) {
     read_compressed_tensors(config);
   } else if (method.empty() && config.has("bits") && config.has("group_size")) {
@@ -150,8 +150,9 @@ void Recipe::read_dialect(const Config& config, const std::string& method) {
 
 // A pattern of `dynamic` that begins with a minus leaves its modules alone, and any other changes their bits.
 void Recipe::read_gptq(const Config& config) {
-  usual = gptq_scheme(config, {DType::int4, {}, 128});
-  converts_head = config.flag("lm_head");
+  usual_ = gptq_scheme(config, {DType::int4, {}, 128});
+  converts_head_ = config.flag("lm_head");
+  lists_convert_ = false;
   const Config dynamic = config.table("dynamic");
   for (const bool leaves : {true, false}) {
     std::vector<std::string> patterns;
@@ -160,15 +161,16 @@ void Recipe::read_gptq(const Config& config) {
       const Config changes = dynamic.table(key);
       if (key.starts_with("-:") != leaves || (!leaves && changes.empty())) continue;
       patterns.push_back(leaves || key.starts_with("+:") ? key.substr(2) : key);
-      schemes.push_back(leaves ? Scheme{} : at_place("dynamic", [&] { return gptq_scheme(changes, usual); }));
+      schemes.push_back(leaves ? Scheme{}
+                               : at_place("dynamic", [&] { return gptq_scheme(changes, usual_); }));
     }
     add_list("dynamic", patterns, Matching::regex, std::move(schemes));
   }
   add_table("extra_config", config.table("extra_config"),
-            [&](const Config& changes) { return gptq_scheme(changes, usual); });
+            [&](const Config& changes) { return gptq_scheme(changes, usual_); });
   const std::vector<std::string> only = config.list("modules_in_block_to_quantize");
-  add_list("modules_in_block_to_quantize", only, Matching::parts, std::vector(only.size(), usual));
-  if (!only.empty()) usual = {};
+  add_list("modules_in_block_to_quantize", only, Matching::parts, std::vector(only.size(), usual_));
+  if (!only.empty()) usual_ = {};
 }
 
 // A target is a name, a pattern, or a class of module.
@@ -185,21 +187,21 @@ void Recipe::read_compressed_tensors(const Config& config) {
     const Scheme scheme = at_place(place, [&] { return compressed_group(group); });
     const std::vector<std::string> targets = group.list("targets");
     if (targets.empty() || std::ranges::count(targets, "Linear") > 0) {
-      if (usual.weights && usual != scheme)
+      if (usual_.weights && usual_ != scheme)
         throw InputError("config_groups: several formats are given for every linear layer");
-      usual = scheme;
+      usual_ = scheme;
     }
     add_list(place, targets, Matching::parts, std::vector(targets.size(), scheme));
     if (std::ranges::count(targets, "Embedding") > 0)
       add_list(place, {"embed_tokens"}, Matching::parts, {scheme});
   }
-  converts_head = config.has("ignore");
+  converts_head_ = config.has("ignore");
 }
 
 // A module's own entry stands beside the common keys, and may be false.
 void Recipe::read_mlx(const Config& config) {
-  usual = mlx_scheme(config);
-  converts_head = converts_embedding = true;
+  usual_ = mlx_scheme(config);
+  converts_head_ = converts_embedding_ = true;
   std::vector<std::string> modules;
   std::vector<Scheme> schemes;
   for (const std::string& key : config.members()) {
@@ -228,13 +230,14 @@ void Recipe::add_table(std::string_view key, const Config& table,
 }
 
 Scheme Recipe::scheme_of(const StoredMatrix& stored) const {
+  const bool converted = stored.matrix == Matrix::head
+                             ? converts_head_
+                             : stored.matrix != Matrix::embedding || converts_embedding_;
+  if (!converted && !lists_convert_) return {};
   for (const List& list : lists_) {
     if (const auto entry = list.patterns.find(stored.names)) return list.schemes[*entry];
   }
-  const bool converted = stored.matrix == Matrix::head
-                             ? converts_head
-                             : stored.matrix != Matrix::embedding || converts_embedding;
-  return converted ? usual : Scheme{};
+  return converted ? usual_ : Scheme{};
 }
 
 bool Recipe::names_single_experts() const {

@@ -12,9 +12,6 @@ class Recipe {
   explicit Recipe(const Config& config);
 
   std::optional<DType> kv_cache;
-  Scheme usual;  // of a linear layer that no list names
-  bool converts_head = false;
-  bool converts_embedding = false;
   std::vector<std::string> notes;
 
   Scheme scheme_of(const StoredMatrix& stored) const;
@@ -36,6 +33,10 @@ class Recipe {
   void read_mlx(const Config& config);
 
   std::vector<List> lists_;
+  Scheme usual_;  // of a linear layer that no list names
+  bool converts_head_ = false;
+  bool converts_embedding_ = false;
+  bool lists_convert_ = true;  // those two as well, if a list names them
 };
 
 }  // namespace tilesim

@@ -38,7 +38,10 @@ class Assessment {
         profile_(setup.device.profile) {
     for (const OpResult& op : result.ops) {
       if (!op.algorithm.empty()) communicating_ += op.metrics.busy;
-      for (const KernelResult& kernel : op.kernels) times_[kernel.family] += kernel.metrics.busy;
+      for (const KernelResult& kernel : op.kernels) {
+        times_[kernel.family] += kernel.metrics.busy;
+        if (std::string_view(kernel.name) == "gather_flash") gathering_ += kernel.metrics.busy;
+      }
       total_ += op.metrics.busy;
     }
   }
@@ -191,6 +194,8 @@ class Assessment {
     if (run_.has_pattern) {
       basis_.account += "; the attention pattern takes those of flash attention";
       note("attention with this pattern", attention_share() * kUnfitted);
+    } else if (gathering_) {
+      note("attention over gathered keys", share_of(gathering_) * kUnfitted);
     }
     if (const auto& type = run_.step.kv_dtype; type && bits_of(*type) < 8 && attention_share() > 0)
       note(fmt::format("a KV cache in {}", name_of(*type)), attention_share() * kUnfitted);
@@ -216,6 +221,7 @@ class Assessment {
   const Profile& profile_;
   EnumArray<Family, Seconds> times_{};
   Seconds communicating_;
+  Seconds gathering_;
   Seconds total_;
   double distance_ = 0;  // of the chip from those that were measured, by the kernels' shares of the time
   Basis basis_;

@@ -238,24 +238,33 @@ void FlashKernel::add_gathered_keys(Kernel& kernel, const Visits& visited) const
 }
 
 // The first FlashAttention: a block holds one key tile after another, and for each streams all its head's
-// queries past, reading and rewriting their outputs in FP32 as it goes.
+// queries past, reading and rewriting their outputs in FP32 as it goes. A head's queries are shared among as
+// few blocks as nearly fill the last wave.
 Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
   const Sequences longest = std::ranges::max(shape_.sequences, {}, &Sequences::kv_len);
   Visits visited = visits(mapping);
   const double heads = visited.tiles / as_double(ceil_div(longest.q_len, mapping.tile_m));
   const double passes = visited.grid.iterations() / visited.tiles;
+  constexpr double kFullEnough = 0.9;
+  const auto fill = [&](double blocks) {
+    return blocks / slots(mapping) / std::ceil(blocks / slots(mapping));
+  };
+  const double most_splits = std::min(30.0, visited.tiles / heads);
+  double splits = 1;
+  while (splits + 1 <= most_splits && fill(heads * splits) < kFullEnough) ++splits;
+  const double blocks = heads * splits;
   Kernel kernel{.name = "flash",
                 .family = kFamilies[kind_],
                 .dtype = shape_.dtype,
                 .mapping = mapping,
                 .footprint = footprint(mapping),
-                .grid = {{{to_count(heads), kIterationsAVisit * visited.grid.iterations() / heads}}},
+                .grid = {{{to_count(blocks), kIterationsAVisit * visited.grid.iterations() / blocks}}},
                 .useful = useful_flops(op_),
                 .buffers = 2,
                 .speed = library_.speed * instruction_share(hardware_, shape_.dtype)};
   visited.masked = 0;
   add_arithmetic(kernel, visited);
-  const Bytes distance = compulsory_bytes(op_) * std::min(1.0, slots(mapping) / heads);
+  const Bytes distance = compulsory_bytes(op_) * std::min(1.0, slots(mapping) / blocks);
   const auto revisit = [&](const Use& use, bool write, double times) {
     Operand& operand = kernel.stream(use.tensor, Part::loop, write, use.bytes * times);
     operand.footprint = use.bytes;
@@ -263,7 +272,7 @@ Kernel FlashKernel::declare_keys_outermost(const Mapping& mapping) const {
     operand.panel = Panel::block;
   };
   revisit(op_.reads[0], false, passes);
-  revisit(op_.reads[1], false, 1);
+  revisit(op_.reads[1], false, splits);
   revisit(op_.writes[0], true, 1 + 2 * 2 * (passes - 1));  // out and back, at twice the width
   return kernel;
 }
