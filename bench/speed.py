@@ -47,6 +47,14 @@ def design_points() -> Table:
         yield [f"`{hardware}`", duration(ours), duration(theirs), f"{theirs / ours:.0f}"]
 
 
+def recent_models() -> Table:
+    points = 1000
+    yield ["Model on changes of a `b200`", "CPU time a point"]
+    for model in ("qwen3.5-27b", "qwen3-next-80b-a3b", "deepseek-v3.2"):
+        line = sweep(f"--model {model} --hw b200 {STEPS} {CHIPS}", points)
+        yield [f"`{model}`", duration(tilesim(line, 3).cpu_s / points)]
+
+
 def warm_steps() -> Table:
     yield ["Decode step of unequal sequences", "1", "32", "256"]
     for model, hardware in itertools.product(("llama-3.1-8b", "qwen3-30b-a3b"), ("h100", "a100")):
@@ -73,6 +81,7 @@ def processes() -> Table:
         "The same at `steps`": f"{layer} steps",
         "Llama-3.1-70B decode at tp 8": f"{dense} --tp 8 --phase decode --batch 32",
         "DeepSeek-V3 decode on 256 devices": f"{experts} --dp 256 --ep 256 --batch 8192",
+        "The same on 1,024 devices": f"{experts} --dp 1024 --ep 256 --batch 32768",
     }
     yield ["Run", "Wall time", "CPU time", "Peak memory"]
     lines = {"`--version`": "--version"} | {
@@ -124,13 +133,14 @@ def sweeps() -> Table:
         "10,000 points on two cores": sweep(flags, 10_000, 2),
         "100,000 points on two cores": sweep(flags, 100_000, 2),
         "1,000 points at tp 8 on one core": sweep(f"{flags} --tp 8", 1000),
+        "`layouts` of DeepSeek-V3 on 72 devices": "layouts --model deepseek-v3 --hw gb200 --devices 72 --phase decode",
     }
     for name, line in cases.items():
         cost = tilesim(line, 1, memory=True)
         yield [name, duration(cost.wall_s), f"{cost.peak_bytes / 1e6:.0f} MB"]
 
 
-TABLES: list[Callable[[], Table]] = [design_points, warm_steps, processes, steps, sizes, sweeps]
+TABLES: list[Callable[[], Table]] = [design_points, recent_models, warm_steps, processes, steps, sizes, sweeps]
 
 
 def markdown(table: Table) -> str:

@@ -46,6 +46,7 @@ constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
     {"tp", "tp_size tensor_parallel tensor_parallel_size"},
     {"pp", "pp_size pipeline_parallel pipeline_parallel_size"},
     {"dp", "dp_size data_parallel data_parallel_size"},
+    {"cp", "cp_size context_parallel context_parallel_size"},
     {"ep", "ep_size expert_parallel expert_parallel_size"},
     {"devices", "num_devices world_size"},
 };

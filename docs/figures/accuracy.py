@@ -1,8 +1,4 @@
-"""Rewrite the tables of docs/accuracy.md and its plot.
-
-validate/calibration/rebuild.py leaves cross-validated errors in the build folder. A suite that it has not
-fitted again keeps those of the page.
-"""
+"""Rewrite the tables of docs/accuracy.md and its plot, from the report that tilesim-fit left."""
 
 import argparse
 import csv
@@ -10,24 +6,18 @@ import json
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
 from pathlib import Path
+from statistics import mean
 
 from scatter import draw_scatter
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs" / "accuracy.md"
-PROFILES = ROOT / "hw_models" / "devices" / "profiles"
-LIST = ROOT / "validate" / "calibration" / "suites.csv"
+VALUES_PAGE = ROOT / "docs" / "fitted-values.md"
 KERNELS = ("gemm-bf16", "attention-decode", "attention-prefill")
-# Each GPU, the hand-set profile of its architecture, and the measured GPU that is most like it.
-GPUS = {
-    "a100-sxm-80gb": ("sm80", "l40s"),
-    "l40s": ("sm89", "a100-sxm-80gb"),
-    "h100-sxm": ("sm90", "b200"),
-    "b200": ("sm100", "h100-sxm"),
-}
+GPUS = ("a100-sxm-80gb", "l40s", "h100-sxm", "b200")
 # A mechanism, the suite that shows it, and what switches it off: hardware, profile or stack keys.
 SWITCHES = (
     ("Power limit", "h100-sxm/gemm-bf16", "set", "power.limit=x100"),
@@ -72,20 +62,15 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return line(headings) + "|" + "---|" * len(headings) + "\n" + "".join(map(line, rows))
 
 
-def marked(goal: str, fitted: float, held_out: float) -> str:
-    return f"**{goal}, missed**" if fitted > float(goal) or held_out > float(goal) + 1 else goal
-
-
 class Figures:
     def __init__(self, build: Path, measurements: Path, scratch: Path) -> None:
         self.build, self.measurements, self.scratch = build, measurements, scratch
-        self.rounds = {row["suite"]: row["fitted_in"] for row in read_rows(LIST)}
+        self.report = json.loads((ROOT / "validate" / "fit.json").read_text(encoding="utf-8"))
         self.goals = {
             (f"{row['hardware']}/{row['suite']}", row.get("quantity") or "latency_us"): row["target_pct"]
             for path in measurements.glob("targets*.csv")
             for row in read_rows(path)
         }
-        self.fitted = [suite for suite, rounds in self.rounds.items() if rounds]
 
     def tilesim(self, *arguments: object) -> str:
         command = [str(self.build / "tilesim"), *map(str, arguments)]
@@ -98,107 +83,52 @@ class Figures:
         report = json.loads(self.tilesim("validate", self.path(suite), "--format", "json", *options))
         return float(report["suites"][0]["mean_pct"])
 
-    def derived_file(self, base: str, body: str) -> Path:
-        path = self.scratch / "derived.toml"
-        path.write_text(f'format_version = 1\nbase = "{base}"\n{body}\n', encoding="utf-8")
-        return path
+    def goal(self, suite: str, quantity: str, error: float) -> str:
+        goal = self.goals[suite, quantity]
+        return f"**{goal}, missed**" if error > float(goal) else goal
 
     def suites(self) -> str:
-        # By suite: its rows, and its cross-validated and roofline errors.
-        pattern = r"^\| (\S+/\S+) \| (\d+) \| [\d.]+ \| ([\d.]+) \| ([\d.]+) \|"
-        kept = re.findall(pattern, PAGE.read_text(encoding="utf-8"), re.MULTILINE)
-        fits = {name: (int(rows), float(held), float(roofline)) for name, rows, held, roofline in kept}
-        fresh: dict[str, tuple[int, float, float]] = {}
-        for path in sorted((self.build / "calibration").glob("*.json")):
-            for suite in json.loads(path.read_text(encoding="utf-8"))["suites"]:
-                held_out, roofline = (suite[key]["mean_pct"] for key in ("cross_validated", "roofline"))
-                # A later round starts from parameters that have seen these rows, so the first fit counts.
-                fresh.setdefault(suite["suite"], (suite["fitted"]["rows"], held_out, roofline))
-        fits |= fresh
-        rows: list[Sequence[object]] = []
-        for name in self.fitted:
-            goal = self.goals[name, "latency_us"]
-            fitted = self.error(name)
-            if name not in fits:
-                count = len(self.path(name).read_text(encoding="utf-8").splitlines()) - 1
-                rows.append((name, count, fitted, "set by hand", "-", goal))
-                continue
-            count, held_out, roofline = fits[name]
-            rows.append((name, count, fitted, held_out, roofline, marked(goal, fitted, held_out)))
-        return table(("Suite", "Rows", "Fitted", "Cross-validated", "Fitted roofline", "Goal"), rows)
+        keys = ("suite", "rows", "fitted", "cross_validated", "expected", "roofline")
+        rows = [
+            (*(fit[key] for key in keys), self.goal(fit["suite"], "latency_us", fit["fitted"]))
+            for fit in sorted(self.report["suites"], key=lambda fit: fit["suite"])
+            if fit["quantity"] == "latency_us"
+        ]
+        return table(("Suite", "Rows", "Fitted", "Cross-validated", "Expected", "Fitted roofline", "Goal"), rows)
 
     def quantities(self) -> str:
-        reports = [
-            json.loads(path.read_text(encoding="utf-8"))
-            for path in (self.build / "calibration").glob("*.json")
+        keys = ("suite", "quantity", "fitted", "cross_validated")
+        rows = [
+            (*(fit[key] for key in keys), self.goal(fit["suite"], fit["quantity"], fit["fitted"]))
+            for fit in self.report["suites"]
+            if fit["quantity"] != "latency_us"
         ]
-        rows = []
-        for suite in sorted(
-            (suite for report in reports for suite in report["suites"]), key=itemgetter("suite")
-        ):
-            name = suite["suite"]
-            for quantity, scores in suite.get("quantities", {}).items():
-                (scored,) = json.loads(self.tilesim("validate", self.path(name), "--format", "json"))[
-                    "suites"
-                ]
-                fitted, held_out = (
-                    scored["quantities"][quantity]["mean_pct"],
-                    scores["cross_validated"]["mean_pct"],
-                )
-                goal = self.goals[name, quantity]
-                rows.append((name, f"`{quantity}`", fitted, held_out, marked(goal, fitted, held_out)))
-        return table(("Suite", "Quantity", "Fitted", "Cross-validated", "Goal"), rows) if rows else ""
+        return table(("Suite", "Quantity", "Fitted", "Cross-validated", "Goal"), rows)
 
     def unfitted(self) -> str:
-        files = [self.path(suite) for suite, rounds in self.rounds.items() if not rounds]
-        rows = []
-        for suite in json.loads(self.tilesim("validate", *files, "--format", "json"))["suites"]:
-            for quantity, score in {"latency_us": suite, **suite["quantities"]}.items():
-                figures = (score[key] for key in ("rows", "mean_pct", "bias_pct"))
-                rows.append((suite["suite"], f"`{quantity}`", *figures, self.goals[suite["suite"], quantity]))
-        return table(("Suite", "Quantity", "Rows", "Error", "Bias", "Goal"), rows)
-
-    def same_architecture(self) -> str:
-        def suites_of(device: str) -> list[str]:
-            return [name for name in self.fitted if name.startswith(f"{device}/")]
-
-        # The PCIe card's shipped profile starts from the SXM module's, so the way back needs its own fit.
-        card = map(self.path, suites_of("a100-pcie-40gb"))
-        self.tilesim(
-            "calibrate", *card, "--profile", "sm80", "--folds", 0, "--sample", 300, "--out", self.scratch
-        )
-        from_card = self.scratch / "a100-pcie-40gb.toml"
-        trials = [(name, "a100-sxm-80gb", "a100-sxm-80gb") for name in suites_of("a100-pcie-40gb")]
-        for name in ("memory-sweep", "vector-ops-llmcompass"):
-            trials.append((f"a100-sxm-80gb/{name}", "a100-pcie-40gb", str(from_card)))
-        trials += [
-            ("h100-pcie/memory-sweep", "h100-sxm", "h100-sxm"),
-            ("a10/steps-eager", "a100-sxm-80gb", "sm86"),
+        listed = read_rows(ROOT / "validate" / "suites.csv")
+        files = [self.path(row["suite"]) for row in listed if row["use"] == "check"]
+        keys = ("suite", "rows", "mean_pct", "bias_pct")
+        rows = [
+            (*(score[key] for key in keys), self.goal(score["suite"], "latency_us", score["mean_pct"]))
+            for score in json.loads(self.tilesim("validate", *files, "--format", "json"))["suites"]
         ]
-        rows = [(name, source, self.error(name, "--profile", profile)) for name, source, profile in trials]
-        return table(("Suite", "Parameters from", "Error"), rows)
+        return table(("Suite", "Rows", "Error", "Bias", "Goal"), rows)
 
     def left_out(self) -> str:
-        rows = []
-        for gpu, (architecture, relative) in GPUS.items():
-            # Energies depend on the process, so they stay those of the GPU's own architecture.
-            hand_set = (PROFILES / f"{architecture}.toml").read_text(encoding="utf-8")
-            power = next(line for line in hand_set.splitlines() if line.startswith("power"))
-            for source, profile in (
-                ("set by hand", architecture),
-                (relative, self.derived_file(relative, power)),
-            ):
-                rows.append(
-                    (gpu, source, *(self.error(f"{gpu}/{kind}", "--profile", profile) for kind in KERNELS))
-                )
-        return table(("GPU", "Parameters from", "GEMM", "Decode", "Prefill"), rows)
+        keys = ("left_out", "expected", "calibrated")
+        trials = self.report["left_out"]
+        rows = [(trial["suite"], *(trial[key] for key in keys)) for trial in trials]
+        rows.append(("Mean", *(mean(trial[key] for trial in trials) for key in keys)))
+        return table(("Suite", "Left out", "Expected", "After 30 of its rows"), rows)
 
     def mechanisms(self) -> str:
         rows = []
+        derived = self.scratch / "derived.toml"
         for mechanism, suite, place, change in SWITCHES:
             base = "sglang" if place == "stack" else suite.split("/")[0]
-            value = change if place == "set" else self.derived_file(base, change)
-            options = ("--set", "sram.scaling=off", f"--{place}", value)
+            derived.write_text(f'format_version = 1\nbase = "{base}"\n{change}\n', encoding="utf-8")
+            options = ("--set", "sram.scaling=off", f"--{place}", change if place == "set" else derived)
             rows.append((mechanism, suite, self.error(suite), self.error(suite, *options)))
         return table(("Mechanism", "Suite", "On", "Off"), rows)
 
@@ -211,21 +141,30 @@ class Figures:
         draw_scatter(panels, ROOT / "docs" / "figures" / "accuracy.png")
 
 
-def parameters(paths: Iterable[Path], general: dict[str, str]) -> str:
-    """The keys of some fitted files, with their meanings. `general` gives one name to all that match."""
+def fitted_values(folder: Path, general: dict[str, str]) -> str:
+    """The keys of a folder's files, with their meanings. `general` gives one name to all that match."""
     meanings = {}
-    for path in sorted(paths):
+    counts: Counter[str] = Counter()
+    for path in sorted(folder.glob("*.toml")):
         section = ""
         for line in path.read_text(encoding="utf-8").splitlines():
             if line.startswith("["):
                 section = line.strip("[]")
-            elif section and (found := re.match(r"(\w+) = .* # (.*)", line)):
+            elif found := re.match(r"(\w+) = .* # (.*)", line):
                 key = f"{section}.{found[1]}"
                 for pattern, name in general.items():
                     key = re.sub(pattern, name, key)
-                if not key.startswith("link."):
-                    meanings[f"`{key}`"] = found[2]
-    return table(("Key", "Meaning"), sorted(meanings.items()))
+                meanings[key] = found[2]
+                counts[key] += 1
+    return table(("Key", "Values", "Meaning"), [(f"`{key}`", counts[key], meanings[key]) for key in sorted(counts)])
+
+
+def rewrite(page: Path, tables: dict[str, str]) -> None:
+    text = page.read_text(encoding="utf-8")
+    for name, body in tables.items():
+        before, rest = text.split(f"<!-- {name} -->\n")
+        text = f"{before}<!-- {name} -->\n{body}{rest[rest.index('<!-- end -->') :]}"
+    page.write_text(text, encoding="utf-8")
 
 
 def main() -> None:
@@ -235,26 +174,28 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         figures = Figures(arguments.build, arguments.measurements, Path(scratch))
-        kinds = {r"^rows\.\w+\.": "rows.KIND.", r"^(\w*gemm|experts|\w*prefill|\w*decode)\.": "LIBRARY."}
         tables = {
             "suites": figures.suites(),
             "quantities": figures.quantities(),
             "unfitted": figures.unfitted(),
-            "same-architecture": figures.same_architecture(),
             "left-out": figures.left_out(),
             "mechanisms": figures.mechanisms(),
-            "profile": parameters(
-                PROFILES.glob("[!s]*.toml"), {r"^(?!memory|cache|launch|link|power)\w+\.": "FAMILY."}
-            ),
-            "stack": parameters((ROOT / "workloads" / "stack" / "fitted").glob("*.toml"), kinds),
         }
         figures.plot()
-    text = PAGE.read_text(encoding="utf-8")
-    # A table whose fits are not in the build folder stays as it is.
-    for name, body in filter(itemgetter(1), tables.items()):
-        before, rest = text.split(f"<!-- {name} -->\n")
-        text = f"{before}<!-- {name} -->\n{body}{rest[rest.index('<!-- end -->') :]}"
-    PAGE.write_text(text, encoding="utf-8")
+    rewrite(PAGE, tables)
+    families = {
+        r"^(?!memory|cache|launch|link|power)\w+\.": "FAMILY.",
+        r"^link\.(dispatch|combine)\.": "link.LEG.",
+        r"^link\.pcie\.": "link.",
+    }
+    libraries = {r"^rows\.\w+\.": "rows.KIND.", r"^(\w*gemm|experts|\w*prefill|\w*decode)\.": "LIBRARY."}
+    rewrite(
+        VALUES_PAGE,
+        {
+            "profile": fitted_values(ROOT / "hw_models" / "devices" / "fitted", families),
+            "stack": fitted_values(ROOT / "workloads" / "stack" / "fitted", libraries),
+        },
+    )
 
 
 if __name__ == "__main__":

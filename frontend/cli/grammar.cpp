@@ -110,6 +110,7 @@ Options layouts_options() {
              text_option("--max-time", "TIME",
                          "the most that a step may take, or in decode a token, with a unit: 50ms",
                          &Arguments::max_time),
+             count_option("--jobs", "threads (default: one on each core)", &Arguments::jobs, 1, 4096),
              model_options(), required(hw_option()), setup_options(), map_option(), format_option());
   option_in(options, "--model").required = true;
   option_in(options, "--micro-batches").heading = "";

@@ -93,6 +93,8 @@ std::vector<std::string> choices_of(std::string_view key) {
   if (key == "fusion" || key == "causal" || key == "absorbed" || key == "stream_k" || key == "gated" ||
       key == "split_keys")
     return {"on", "off"};
+  if (key == "cp_method") return choices_of<ContextMethod>();
+  if (key == "exchange") return {"auto", "low_latency", "bulk", "all_to_all"};
   if (key == "gate") return {"head", "channel"};
   if (key == "state_dtype") return {"fp32", "bf16", "fp16"};
   if (key == "pattern") return {"causal", "dense"};

@@ -43,8 +43,8 @@ int layouts(const Arguments& arguments) {
   const Format format = format_of(arguments);
   const Seconds limit = at_place("--max-time", [&] { return parse_time_limit(arguments.max_time); });
   ProgressBar progress("layouts");
-  const LayoutRanking ranking =
-      rank_layouts(arguments, arguments.device_count, limit, [&](double share) { progress.show(share); });
+  const LayoutRanking ranking = rank_layouts(arguments, arguments.device_count, limit, arguments.jobs,
+                                             [&](double share) { progress.show(share); });
   warn(ranking.warnings);
   if (ranking.rows.front()[*find_column(ranking.columns, "feasible")] != Cell(true))
     warn(fmt::format("no layout of {} devices fits{}", arguments.device_count,

@@ -172,10 +172,11 @@ Row row_of(const Json& cells, const Columns& columns) {
   return row;
 }
 
-std::string search_layouts(const Settings& options, const std::string& devices, const std::string& max_time) {
+std::string search_layouts(const Settings& options, const std::string& devices, const std::string& max_time,
+                           Count jobs) {
   const Count count = at_place("devices", [&] { return parse_count(devices); });
   const Seconds limit = at_place("max_time", [&] { return parse_time_limit(max_time); });
-  const LayoutRanking ranking = rank_layouts(spec_of(options), count, limit);
+  const LayoutRanking ranking = rank_layouts(spec_of(options), count, limit, jobs);
   Json json{{"columns", columns_json(ranking.columns)}, {"warnings", ranking.warnings}};
   for (const Row& row : ranking.rows) json["rows"].push_back(cells_json(row));
   return dump(json, -1);
@@ -353,7 +354,7 @@ void define(nb::module_& module) {
              arg("labels"), arg("explained"), unlocked);
   module.def("sensitivity", interruptible(rank_resources), arg("options"), unlocked);
   module.def("layouts", interruptible(search_layouts), arg("options"), arg("devices"), arg("max_time"),
-             unlocked);
+             arg("jobs"), unlocked);
   module.def("check_study", interruptible(check_study), arg("file"), arg("entries"), unlocked);
   module.def("study_rows", interruptible(study_rows), arg("file"), arg("entries"), arg("first"), arg("end"),
              arg("jobs"), arg("progress"), unlocked);

@@ -29,8 +29,11 @@ std::string devices_text(const Answer& answer) {
   if (is_collective(answer.run.op)) return fmt::format("{} in {}", device.hardware.name, device.system.name);
   if ((!answer.run.model && !answer.run.file) || layout.devices() == 1) return device.hardware.name;
   std::vector<std::string> degrees;
-  for (const auto& [name, degree] :
-       {std::pair{"tp", layout.tp}, {"pp", layout.pp}, {"dp", layout.dp}, {"ep", layout.ep}}) {
+  for (const auto& [name, degree] : {std::pair{"tp", layout.tp},
+                                     {"pp", layout.pp},
+                                     {"cp", layout.cp},
+                                     {"dp", layout.dp},
+                                     {"ep", layout.ep}}) {
     if (degree > 1) degrees.push_back(fmt::format("{} {}", name, degree));
   }
   return fmt::format("{} x {} ({}) in {}", layout.devices(), device.hardware.name, join(degrees, ", "),

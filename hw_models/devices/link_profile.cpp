@@ -23,6 +23,39 @@ void add_fabric(Fields& fields, const std::string& table, FabricProfile& fabric,
   fields.add(table + "window", fabric.window, {32e3, 64e6}, "bytes under way before the pipeline is full");
 }
 
+void add_cluster(Fields& fields, ClusterProfile& cluster) {
+  fields.add("link.cluster.proxy_step", cluster.proxy_step, kStep,
+             "for the host's proxy to post a step on the network");
+  fields.add("link.cluster.core_share", cluster.core_share, {0.05, 1},
+             "of its port, at which one core of a collective across nodes moves data");
+  fields.add("link.cluster.tree_share", cluster.tree_share, {0.5, 1.15},
+             "a tree's rate between nodes, over that which its library states");
+  fields.add("link.cluster.send_share", cluster.send_share, kShare,
+             "of a NIC's sustained rate, from point to point");
+  fields.add("link.cluster.send_ll_share", cluster.send_ll_share, {0.05, 0.5},
+             "of a link's nominal rate, for small flagged sends");
+  fields.add("link.cluster.round_latency", cluster.round_latency, kStep,
+             "for each further round of peers in an all-to-all");
+  fields.add("link.cluster.switch_peer", cluster.switch_peer, {0.01e-6, 2e-6},
+             "for each device that a reduction in the switch waits for");
+}
+
+void add_exchange(Fields& fields, const std::string& table, ExchangeProfile& leg) {
+  constexpr Bounds kLatency{0.5e-6, 80e-6};
+  fields.add(table + "share", leg.share, kShare, "of a link's nominal rate, in the low-latency form");
+  fields.add(table + "latency", leg.latency, kLatency, "for its flags and counts");
+  fields.add(table + "group_latency", leg.group_latency, kStep, "for each expert that one core serves");
+  fields.add(table + "network_latency", leg.network_latency, kLatency, "more, where it crosses the network");
+  fields.add(table + "bulk_share", leg.bulk_share, kShare, "of a link's nominal rate, in the bulk form");
+  fields.add(table + "bulk_latency", leg.bulk_latency, kLatency,
+             "to agree on the counts and fill its queues");
+  fields.add(table + "token", leg.token, {10, 8000}, "for a core to look at one token");
+  fields.add(table + "copy", leg.copy, {5, 2000}, "and to queue each copy of it");
+  fields.add(table + "copy_share", leg.copy_share, {0.05, 1}, "of its port, at which it moves their bytes");
+  fields.add(table + "forwarding", leg.forwarding, {0.5, 6},
+             "work on a copy for a node, over that on one for a device");
+}
+
 }  // namespace
 
 void add_parameters(Fields& fields, LinkProfile& link) {
@@ -44,6 +77,9 @@ void add_parameters(Fields& fields, LinkProfile& link) {
   fields.add("link.switch_window", link.switch_window, {1e6, 256e6}, "bytes under way in those stages");
   fields.add("link.torus_share", link.torus_share, kShare, "of a torus link's nominal bandwidth");
   fields.add("link.network_share", link.network_share, kShare, "of a NIC's nominal bandwidth");
+  add_cluster(fields, link.cluster);
+  add_exchange(fields, "link.dispatch.", link.dispatch);
+  add_exchange(fields, "link.combine.", link.combine);
 }
 
 }  // namespace tilesim

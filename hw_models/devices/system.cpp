@@ -114,6 +114,11 @@ void change_system(System& system, const Settings& settings) {
     throw InputError("node.devices: is {}, and node.axes make {}", asked, system.node.devices);
 }
 
+Count most_devices(const System& system) {
+  if (system.platform) return std::max<Count>(sim::count_hosts(*system.platform), 1);
+  return (system.network.bandwidth ? system.nodes : 1) * system.node.devices;
+}
+
 void require_devices(const System& system, Count devices) {
   if (devices <= 1) return;
   if (system.platform) {
@@ -123,7 +128,7 @@ void require_devices(const System& system, Count devices) {
                      devices, system.platform->path, hosts, std::max<Count>(hosts, 1), devices - hosts);
   }
   const Count nodes = system.network.bandwidth ? system.nodes : 1;
-  const Count most = nodes * system.node.devices;
+  const Count most = most_devices(system);
   if (nodes == 0 || devices <= most) return;
   throw InputError(
       "needs {} devices, and system {} has {} ({} x {}); use at most {}, or give it nodes = {}{}", devices,

@@ -57,6 +57,8 @@ Fields fields_of(System& system);
 
 // Throws InputError, with the numbers that would work, if the system cannot hold this many devices.
 void require_devices(const System& system, Count devices);
+// 0 for no limit.
+Count most_devices(const System& system);
 
 // What one device can send into its node, over all its links together.
 Bandwidth device_bandwidth(const System& system, const Hardware& hardware);

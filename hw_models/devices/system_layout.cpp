@@ -72,6 +72,7 @@ class Router {
           cross(Part::platform, link, 0, bandwidth);
         } else {
           route_.push_back(routed_.flows.add_link({bandwidth * as_double(copies), index_of(Medium::node)}));
+          routed_.link_names.push_back(-1);
         }
       }
       routed_.flows.add_flow(bytes, route_, copies);
@@ -89,9 +90,11 @@ class Router {
 
   void cross(Part part, Count owner, Count number, Bandwidth capacity) {
     const auto [entry, first] = links_.try_emplace((owner << 20) + (number << 3) + static_cast<Count>(part));
-    if (first)
+    if (first) {
       entry->second =
           routed_.flows.add_link({capacity, index_of(part < Part::nic ? Medium::node : Medium::network)});
+      routed_.link_names.push_back(entry->first);
+    }
     route_.push_back(entry->second);
   }
 

@@ -30,6 +30,8 @@ struct TorusAxis {
 
 struct RoutedTransfers {
   sim::Flows flows;
+  // By which other transfers in the system know each link; -1 for a flow's own.
+  std::vector<Count> link_names;
   // Of the routes through a platform. Other systems state their latencies.
   Seconds mean_latency;
   Seconds longest_latency;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
+#include <vector>
 
 #include "hw_models/devices/hardware.hpp"
 
@@ -62,6 +64,13 @@ struct Metrics {
   double waste() const { return issued_flops ? std::max(0.0, 1 - flops / issued_flops) : 0; }
 };
 
+// How long one link of the system would take over a collective's bytes, at its nominal rate.
+struct LinkUse {
+  Count link;
+  std::size_t medium;
+  Seconds busy;  // for each byte of the buffer
+};
+
 // What a transfer over the links takes when it runs alone.
 struct Communication {
   std::string_view algorithm;  // a literal, such as "ring_ll"
@@ -72,7 +81,11 @@ struct Communication {
   Bytes sent;
   Bytes memory_reads;
   Bytes memory_writes;
-  Count cores = 0;  // that its kernel occupies
+  Count cores = 0;          // that its kernel occupies
+  bool takes_norm = false;  // its kernel holds whole rows at the end, so it can normalise them
+  std::shared_ptr<const std::vector<LinkUse>> links = nullptr;
+  // By medium: the buffer's bytes over the share of the rate that it gets.
+  std::array<double, 2> link_scales{};
 };
 
 }  // namespace tilesim

@@ -10,8 +10,12 @@ namespace tilesim {
 // The share of each of a device's resources that some work takes when it runs alone. The shared levels come
 // first.
 inline constexpr std::size_t kCoreLoad = kMaxSharedLevels;
-inline constexpr std::size_t kLinkLoad = kCoreLoad + 1;
-using Load = std::array<double, kLinkLoad + 1>;
+// Places for blocks, which a collective holds whether or not they compute.
+inline constexpr std::size_t kPlaceLoad = kCoreLoad + 1;
+// Each stands for the links of the system that the collectives under way load alike.
+inline constexpr std::size_t kLinkLoad = kPlaceLoad + 1;
+inline constexpr std::size_t kLinkClasses = 4;
+using Load = std::array<double, kLinkLoad + kLinkClasses>;
 
 struct Work {
   const char* name = "";

@@ -96,7 +96,13 @@ class Execution {
         if (const auto& observed = timed.timing.observed)
           timed.metrics =
               count_work(launch.kernel->planned.kernel, *observed, device_, program_.host_context.activity);
-        queued.device = timed.timing.running + launch_cost(device_, program_.mode);
+        if (launch.in_collective) {
+          const BlockCost& cost = timed.timing.cost;
+          timed.timing.running =
+              max(timed.timing.running - cost.kernel_latency - cost.idle_latency, cost.epilogue_latency);
+        }
+        queued.device =
+            timed.timing.running + (launch.in_collective ? Seconds{} : launch_cost(device_, program_.mode));
         if (concurrent_ || timed_.queue.buffer) set_load(launch, timed, queued);
       }
     }
@@ -135,11 +141,16 @@ class Execution {
       const Grid& grid = launch.kernel->planned.kernel.grid;
       const Demand all = timed.timing.cost.demand(grid.blocks(), grid.iterations());
       take(kCoreLoad, max(max(all.matrix, all.vector), all.port) / as_double(hardware_.cores));
-    } else {
-      take(kCoreLoad,
-           timed.timing.running * (as_double(launch.communication.cores) / as_double(hardware_.cores)));
-      take(kLinkLoad, launch.communication.transfer);
+      if (queued.stream == kMainStream)
+        take(kPlaceLoad, timed.timing.running * std::min(1.0, grid.blocks() / as_double(hardware_.cores)));
+      return;
     }
+    const Seconds held =
+        timed.timing.running * (as_double(launch.communication.cores) / as_double(hardware_.cores));
+    take(kCoreLoad, held);
+    take(kPlaceLoad, held);
+    for (std::size_t kind = 0; kind < kLinkClasses; ++kind)
+      take(kLinkLoad + kind, launch.communication.transfer * launch.links[kind]);
   }
 
   // Of main memory and the tiers, the level that would take longest over its bytes.
@@ -166,7 +177,7 @@ class Execution {
     }
     const auto resource = static_cast<std::size_t>(std::ranges::max_element(both) - both.begin());
     if (resource < kCoreLoad) return metrics.level_waits[first_shared_ + resource];
-    return metrics.waits[resource == kLinkLoad  ? Wait::link
+    return metrics.waits[resource >= kLinkLoad  ? Wait::link
                          : metrics.issued_flops ? Wait::matrix
                                                 : Wait::vector];
   }
@@ -193,7 +204,9 @@ class Execution {
     Metrics& all = timed.metrics;
     all.add(one, timed.count);
     all.time = added;
-    all.busy = (running + launch_cost(device_, LaunchMode::kernel)) * timed.count + contended;
+    const Seconds ramp =
+        program_.launches[index].in_collective ? Seconds{} : launch_cost(device_, LaunchMode::kernel);
+    all.busy = (running + ramp) * timed.count + contended;
     const auto direct = [&](std::size_t level) { return one.traffic(level) - one.staged[level]; };
     const auto staged = [&](std::size_t level) { return level == memory_ ? Bytes{} : one.staged[level]; };
     (concurrent_ ? contention_wait(all, queued) : all.level_waits[slowest_memory(direct)]) += contended;

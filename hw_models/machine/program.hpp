@@ -8,6 +8,7 @@
 #include "hw_models/kernel/metrics.hpp"
 #include "hw_models/kernel/planned_kernel.hpp"
 #include "hw_models/machine/launch_queue.hpp"
+#include "hw_models/machine/link_classes.hpp"
 #include "support/progress.hpp"
 
 namespace tilesim {
@@ -37,6 +38,9 @@ struct Launch {
   std::shared_ptr<const CompiledKernel> kernel;  // none for a collective
   Communication communication = {};
   QueuedKernel queued = {};  // the host's time, the stream and the accesses; running it fills in the rest
+  LinkShares links = {1};
+  // It runs in the kernel of the collective before it, on rows that are on the chip.
+  bool in_collective = false;
 };
 
 // What a program runs among.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <optional>
 
 #include "sim/network/flows.hpp"
 #include "sim/network/worker.hpp"
@@ -74,6 +75,21 @@ Seconds drain_together(std::span<const Link> links, std::span<const FoldedFlows:
   return largest / slowest * (*ends.get(job, [&] { return run_job(job); }) * kSlowestLink / kLargestFlow);
 }
 
+// Where no link carries two classes of flow, each runs at the rate of its slowest link throughout.
+std::optional<Seconds> drain_apart(const FoldedFlows& flows, std::span<const double> shares) {
+  std::vector<bool> taken(flows.links.size());
+  Seconds longest;
+  for (const FoldedFlows::Flow& flow : flows.flows) {
+    for (const auto& [link, count] : flow.crossings) {
+      if (taken[link]) return std::nullopt;
+      taken[link] = true;
+      longest = max(longest, flow.bytes * as_double(count) /
+                                 (flows.links[link].capacity * shares[flows.links[link].kind]));
+    }
+  }
+  return longest;
+}
+
 std::vector<FoldedFlows::Flow> on_busiest_link(const FoldedFlows& flows, std::span<const double> shares) {
   std::vector<Seconds> busy(flows.links.size());
   for (const FoldedFlows::Flow& flow : flows.flows) {
@@ -93,7 +109,7 @@ std::vector<FoldedFlows::Flow> on_busiest_link(const FoldedFlows& flows, std::sp
 }  // namespace
 
 Seconds drain_time(const FoldedFlows& flows, std::span<const double> shares) {
-  if (flows.flows.empty()) return {};
+  if (const std::optional<Seconds> time = drain_apart(flows, shares)) return *time;
   if (flows.flows.size() <= kMostFlows) return drain_together(flows.links, flows.flows, shares);
   // Among so many unlike flows the busiest link hardly ever rests, so it alone is timed, a batch at a time.
   const std::vector<FoldedFlows::Flow> crowd = on_busiest_link(flows, shares);

@@ -68,7 +68,8 @@ struct FoldedFlows {
 FoldedFlows fold(const Flows& flows);
 
 // When the last flow ends, by SimGrid, if each link keeps the share of its capacity that `shares` gives its
-// kind. Flows that differ from earlier ones only in scale do not reach SimGrid again. Safe on any thread.
+// kind. Flows that never meet an unlike one do not reach SimGrid, nor those that differ from earlier ones
+// only in scale. Safe on any thread.
 Seconds drain_time(const FoldedFlows& flows, std::span<const double> shares);
 
 }  // namespace tilesim::sim

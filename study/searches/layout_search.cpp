@@ -1,6 +1,7 @@
 #include "study/searches/layout_search.hpp"
 
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 
@@ -68,19 +69,22 @@ class LayoutSearch {
     for (Count parts = 1;;
          parts = std::min(most, parts < layout.pp ? std::min(2 * parts, layout.pp) : 2 * parts)) {
       layout.micro_batches = parts;
-      const Trial trial = run(layout, batch);
+      const Trial trial = run(layout, batch, batch_is_given_ || batch == layout.dp);
       if (!best || trial.merit() > best->merit()) best = trial;
       if (parts == most) return *best;
     }
   }
 
-  Trial run(const Layout& layout, Count batch) const {
+  Trial run(const Layout& layout, Count batch, bool timed_in_any_case) const {
     Trial trial{layout, batch};
     Answer answer = prepared_;
     answer.run.layout = layout;
     if (!batch_is_given_) answer.run.step.batch = batch;
     try {
       Workload workload(answer.run, answer.setup);
+      // A larger batch that does not fit can never be the best, so it is not timed.
+      if (!timed_in_any_case && !workload.capacity(answer.setup.device.hardware, answer.setup.stack).fits)
+        return trial;
       complete(answer, workload);
     } catch (const InputError& error) {
       trial.notes = {error.what()};
@@ -112,7 +116,7 @@ Seconds parse_time_limit(std::string_view text) {
   return limit;
 }
 
-LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
+LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time, Count jobs,
                            const std::function<void(double)>& progress) {
   const auto gives = [&](const char* key) {
     return std::ranges::count(spec.options, key, &Setting::first) > 0;
@@ -127,7 +131,8 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   if (gives("micro_batches")) throw InputError("micro_batches: is searched, so leave it out");
 
   // A degree that the spec gives is held.
-  std::vector<Layout> layouts = layouts_of(model, devices);
+  LayoutChoices choices = layouts_of(model, devices, prepared.run.layout);
+  std::vector<Layout>& layouts = choices.layouts;
   for (const auto& [key, degree] :
        {std::pair{"tp", &Layout::tp}, {"pp", &Layout::pp}, {"dp", &Layout::dp}, {"ep", &Layout::ep}}) {
     if (!gives(key)) continue;
@@ -145,17 +150,23 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   LayoutRanking ranking{.warnings = Workload(alone, prepared.setup).warnings()};
   ranking.warnings.insert(ranking.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
 
+  for (const std::string& words : choices.passed_over) {
+    if (!gives(words.substr(0, 2).c_str())) ranking.warnings.push_back(words);
+  }
+
   const LayoutSearch search(prepared, max_time, gives("batch") || !spec.requests.empty());
   std::vector<Trial> trials(layouts.size());
   std::mutex mutex;
   Count done = 0;
-  tbb::parallel_for(std::size_t{0}, layouts.size(),
-                    [&, token = sim::CancellationScope::current()](std::size_t index) {
-                      const sim::CancellationScope scope(token);
-                      trials[index] = search.best_of(layouts[index]);
-                      const std::lock_guard lock(mutex);
-                      if (progress) progress(as_double(++done) / as_double(layouts.size()));
-                    });
+  const auto search_one = [&, token = sim::CancellationScope::current()](std::size_t index) {
+    const sim::CancellationScope scope(token);
+    trials[index] = search.best_of(layouts[index]);
+    const std::lock_guard lock(mutex);
+    if (progress) progress(as_double(++done) / as_double(layouts.size()));
+  };
+  tbb::task_arena(jobs > 0 ? static_cast<int>(jobs) : tbb::task_arena::automatic).execute([&] {
+    tbb::parallel_for(std::size_t{0}, layouts.size(), search_one);
+  });
   std::ranges::stable_sort(trials, std::greater{}, &Trial::merit);
 
   for (const char* name : {"tp", "pp", "dp", "ep", "micro_batches", "batch"})

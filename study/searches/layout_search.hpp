@@ -17,8 +17,9 @@ struct LayoutRanking {
 Seconds parse_time_limit(std::string_view text);
 
 // Tries every layout with several numbers of micro-batches and, unless the spec gives one, of batch. A
-// `max_time` of 0 sets no limit. Runs on all cores, and calls `progress` from one thread at a time.
-LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
+// `max_time` of 0 sets no limit. Runs on `jobs` threads or else all cores, and calls `progress` from one
+// thread at a time.
+LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time, Count jobs = 0,
                            const std::function<void(double share)>& progress = nullptr);
 
 }  // namespace tilesim

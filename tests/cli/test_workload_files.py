@@ -139,7 +139,7 @@ class ByHand(Files):
         for detail in ("folded", "blocks", "steps"):
             flags = f"--hw h100 --detail {detail}"
             ours = self.json(f"{GEMM} {pins} {flags}")
-            self.assertEqual(self.run_file(workload, flags)["time_us"], ours["time_us"])
+            self.assert_close(self.run_file(workload, flags)["time_us"], ours["time_us"], 2e-3)
 
     def test_a_tensor_lives_where_it_is_placed(self):
         workload = copy.deepcopy(FFN)

@@ -1,6 +1,7 @@
 """The examples that draw a figure, and the conclusions that they print."""
 
 import importlib.util
+import itertools
 import sys
 import unittest
 from pathlib import Path
@@ -78,6 +79,13 @@ class Examples(ProgramTest):
         self.assertLess(longest["hybrid"][2], longest["dense"][2] / 3)
         self.assertGreater(longest["sparse"][2], longest["dense"][2])
         self.assertIn("dense: decode wants hbm.bandwidth", conclusion)
+
+    def test_a_larger_nvlink_domain_never_hurts_and_helps_decode_most(self):
+        rows, _ = self.run_example("nvlink_domain")
+        decode, prefill = ([float(row[column]) for row in rows] for column in (1, 3))
+        for rates in (decode, prefill):
+            self.assertTrue(all(later >= 0.99 * earlier for earlier, later in itertools.pairwise(rates)), rates)
+        self.assertGreater(decode[-1] / decode[0], max(1.15, prefill[-1] / prefill[0]))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from program import ROOT, ProgramTest, rows_of
 
 FOLDERS = ("hw_models/devices/fitted", "workloads/stack/fitted")
 RECENT = ("convolution", "chunked", "recurrent", "state_update", "indexer", "selection", "gathered")
+RECENT += ("link.cluster", "link.dispatch", "link.combine")
 CHIPS = ("a100-sxm-80gb", "l40s", "h100-sxm")
 
 
@@ -50,7 +51,7 @@ class JointFit(ProgramTest):
     def test_few_values_are_shipped_and_a_chip_has_about_a_dozen(self):
         values = fitted_values(ROOT)
         self.assertEqual(len(values), json.loads((ROOT / "validate/fit.json").read_text())["values"])
-        self.assertLessEqual(sum(key.split(".")[0] not in RECENT for _, key in values), 450)
+        self.assertLessEqual(sum(not key.startswith(RECENT) for _, key in values), 450)
         for chip in (device["name"] for device in self.json("hw list")["devices"]):
             self.assertLessEqual(sum(home == chip for home, _ in values), 14, chip)
         self.assertEqual([key for _, key in values if key.endswith(".speed")], [])

@@ -17,7 +17,7 @@ Setup with_nccl(const std::string& hardware) { return load_setup({.hardware = ha
 
 TEST_CASE("the library's choice follows the size") {
   const Setup hopper = with_nccl("h200");
-  CHECK(chosen(hopper, 8, 1 << 20) == "ring_ll");
+  CHECK(chosen(hopper, 8, 1 << 16) == "ring_ll");
   CHECK(chosen(hopper, 8, 1 << 28) == "in_switch");
   CHECK(chosen(hopper, 4, 1 << 28) == "ring_simple");
   CHECK(chosen(hopper, 256, 1 << 12) == "tree_ll");

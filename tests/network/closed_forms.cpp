@@ -110,8 +110,9 @@ TEST_CASE("on a torus, each axis adds a two-way ring, and wraparound doubles its
   CHECK(pod.run(all_gather, 16).latency.value == exactly(6e-6));
   CHECK(pod.transfer(all_gather, 128) == exactly(kBuffer * 127 / 128 / (3 * link)));
   // A cube closes, and half of one does not.
-  CHECK(Cluster("tpu-v4").transfer(all_gather, 64) == exactly(kBuffer * 63 / 64 / (6 * link)));
-  CHECK(Cluster("tpu-v4").transfer(all_gather, 32) == exactly(kBuffer * 31 / 32 / (3 * link)));
+  const double older = 45e9;
+  CHECK(Cluster("tpu-v4").transfer(all_gather, 64) == exactly(kBuffer * 63 / 64 / (6 * older)));
+  CHECK(Cluster("tpu-v4").transfer(all_gather, 32) == exactly(kBuffer * 31 / 32 / (3 * older)));
   // Between two pods, each of 32 NICs carries its eight chips' parts.
   Cluster pods("tpu-v5e");
   pods.network().bandwidth = Bandwidth{1e9};

@@ -20,19 +20,23 @@ struct Cluster {
     const double free = std::numeric_limits<double>::infinity();
     const FabricProfile ideal{
         .sustained = 1, .send_share = 1, .ll_share = 1, .copy_speed = free, .send_copy_speed = free};
-    setup.device.profile.link = {.direct = ideal,
-                                 .pcie = ideal,
-                                 .kernel_latency = {},
-                                 .ll128_share = 1,
-                                 .ll128_step = {},
-                                 .flag_pass = {},
-                                 .fill = 0,
-                                 .switch_share = 1,
-                                 .switch_latency = {},
-                                 .torus_share = 1,
-                                 .network_share = 1};
+    setup.device.profile.link = {
+        .direct = ideal,
+        .pcie = ideal,
+        .kernel_latency = {},
+        .ll128_share = 1,
+        .ll128_step = {},
+        .flag_pass = {},
+        .fill = 0,
+        .switch_share = 1,
+        .switch_latency = {},
+        .torus_share = 1,
+        .network_share = 1,
+        .cluster = {
+            .proxy_step = {}, .core_share = free, .send_share = 1, .round_latency = {}, .switch_peer = {}}};
     offer("ring", "simple");
     library().tree_share = 1;
+    library().pat = false;
   }
 
   CollectiveLibrary& library() { return setup.stack.collectives; }

@@ -38,6 +38,8 @@ inline int max_concurrency() { return stand_in::threads; }
 
 class task_arena {
  public:
+  static constexpr int automatic = 4;
+
   explicit task_arena(int threads) : threads_(threads) {}
 
   template <class Work>

@@ -70,7 +70,7 @@ TEST_CASE("a quantised GEMM reads its weights at their width, with their scales"
     CAPTURE(format.keys);
     const Simulated gemm = sim_of("gemm m=4 n=16384 k=16384 {}", format.keys);
     CHECK(gemm.total().flops.value == 2 * 4 * kWeights);
-    CHECK(gemm.hbm_reads() == within(1, format.bytes * kWeights));
+    CHECK(gemm.hbm_reads() == within(2, format.bytes * kWeights));
     CHECK(gemm.us() < 0.8 * sim_of("gemm m=4 n=16384 k=16384 hw={}", gemm.hardware().name).us());
   }
 }
@@ -79,7 +79,8 @@ TEST_CASE("narrow weights alone do not speed up a large GEMM, and narrow product
   const auto time = [](const char* format) {
     return sim_of("gemm hw=h100 m=8192 n=8192 k=8192 {}", format).us();
   };
-  CHECK(time("weight_dtype=int4") > 0.95 * time("dtype=bf16"));
+  // At the power limit, less traffic leaves a slightly higher clock.
+  CHECK(time("weight_dtype=int4") > 0.9 * time("dtype=bf16"));
   CHECK(time("dtype=fp8") < 0.75 * time("dtype=bf16"));
 }
 

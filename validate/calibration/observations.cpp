@@ -19,6 +19,13 @@ std::string layout_of(Run run) {
   return (type.communicates ? "" : run.op) + fields_of(run).toml(stays);
 }
 
+// Rows that one fold holds out together. Beyond a node, users extrapolate in the size of the group.
+std::string group_of(const Suite& suite, const Run& run) {
+  constexpr Count kUsualNode = 8;
+  if (run.model || run.devices <= kUsualNode) return layout_of(run);
+  return fmt::format("{} on {}", suite.name, run.devices);
+}
+
 Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   Case& one = suite.cases[row];
   const Hardware& hardware = one.setup->device.hardware;
@@ -112,7 +119,7 @@ Observations observe(std::span<Suite> suites) {
       seen.sample.suite = index;
       seen.sample.rig = static_cast<std::size_t>(&source - found.sources.data());
       source.communicates = source.communicates || seen.sample.communicates;
-      seen.group = groups.emplace(layout_of(workload.run()), groups.size()).first->second;
+      seen.group = groups.emplace(group_of(suite, workload.run()), groups.size()).first->second;
       ++found.rows;
       for (const Measured quantity : quantities_of(suite, row, predictions[row])) {
         // A workload keeps its mappings, so samples that run at once cannot share one.

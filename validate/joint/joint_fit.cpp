@@ -14,8 +14,8 @@ namespace {
 
 using Report = nlohmann::ordered_json;
 
-// Each kind of kernel after the row kernels brings a few values of its own.
-constexpr double kValuesOfAddedFamilies = 10 * (all_values<Family>().size() - 1 - index_of(Family::rows));
+// Ten for each family after the row kernels, and as many for each leg of an exchange in each of its forms.
+constexpr double kAddedValues = 10 * (all_values<Family>().size() - 1 - index_of(Family::rows) + 4);
 
 class JointFitter {
  public:
@@ -85,8 +85,7 @@ class JointFitter {
     // There is room for more values at first, so that those which matter can show it.
     for (const auto& [step, room] : {std::pair(0.15, 1.5), {0.08, 1.2}, {-0.05, 1.0}}) {
       fitter.survey(step);
-      select_values(fitter, to_count(room * as_double(options_.most_values)),
-                    to_count(room * kValuesOfAddedFamilies));
+      select_values(fitter, to_count(room * as_double(options_.most_values)), to_count(room * kAddedValues));
       fitter.solve(kSteps, step / 2);
       report(fitter);
     }
@@ -117,15 +116,15 @@ class JointFitter {
         for (const std::size_t value : knob.values) values[value].held = !in_group(knob);
       }
     }
-    const Count had =
-        std::ranges::count_if(values, [](const Value& value) { return value.free && !value.held; });
-    if (had > 0) {
+    std::array<Count, 2> had{};
+    for (const Value& value : values) had[is_added(value) ? 1 : 0] += value.free && !value.held ? 1 : 0;
+    if (had[0] + had[1] > 0) {
       const std::vector<Value> before = values;
       Fitter fitter(parameters_, own);
       const double loss = loss_of(fitter);
-      for (const auto& [step, most] : {std::pair(0.06, had + had / 3), {-0.03, had}}) {
+      for (const auto& [step, thirds] : {std::pair(0.06, 4), {-0.03, 3}}) {
         fitter.survey(step);
-        select_values(fitter, most, most);
+        select_values(fitter, had[0] * thirds / 3, had[1] * thirds / 3);
         fitter.solve(kSteps, step / 2);
       }
       if (loss_of(fitter) > loss) values = before;

@@ -8,7 +8,7 @@ namespace tilesim {
 struct JointOptions {
   Count folds = 2;          // 0 skips cross-validation
   Count sample = 110;       // most rows of a suite on which values are chosen; four times as many set them
-  Count most_values = 450;  // besides those of the families after the row kernels
+  Count most_values = 450;  // besides those of the added kinds
   // Of the suites on which each of their devices is left out in turn, such as "b200/gemm-bf16".
   std::vector<std::string> trials = {};
   std::function<void(const std::string&)> say = [](const std::string& /*news*/) {};

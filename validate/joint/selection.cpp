@@ -67,6 +67,11 @@ class Quadratic {
 
 }  // namespace
 
+bool is_added(const Value& value) {
+  return value.family > Family::rows ||
+         begins_any(value.key, {"link.cluster.", "link.dispatch.", "link.combine."});
+}
+
 void select_values(const Fitter& fitter, Count most, Count most_added) {
   constexpr double kLeastGain = 2e-4;  // two hundredths of a point of error, on one suite
   const Quadratic loss(fitter);
@@ -78,7 +83,7 @@ void select_values(const Fitter& fitter, Count most, Count most_added) {
   const auto gain = [&](Eigen::Index i) { return shifts[i] * shifts[i] / inverse(i, i) / 2; };
   std::vector<Value>& values = fitter.parameters().values;
   const auto added = [&](Eigen::Index i) {
-    return values[loss.values[static_cast<std::size_t>(i)]].family > Family::rows;
+    return is_added(values[loss.values[static_cast<std::size_t>(i)]]);
   };
   while (!kept.empty()) {
     const Count all_added = std::ranges::count_if(kept, added);

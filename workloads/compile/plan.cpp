@@ -52,9 +52,11 @@ class Planner {
         plan_.ops.push_back({&op, program.launches.size()});
       }
       compile_segment(segment, !harness.runs_once(segment, stack_, conditions_));
+      if (stack_.fusion.all_reduce_norm) fuse_norms(segment);
       program.segments.push_back({program.launches.size(), segment.repeats});
     }
     assign_streams();
+    classify_links();
     return std::move(plan_);
   }
 
@@ -179,6 +181,37 @@ class Planner {
       (*one.cached)[one.index] = compiled;
     }
     pending_.clear();
+  }
+
+  // A layer's first norm follows the last all-reduce of the layer before.
+  void fuse_norms(const Segment& segment) {
+    const auto planned = std::span(plan_.ops).last(segment.ops.size());
+    for (std::size_t index = 0; index < planned.size(); ++index) {
+      const Launch& collective = plan_.program.launches[planned[index].end - 1];
+      const auto& [next, end] = planned[(index + 1) % planned.size()];
+      if (!collective.communication.takes_norm || !next->type().adds_and_normalises(*next)) continue;
+      const TensorId summed = planned[index].op->writes.front().tensor;
+      if (std::ranges::count(next->reads, summed, &Use::tensor) == 0) continue;
+      plan_.program.launches[end - 1].in_collective = true;
+      plan_.program.launches[end - 1].queued.host = {};
+    }
+  }
+
+  // Collectives of one stream never meet.
+  void classify_links() {
+    std::vector<Launch*> launches;
+    std::vector<const Communication*> collectives;
+    for (Launch& launch : plan_.program.launches) {
+      if (launch.kernel) continue;
+      launches.push_back(&launch);
+      collectives.push_back(&launch.communication);
+    }
+    if (std::ranges::all_of(launches, [&](const Launch* one) {
+          return one->queued.stream == launches.front()->queued.stream;
+        }))
+      return;
+    const std::vector<LinkShares> shares = link_classes(collectives);
+    for (std::size_t index = 0; index < launches.size(); ++index) launches[index]->links = shares[index];
   }
 
   // An engine that overlaps gives its collectives a stream, where their segment has kernels to run beside

@@ -57,6 +57,7 @@ void layout_keys(Io& io, Layout& layout) {
   io.may("tp", layout.tp, 1, kDegree);
   io.may("dp", layout.dp, 1, kDegree);
   io.may("ep", layout.ep, 1, kDegree);
+  io.may("cp", layout.cp, 1, kDegree);
 }
 
 }  // namespace files

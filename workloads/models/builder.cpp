@@ -14,6 +14,7 @@ Builder::Builder(const Model& built, const Step& asked, const Precision& formats
       step(asked),
       precision(formats),
       merged_projections(fusion.projections),
+      shared_stream_tokens(fusion.shared_stream_tokens),
       sequences(std::move(batch)),
       tokens(tokens_in(sequences)) {
   graph.tensors.reserve(kUsualTensors);

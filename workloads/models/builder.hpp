@@ -42,6 +42,7 @@ class Builder {
   const Step& step;
   const Precision& precision;
   const bool merged_projections;
+  const Count shared_stream_tokens;
   const std::vector<Sequences> sequences;
   const Count tokens;
 

@@ -11,8 +11,18 @@ void add_routed(Builder& builder, const Use& scores, Count hidden, const Use& in
   const Model& model = builder.model;
   const Experts& experts = model.experts;
   const LinearFormat format = builder.format_of(Matrix::experts_up);
-  const Moe moe{builder.tokens,       hidden,       experts.intermediate, experts.count, experts.top_k, 1,
-                builder.step.routing, format.dtype, format.weight_dtype,  model.gated};
+  const Moe moe{.tokens = builder.tokens,
+                .hidden = hidden,
+                .intermediate = experts.intermediate,
+                .experts = experts.count,
+                .top_k = experts.top_k,
+                .routing = builder.step.routing,
+                .dtype = format.dtype,
+                .weight_dtype = format.weight_dtype,
+                .gated = model.gated,
+                .groups = experts.groups,
+                .top_groups = experts.top_groups,
+                .decoding = std::ranges::max(builder.sequences, {}, &Sequences::q_len).q_len == 1};
   const double share = active_experts(moe) / as_double(experts.count);
   const auto active = [&](const Use& all) { return part_of(all, {}, all.bytes * share); };
   const Dim width(experts.intermediate, 1, Split::expert);
@@ -39,16 +49,26 @@ void add_latent_routed(Builder& builder, const Use& scores, const Use& input, co
   builder.linear("latent_up_proj", {latent, model.hidden, format, model.bias.ffn}, summed, output);
 }
 
-void add_shared(Builder& builder, const Use& input, const Use& output) {
+Use add_shared(Builder& builder, const Use& input) {
   const Model& model = builder.model;
   const Use shared = builder.activations("shared_out", model.hidden);
+  std::vector<Operator>& ops = builder.graph.segments.back().ops;
+  const std::size_t first = ops.size();
   add_mlp(builder, "shared_", model.experts.shared_intermediate,
           {Matrix::shared_up, Matrix::shared_up, Matrix::shared_down}, input, shared);
+  // A few tokens leave most cores idle in both branches.
+  for (Operator& op : std::span(ops).subspan(first))
+    op.stream = builder.tokens <= builder.shared_stream_tokens && !model.experts.own_norms ? 1 : 0;
   if (model.experts.own_norms) {
     // A norm needs the whole sum, so each of the two is reduced by itself.
     builder.last().output = Output::partial_sum;
     builder.norm("shared_norm", shared, shared, model.hidden);
   }
+  return shared;
+}
+
+void add_up(Builder& builder, const Use& input, const Use& shared, const Use& output) {
+  const Model& model = builder.model;
   Uses reads{output, shared};
   if (model.experts.shared_gate) {
     reads.push_back(builder.linear("shared_gate", {model.hidden, 1, builder.precision.plain}, input));
@@ -66,6 +86,9 @@ void add_experts(Builder& builder, const Use& input, const Use& output) {
     builder.norm(name, input, normed, model.hidden);
     return normed;
   };
+  // Engines launch it first, so it does not hide the exchange of the routed tokens.
+  std::optional<Use> shared;
+  if (model.experts.shared_intermediate > 0) shared = add_shared(builder, input);
   const Use scores = builder.linear(
       "router", {model.hidden, model.experts.count, builder.precision.plain, model.bias.router},
       own_input("router_norm"));
@@ -78,7 +101,7 @@ void add_experts(Builder& builder, const Use& input, const Use& output) {
     builder.last().output = Output::partial_sum;
     builder.norm("experts_post_norm", output, output, model.hidden);
   }
-  if (builder.model.experts.shared_intermediate > 0) add_shared(builder, input, output);
+  if (shared) add_up(builder, input, *shared, output);
 }
 
 }  // namespace tilesim

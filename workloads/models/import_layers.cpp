@@ -174,6 +174,9 @@ void read_experts(ConfigReader& in) {
   in.require("num_experts_per_tok", "experts.top_k");
   in.require(width, "experts.intermediate");
   in.copy("moe_latent_size", "experts.latent");
+  if (in.config.count("n_group") > 1 && in.config.text("topk_method") != "greedy" &&
+      in.copy("topk_group", "experts.top_groups"))
+    in.copy("n_group", "experts.groups");
   if (const std::string shared = in.family.rule("shared_width"); !shared.empty()) {
     in.require(shared, "experts.shared_intermediate");
   } else if (in.config.count("n_shared_experts") != 0) {

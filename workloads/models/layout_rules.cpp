@@ -42,7 +42,7 @@ bool is_one_piece(const Model& model) {
 }
 
 bool suits_experts(const Model& model, const Layout& layout, Count ep) {
-  return std::max<Count>(model.experts.count, 1) % ep == 0 && layout.tp * layout.dp % ep == 0 &&
+  return ep <= std::max<Count>(model.experts.count, 1) && layout.stage_devices() % ep == 0 &&
          nested(ep, layout.tp);
 }
 
@@ -57,15 +57,42 @@ std::string choices(Count number, const Test& works) {
 
 void check_experts(const Layout& layout, const Model& model) {
   const Count experts = model.experts.count;
+  if (layout.spare_experts > 0 && layout.ep == 1)
+    throw InputError("spare_experts: needs experts that --ep spreads over devices");
+  if (layout.spare_experts > experts * (layout.ep - 1) && experts > 0)
+    throw InputError("spare_experts: {} already give each device every expert", experts * (layout.ep - 1));
   if (suits_experts(model, layout, layout.ep)) return;
   if (experts == 0) throw InputError("ep: {} has no experts, so only 1 would work", model.name);
   std::string reason = fmt::format("neither divides tp {} nor is a multiple of it", layout.tp);
-  if (layout.tp * layout.dp % layout.ep != 0)
-    reason = fmt::format("does not divide a stage's {} devices (tp x dp)", layout.tp * layout.dp);
-  if (experts % layout.ep != 0)
-    reason = fmt::format("does not divide the {} experts of {}", experts, model.name);
-  throw InputError("ep: {} {}; with tp {} and dp {}, these would work: {}", layout.ep, reason, layout.tp,
-                   layout.dp, choices(experts, [&](Count ep) { return suits_experts(model, layout, ep); }));
+  if (layout.stage_devices() % layout.ep != 0)
+    reason = fmt::format("does not divide a stage's {} devices (tp x {}dp)", layout.stage_devices(),
+                         layout.cp > 1 ? "cp x " : "");
+  if (layout.ep > experts) reason = fmt::format("is more than the {} experts of {}", experts, model.name);
+  throw InputError(
+      "ep: {} {}; with tp {} and dp {}, these would work: {}", layout.ep, reason, layout.tp, layout.dp,
+      choices(layout.stage_devices(), [&](Count ep) { return suits_experts(model, layout, ep); }));
+}
+
+// Empty if it can be.
+std::string why_context_is_whole(const Layout& layout, const Model& model) {
+  if (layout.cp == 1) return "";
+  const std::vector<LayerGroup> groups = layer_groups(model);
+  for (const auto& [kind, count] : groups) {
+    if (kind.mixer->add != nullptr && !kind.mixer->attends)
+      return fmt::format("cp: the {} layers of {} walk a sequence in order, so only 1 would work",
+                         kind.mixer->name, model.name);
+  }
+  if (model.indexer.top_k > 0 || model.window_chunks)
+    return fmt::format("cp: is not modelled for the {} attention of {}",
+                       model.window_chunks ? "chunked" : "sparse", model.name);
+  for (const Heads& heads :
+       layout.cp_method == ContextMethod::all_to_all ? heads_in(model) : std::vector<Heads>{}) {
+    if (heads.count % (layout.tp * layout.cp) != 0)
+      return fmt::format(
+          "cp: all_to_all needs tp x cp, {}, to divide the {} {} of {}; --cp-method ring would work",
+          layout.tp * layout.cp, heads.count, heads.name, model.name);
+  }
+  return "";
 }
 
 }  // namespace
@@ -88,6 +115,8 @@ void check_layout(const Layout& layout, const Model& model) {
     throw InputError("tp x pp x dp: {} devices are more than the limit, {}", layout.devices(),
                      limits::kDevices);
   check_experts(layout, model);
+  if (const std::string reason = why_context_is_whole(layout, model); !reason.empty())
+    throw InputError("{}", reason);
 }
 
 std::string cut_scale_blocks(const Layout& layout, const Model& model, const Precision& precision) {
@@ -114,20 +143,45 @@ std::string cut_scale_blocks(const Layout& layout, const Model& model, const Pre
   return "";
 }
 
-std::vector<Layout> layouts_of(const Model& model, Count devices) {
-  std::vector<Layout> found;
+LayoutChoices layouts_of(const Model& model, Count devices, const Layout& held) {
+  LayoutChoices found;
+  if (devices % held.cp != 0) throw InputError("cp: {} does not divide {} devices", held.cp, devices);
+  const Count shared = devices / held.cp;
   const std::vector<Heads> heads = heads_in(model);
-  for (const Count tp : divisors_of(devices)) {
-    for (const Count pp : divisors_of(devices / tp)) {
-      if (!suits_heads(heads, tp) || pp > (is_one_piece(model) ? 1 : model.layers)) continue;
-      Layout layout{tp, pp, devices / tp / pp};
+  const Count most_stages = is_one_piece(model) ? 1 : model.layers;
+  for (const Count tp : divisors_of(shared)) {
+    for (const Count pp : divisors_of(shared / tp)) {
+      Layout layout = held;
+      std::tie(layout.tp, layout.pp, layout.dp) = std::tuple(tp, pp, shared / tp / pp);
+      if (!suits_heads(heads, tp) || pp > most_stages) continue;
       for (const Count ep : divisors_of(devices / pp)) {
         layout.ep = ep;
-        if (suits_experts(model, layout, ep)) found.push_back(layout);
+        layout.spare_experts = ep > 1 ? held.spare_experts : 0;
+        if (suits_experts(model, layout, ep)) found.layouts.push_back(layout);
       }
     }
   }
+  const auto pass_over = [&](std::string_view key, const std::string& degrees, std::string_view reason) {
+    if (!degrees.empty())
+      found.passed_over.push_back(fmt::format("{} {} could not be tried: {}", key, degrees, reason));
+  };
+  pass_over("tp", choices(shared, [&](Count tp) { return !suits_heads(heads, tp); }), "a head is never cut");
+  pass_over("pp", choices(shared, [&](Count pp) { return pp > most_stages; }),
+            is_one_piece(model) ? "its layers share caches or embeddings" : "a stage needs a layer");
+  if (model.experts.count > 0)
+    pass_over("ep", choices(devices, [&](Count ep) { return ep > model.experts.count; }),
+              "a device needs an expert");
   return found;
+}
+
+// A prompt of two tokens or more stays one, so that it is not taken for a decode.
+std::vector<Sequences> context_share(std::vector<Sequences> batch, Count parts) {
+  for (Sequences& equal : batch) {
+    const Count cached = ceil_div(equal.kv_len - equal.q_len, parts);
+    if (equal.q_len > 1) equal.q_len = std::max<Count>(2, ceil_div(equal.q_len, parts));
+    equal.kv_len = cached + equal.q_len;
+  }
+  return batch;
 }
 
 std::vector<LayerRange> stages_of(const Model& model, Count pp) {

@@ -11,8 +11,17 @@ void check_layout(const Layout& layout, const Model& model);
 // Why engines would refuse to load these weights in this layout; empty if they would not.
 std::string cut_scale_blocks(const Layout& layout, const Model& model, const Precision& precision);
 
-// Every layout of exactly this many devices that suits the model.
-std::vector<Layout> layouts_of(const Model& model, Count devices);
+struct LayoutChoices {
+  std::vector<Layout> layouts;
+  // Degrees that divide the devices and do not suit the model, with the reason.
+  std::vector<std::string> passed_over;
+};
+
+// Every tp, pp, dp and ep that suits the model on exactly this many devices, with the rest as in `held`.
+LayoutChoices layouts_of(const Model& model, Count devices, const Layout& held = {});
+
+// What each of `parts` devices has of every sequence.
+std::vector<Sequences> context_share(std::vector<Sequences> batch, Count parts);
 
 // The layers of each pipeline stage. Those left over go to the middle, since the ends have the embedding and
 // head.

@@ -70,6 +70,9 @@ void check_ffn(const Model& model) {
   if (experts.top_k > experts.count) {
     throw InputError("experts.top_k: a token cannot choose {} of {} experts", experts.top_k, experts.count);
   }
+  if (experts.top_groups > experts.groups)
+    throw InputError("experts.top_groups: a token cannot choose {} of {} groups", experts.top_groups,
+                     experts.groups);
   if (experts.first_layer > model.layers) {
     throw InputError("experts.first_layer: {} dense layers are more than the model's {}", experts.first_layer,
                      model.layers);

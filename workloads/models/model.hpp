@@ -69,6 +69,8 @@ struct Experts {
   LayerPattern pattern;
   Count latent = 0;        // the width that routed experts work in, if it is not the residual stream's
   bool own_norms = false;  // the routed and the shared ones are normalised apart
+  Count groups = 1;        // a token's experts lie in `top_groups` of so many
+  Count top_groups = 1;
 };
 
 // Where the layers without a window differ from those with one. A size of 0 is the model's own.

@@ -108,6 +108,8 @@ void add_expert_keys(Fields& fields, Experts& experts) {
   fields.add("experts.pattern", experts.pattern, kBit, "1 for an expert layer; repeats; empty for all");
   fields.add("experts.latent", experts.latent, kSizeOrNone, "width that routed ones work in; 0 for hidden");
   fields.add("experts.own_norms", experts.own_norms, "routed and shared ones are normalised apart");
+  fields.add("experts.groups", experts.groups, {1, limits::kExperts}, "that the routed ones fall into");
+  fields.add("experts.top_groups", experts.top_groups, {1, limits::kExperts}, "that a token chooses from");
 }
 
 void add_layer_keys(Fields& fields, Model& model) {

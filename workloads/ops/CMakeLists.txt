@@ -11,11 +11,11 @@ endmacro()
 
 tilesim_operator(gemm USES rows)
 tilesim_operator(sparse USES rows)
-tilesim_operator(attention USES gemm sparse)
+tilesim_operator(attention USES gemm sparse collective)
 tilesim_operator(moe USES gemm collective)
 tilesim_operator(declared)
 tilesim_operator(rows)
-tilesim_operator(collective)
+tilesim_operator(collective USES rows)
 tilesim_operator(conv1d)
 tilesim_operator(recurrent)
 

@@ -87,6 +87,8 @@ void shard_graph(OpGraph& graph, const Layout& layout, Count replicas) {
   for (Segment& segment : graph.segments) {
     for (std::size_t position = 0; layout.ep > 1 && position < segment.ops.size(); ++position)
       position = segment.ops[position].type().distribute(graph, segment, position, layout, replicas);
+    for (std::size_t position = 0; layout.cp > 1 && position < segment.ops.size(); ++position)
+      position = segment.ops[position].type().share_context(graph, segment, position, layout);
     if (layout.tp > 1) join_shards(graph, segment, layout);
   }
 }
@@ -94,7 +96,7 @@ void shard_graph(OpGraph& graph, const Layout& layout, Count replicas) {
 OpGraph stage_handover(Shape residual, DType dtype, const Layout& layout) {
   OpGraph graph;
   const Use stream = graph.add_tensor("residual", Role::activations, std::move(residual), dtype);
-  const Collective send{CollectiveKind::send, stream.bytes, layout.pp, layout.tp * layout.dp,
+  const Collective send{CollectiveKind::send, stream.bytes, layout.pp, layout.stage_devices(),
                         layout.devices()};
   graph.segments.push_back({{{"stage_send", Component::network, send, {stream}, {stream}}}});
   return graph;

@@ -14,11 +14,11 @@ constexpr double kOtherChip = 3;
 constexpr double kEachDoubling = 4;
 constexpr double kUnfitted = 25;
 constexpr double kNewOperator = 50;
-constexpr double kAcrossNodes = 18;
+constexpr double kAcrossNodes = 10;
 constexpr double kUntried = 8;
 // No collective was measured on more devices than these, in one node and in all.
 constexpr Count kMeasuredInNode = 8;
-constexpr Count kMeasuredInAll = 64;
+constexpr Count kMeasuredInAll = 128;
 // A smaller part of the time is not worth a reader's attention.
 constexpr double kWorthNaming = 0.01;
 
@@ -207,6 +207,7 @@ class Assessment {
     for (const DType type : {DType::fp6, DType::mxfp4}) {
       if (run_.step.dtype == type) note(fmt::format("products in {}", name_of(type)), kUntried);
     }
+    if (run_.layout.cp > 1) note("a sequence that several devices share", kUntried);
     if (run_.layout.pp > 1) note("a pipeline of several stages", kUntried);
     if (setup_.stack.free_of_rules) note("kernels that no library has", kUntried);
     for (std::size_t tier = hardware_.main_level() + 1; tier < hardware_.levels.size(); ++tier) {

@@ -80,7 +80,11 @@ void add_model_keys(Fields& fields, Run& run) {
   fields.add("pp", run.layout.pp, {1, limits::kStages}, "pipeline stages");
   fields.add("dp", run.layout.dp, kDegree, "data parallel: replicas that share the batch");
   fields.add("ep", run.layout.ep, kDegree,
-             "expert parallel: of a stage's tp x dp devices, those that the experts are spread over");
+             "expert parallel: of a stage's devices, those that the experts are spread over");
+  fields.add("spare_experts", run.layout.spare_experts, {0, limits::kExperts},
+             "copies of the busiest experts; more are added until ep divides all");
+  fields.add("cp", run.layout.cp, kDegree, "context parallel: devices that share each sequence");
+  fields.add("cp_method", run.layout.cp_method, "ring passes keys round; all_to_all trades tokens for heads");
   fields.add("micro_batches", run.layout.micro_batches, {0, limits::kMicroBatches},
              "that feed a pipeline; 0 for the fastest number, up to one for each stage");
 }

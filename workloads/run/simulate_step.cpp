@@ -51,7 +51,7 @@ class StagePipeline {
     for (const StageLayers& stage : step_.stages) {
       const Metrics& own = kinds_[stage.kind].total;
       outcome.stages.push_back({stage.layers, own.time});
-      outcome.energy += (own.energy + idle * (whole - own.time)) * product(step_.layout.tp, step_.layout.dp);
+      outcome.energy += (own.energy + idle * (whole - own.time)) * as_double(step_.layout.stage_devices());
     }
     if (sends_.ops.empty()) return outcome;
 

@@ -15,7 +15,11 @@ class Sharder {
           const Layout& layout)
       : model_(model), step_(step), precision_(precision), stack_(stack), layout_(layout) {
     std::vector<Sequences> all = sequences_of(step);
-    pooled_replicas_ = std::min(layout.expert_pool(), count_of(all));
+    // The devices that share a sequence each have their own part of a prompt, but the same new token.
+    const Count parts =
+        std::ranges::all_of(all, [](const Sequences& equal) { return equal.q_len == 1; }) ? 1 : layout.cp;
+    pooled_replicas_ = std::min(ceil_div(layout.expert_pool() * parts, layout.cp), count_of(all) * parts);
+    if (layout.cp > 1) all = context_share(std::move(all), layout.cp);
     batch = share_of(std::move(all), layout.dp, 0);
     micro_batches = std::min(layout.micro_batches > 0 ? layout.micro_batches : layout.pp, count_of(batch));
     for (const LayerRange& layers : stages_of(model, layout.pp)) {
@@ -44,7 +48,7 @@ class Sharder {
     if (layout_.pp > 1)
       made.handover = stage_handover({tokens_in(sequences), model_.hidden}, precision_.plain.dtype, layout_);
     const bool halved =
-        stack_.serving.overlap == Overlap::two_batch && layout_.tp * layout_.ep > 1 &&
+        stack_.serving.overlap == Overlap::two_batch && layout_.tp * layout_.cp * layout_.ep > 1 &&
         std::ranges::all_of(sequences, [](const Sequences& equal) { return equal.count % 2 == 0; });
     if (halved) sequences = share_of(sequences, 2, 0);
     for (const LayerRange& layers : kinds)

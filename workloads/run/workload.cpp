@@ -43,6 +43,25 @@ void check_workload(const WorkloadFile& file, const Hardware& hardware) {
   });
 }
 
+void require_room(const Model& model, const Layout& layout, const System& system) {
+  constexpr std::size_t kMostListed = 6;
+  try {
+    require_devices(system, layout.devices());
+  } catch (const InputError& error) {
+    std::vector<std::string> fitting;
+    std::vector<Layout> others = layouts_of(model, most_devices(system)).layouts;
+    // Those that are nearest to what was asked come first.
+    std::ranges::stable_sort(others, {}, [&](const Layout& other) {
+      return std::tuple(std::abs(other.tp - layout.tp), std::abs(other.pp - layout.pp),
+                        std::abs(other.ep - layout.ep));
+    });
+    for (const Layout& other : std::span(others).first(std::min(others.size(), kMostListed)))
+      fitting.push_back(fmt::format("tp {} pp {} dp {}{}", other.tp, other.pp, other.dp,
+                                    other.ep > 1 ? fmt::format(" ep {}", other.ep) : ""));
+    throw InputError("{}. It holds these layouts: {}", error.what(), join(fitting, "; "));
+  }
+}
+
 // Each figure is checked as it is read, but figures that are extreme together may still overflow.
 void require_finite(const Outcome& outcome) {
   const Metrics& total = outcome.result.total;
@@ -70,6 +89,7 @@ Workload::Workload(Run run, const Setup& setup) : run_(std::move(run)) {
     for (const auto& [step, weight] : file.passes) passes_.push_back({step, weight});
   } else if (runs_model(run_.op)) {
     settle_model(hardware);
+    require_room(run_.model.value(), run_.layout, setup.device.system);
     shard_passes(stack);
   } else {
     build_operator(setup);
@@ -83,7 +103,8 @@ void Workload::build_operator(const Setup& setup) {
   OpKeys& keys = run_.keys;
   run_.conditions.caller = Caller::benchmark;
   if (keys.pins != Mapping{}) run_.conditions.pins[run_.op] = keys.pins;
-  SingleOperator alone{operator_type(run_.op), keys, setup.device.hardware, setup.stack, warnings_};
+  SingleOperator alone{operator_type(run_.op), keys,        setup.device.hardware,
+                       setup.device.system,    setup.stack, warnings_};
   alone.type.build(alone);
   run_.devices = alone.devices;
   run_.has_pattern = alone.has_pattern;
@@ -133,6 +154,8 @@ void Workload::settle_layout() {
   run_.asked_layout = layout;
   run_.devices = layout.devices();
   check_layout(layout, *run_.model);
+  if (layout.cp > 1 && (run_.step.pattern || run_.step.images > 0))
+    throw InputError("cp: is not modelled with {}", run_.step.pattern ? "--pattern" : "--images");
   if (run_.step.layer && layout.pp > 1)
     throw InputError("pp: one layer has no pipeline; leave out --pp or --layer");
   const Count possible = micro_batches_of(run_.step, layout);

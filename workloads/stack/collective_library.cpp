@@ -31,6 +31,9 @@ void add_tuning(Fields& fields, CollectiveLibrary& library) {
                "and its bus bandwidth, over link.bandwidth; 0 for unused");
     fields.add(table + "pcie_hop", ring.pcie_hop, kExpected, "the same on PCIe");
     fields.add(table + "pcie_speed", ring.pcie_speed, {0, 4}, "the same on PCIe");
+    fields.add(table + "network_hop", ring.network_hop, kExpected, "of a ring's step between nodes");
+    fields.add(table + "tree_hop", ring.tree_hop, kExpected, "of a tree's step in a node");
+    fields.add(table + "tree_network_hop", ring.tree_network_hop, kExpected, "and between nodes");
   }
   fields.add("collectives.tuning.in_switch.base", library.in_switch_base, kExpected,
              "the latency that it expects of a reduction in the switch");
@@ -66,6 +69,16 @@ void add_fields(Fields& fields, CollectiveLibrary& library) {
              "of the sustained bandwidth that they reach");
   fields.add("collectives.own_window", library.own_window, {32e3, 8e6},
              "bytes that they keep in flight from each peer");
+  fields.add("collectives.pat", library.pat,
+             "gathers and scatters in logarithmic steps, with one device in each node");
+  fields.add("collectives.send_ll_limit", library.send_ll_limit, {},
+             "up to this much for each peer, an all-to-all in a node sends flags");
+  fields.add("collectives.own_exchange", library.own_exchange,
+             "has kernels that dispatch and combine tokens; if not, an all-to-all does");
+  fields.add("collectives.exchange_cores", library.exchange_cores, {1, 1 << 16},
+             "that their bulk form takes");
+  fields.add("collectives.low_latency_tokens", library.low_latency_tokens, {0, 1e12},
+             "most on one device that their low-latency form has room for");
   add_tuning(fields, library);
 }
 

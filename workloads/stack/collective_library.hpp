@@ -20,6 +20,9 @@ struct RingTuning {
   Seconds pcie_hop;
   double speed;
   double pcie_speed;
+  Seconds network_hop;
+  Seconds tree_hop;
+  Seconds tree_network_hop;
 };
 
 struct CollectiveLibrary {
@@ -30,11 +33,19 @@ struct CollectiveLibrary {
   Count cores = 16;  // assumed: NCCL runs a block for each channel, and has from 8 to 32
 
   // From the tuning model of NCCL 2.30, with its rates for each architecture as shares of the link.
-  EnumArray<Protocol, RingTuning> tuning{{{{{6.6e-6}, {0.6e-6}, {1.0e-6}, 0.312, 0.4},
-                                           {{14e-6}, {1.9e-6}, {2.5e-6}, 0.736, 0},
-                                           {{8.4e-6}, {3.4e-6}, {5.7e-6}, 0.8, 0.8}}}};
+  EnumArray<Protocol, RingTuning> tuning{
+      {{{{6.6e-6}, {0.6e-6}, {1.0e-6}, 0.312, 0.4, {2.7e-6}, {0.6e-6}, {5e-6}},
+        {{14e-6}, {1.9e-6}, {2.5e-6}, 0.736, 0, {4e-6}, {1.25e-6}, {8.5e-6}},
+        {{8.4e-6}, {3.4e-6}, {5.7e-6}, 0.8, 0.8, {14e-6}, {4e-6}, {14e-6}}}}};
   Seconds in_switch_base{25e-6};
   double in_switch_speed = 1.12;
+  bool pat = true;
+  Bytes send_ll_limit{512 << 10};
+
+  // DeepEP, as SGLang sets it up.
+  bool own_exchange = true;
+  Count exchange_cores = 20;
+  Count low_latency_tokens = 512;
 
   // The limits are vLLM's.
   bool own_all_reduce = false;

@@ -133,6 +133,8 @@ struct Fusion {
   bool activation = true;         // an ungated activation into its GEMM's epilogue
   bool gated_activation = false;  // a gated one too
   bool quantize = false;  // the cast to FP8 into the norm or activation before a GEMM, whose scale is static
+  bool all_reduce_norm = false;    // the add and the norm that follow into the engine's own all-reduce
+  Count shared_stream_tokens = 0;  // up to this many, shared experts run on a stream beside the routed ones
 };
 
 // What surrounds the two grouped GEMMs of a mixture of experts.

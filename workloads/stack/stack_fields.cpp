@@ -199,6 +199,10 @@ Fields fields_of(Stack& stack) {
   fields.add("fuse.activation", stack.fusion.activation, "an ungated activation into its GEMM");
   fields.add("fuse.gated_activation", stack.fusion.gated_activation, "a gated one too");
   fields.add("fuse.quantize", stack.fusion.quantize, "a cast to FP8 into the norm or activation before it");
+  fields.add("fuse.all_reduce_norm", stack.fusion.all_reduce_norm,
+             "the add and norm after its own all-reduce into that");
+  fields.add("launch.shared_stream_tokens", stack.fusion.shared_stream_tokens, {0, 1e12},
+             "up to this many, shared experts run on a stream of their own");
   fields.add("fuse.spells_out", stack.spells_out, "runs a model's formulas one elementwise kernel at a time");
   fields.add("grid.window", stack.window, {1024, 1e12},
              "most that a sequential core moves in a step of rows or of merged blocks");

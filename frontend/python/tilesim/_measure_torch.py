@@ -89,7 +89,8 @@ NO_KERNEL = {
     "generate": "one prefill or decode step is timed, not a generation",
 }
 # Columns that would make a row some other workload, with the values that do not.
-NEUTRAL = {key: ["", "1", "1.0"] for key in ["tp", "pp", "dp", "ep"]} | {"fusion": ["", "on", "1", "true"]}
+NEUTRAL = {key: ["", "1", "1.0"] for key in ["tp", "pp", "dp", "ep", "cp"]}
+NEUTRAL |= {"fusion": ["", "on", "1", "true"]}
 NEUTRAL |= {key: ["", "0"] for key in ["images", "image_size"]}
 NEUTRAL |= {key: [""] for key in ["pattern", "layer_index", "place", "prefetch"]}
 DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32", "fp8": "float8_e4m3fn"}

@@ -13,7 +13,7 @@ from ._native import InputError
 from ._objects import options_of
 from ._simulations import HardwareLike, ModelLike, Option, Pins, WorkloadLike, refuse
 from ._study import Study
-from ._values import Changes, StrPath, Value, text_of
+from ._values import Changes, StrPath, Value, text_of, threads_of
 from ._warnings import warn
 
 if TYPE_CHECKING:
@@ -89,6 +89,7 @@ def layouts(
     hw: HardwareLike,
     devices: Value,
     max_time: str | None = None,
+    jobs: int | None = None,
     set: Changes | None = None,
     map: Pins | None = None,
     **options: Option,
@@ -102,7 +103,7 @@ def layouts(
     given = options_of({"model": model, "hw": hw, "set": set, "map": map, **options})
     count, limit = text_of("devices", devices), "" if max_time is None else text_of("max_time", max_time)
     with Stage() as stage:
-        text = _native.layouts(stage.paths(given), count, limit)
+        text = _native.layouts(stage.paths(given), count, limit, threads_of(jobs))
         found = json.loads(stage.relabel_json(text))
     table = frame_of_rows(found["columns"], found["rows"])
     warn(found["warnings"])

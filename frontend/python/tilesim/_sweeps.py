@@ -14,7 +14,7 @@ from ._frames import frame_of_rows
 from ._native import InputError
 from ._simulations import HardwareLike, ModelLike, Option, Pins, WorkloadLike, refuse
 from ._study import Study
-from ._values import Changes, StrPath, text_of
+from ._values import Changes, StrPath, text_of, threads_of
 from ._warnings import warn
 
 if TYPE_CHECKING:
@@ -71,8 +71,7 @@ def sweep(
         whole = Study.from_file(text_of("study", study))
     if jobs is not None and client is not None:
         raise InputError("jobs: does not go with client, whose workers have their own threads")
-    if jobs is not None and not (text_of("jobs", jobs).isdecimal() and 1 <= jobs <= 4096):
-        raise InputError(f"jobs: must be a whole number from 1 to 4096, not {jobs!r}")
+    threads = threads_of(jobs)
 
     file = "" if out is None else text_of("out", out)
     page = "" if report is None else text_of("report", report)
@@ -87,7 +86,7 @@ def sweep(
 
     checked = whole.check()
     _native.save(page, "report", overwrite, None)
-    size, threads = checked["size"], int(jobs or 0)
+    size = checked["size"]
     # A notebook's sys.stderr is no terminal, even if the server that started it has one.
     progress = os.isatty(2) and sys.stderr is sys.__stderr__
     if client is not None:

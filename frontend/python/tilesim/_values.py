@@ -72,3 +72,10 @@ def pairs_of(option: str, changes: Any) -> list[tuple[str, Any]]:
         key, _, value = text_of(option, text).partition("=")
         pairs.append((key.strip(), value.strip()))
     return pairs
+
+
+def threads_of(jobs: int | None) -> int:
+    """0 stands for one on each core."""
+    if jobs is not None and not (text_of("jobs", jobs).isdecimal() and 1 <= jobs <= 4096):
+        raise InputError(f"jobs: must be a whole number from 1 to 4096, not {jobs!r}")
+    return int(jobs or 0)

@@ -3,6 +3,7 @@
 #include "hw_models/devices/hardware_file.hpp"
 #include "workloads/ops/attention/attention_entry.hpp"
 #include "workloads/ops/attention/attention_stages.hpp"
+#include "workloads/ops/attention/context_parallel.hpp"
 #include "workloads/ops/attention/flash.hpp"
 #include "workloads/ops/attention/pattern.hpp"
 #include "workloads/ops/attention/pattern_text.hpp"
@@ -126,6 +127,11 @@ class AttentionType : public OpType {
     shape.heads = shrunk(shape.heads, whole.reads[0], part.reads[0]);
     shape.kv_heads = shrunk(shape.kv_heads, whole.reads[1], part.reads[1]);
     return shape;
+  }
+
+  std::size_t share_context(OpGraph& graph, Segment& segment, std::size_t position,
+                            const Layout& layout) const override {
+    return attend_across(graph, segment, position, layout);
   }
 
   Expansion expand(const Operator& op, const Stack& stack, Caller caller) const override {

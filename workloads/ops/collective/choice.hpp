@@ -6,7 +6,10 @@
 
 namespace tilesim {
 
-enum class Method { ring, tree, in_switch, one_shot, two_shot, point_to_point, torus };
+// The share of what crosses a link that is data, not flags.
+inline constexpr EnumArray<Protocol, double> kPayload{{4.0 / 8, 120.0 / 128, 1}};
+
+enum class Method { ring, tree, pat, in_switch, one_shot, two_shot, point_to_point, torus };
 
 struct Candidate {
   Method method;

@@ -1,5 +1,6 @@
 #include "workloads/ops/collective/collective.hpp"
 
+#include "workloads/ops/collective/exchange.hpp"
 #include "workloads/ops/collective/timing.hpp"
 #include "workloads/ops/interface/operator_entry.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
@@ -16,12 +17,15 @@ void file_keys(Io& io, Collective& shape) {
   io.need("devices", shape.devices, {2, kDegree.high});
   io.may("stride", shape.stride, 1, kDegree);
   io.may("world", shape.world, shape.devices * shape.stride, kDegree);
+  io.may("rail", shape.rail, -1, {-1, kDegree.high});
 }
 
 void check(const files::OperatorReader& in, const Collective& shape) {
   in.require_uses(1, "its buffer");
   if (shape.world % (shape.devices * shape.stride) != 0)
     throw InputError("world: {} is no multiple of devices x stride", shape.world);
+  if (shape.rail >= shape.stride)
+    throw InputError("rail: {} must be less than the stride, {}", shape.rail, shape.stride);
   const Bytes buffer = std::max(in.op.reads[0].bytes, in.op.writes[0].bytes);
   if (shape.kind == CollectiveKind::all_reduce && !files::alike(shape.bytes.value, buffer.value))
     throw InputError("bytes is {}, and its buffer has {}", shape.bytes.value, buffer.value);
@@ -96,6 +100,7 @@ const OpType& type_of(const Collective& shape) {
 
 void add_collective(OpTypes& types) {
   for (const CollectiveKind kind : all_values<CollectiveKind>()) types.push_back(&type_of(Collective{kind}));
+  for (const Leg leg : all_values<Leg>()) types.push_back(&type_of(Exchange{leg}));
 }
 
 }  // namespace tilesim

@@ -18,6 +18,7 @@ struct Collective {
   Count devices = 1;
   Count stride = 1;
   Count world = 1;
+  Count rail = -1;  // if not negative, of each `stride` interleaved groups only this one runs
 };
 const OpType& type_of(const Collective& shape);
 

@@ -19,7 +19,17 @@ struct LoweredCollective {
   double sent = 0;  // by the busiest device
   Count steps = 0;
   Seconds flight;  // one way along each of those steps
+  Count network_steps = 0;
+  std::shared_ptr<const std::vector<LinkUse>> links;
 };
+
+// Says which links a communication loads, if `bytes` take these flows at these shares of the links' rates.
+inline void note_links(Communication& time, const LoweredCollective& lowered, Bytes bytes,
+                       const EnumArray<Medium, double>& shares) {
+  time.links = lowered.links;
+  for (const Medium medium : all_values<Medium>())
+    time.link_scales[index_of(medium)] = bytes.value / shares[medium];
+}
 
 Spread spread_of(const Collective& collective, const Device& device);
 

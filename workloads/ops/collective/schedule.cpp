@@ -93,6 +93,29 @@ class Scheduler {
     wait(2 * (widest_ - 1), tree_between_nodes());
   }
 
+  // Each step reaches twice as far as the last, with all that has been gathered so far.
+  void doubling() {
+    const Count size = std::ssize(all_);
+    for (Count reach = 1; reach < size; reach *= 2) {
+      for (Count index = 0; index < size; ++index)
+        send(round_at(all_, index), round_at(all_, index + reach),
+             as_double(std::min(reach, size - reach)) / as_double(size));
+    }
+    wait(0, static_cast<Count>(std::bit_width(all_.size() - 1)));
+  }
+
+  void by_rail() {
+    for (Count index = 0; index < nodes(); ++index) {
+      const Devices& node = round_at(group_, index);
+      for (Count shift = 1; shift < nodes(); ++shift) {
+        for (Count place = 0; place < std::ssize(node); ++place)
+          send(round_at(node, place), round_at(round_at(group_, index + shift), place),
+               1 / as_double(nodes()));
+      }
+    }
+    wait(0, 1);
+  }
+
   // The switch reads every buffer and hands each device the sum of one part, which it then multicasts.
   void in_switch() {
     for (const Devices& node : group_) {
@@ -241,6 +264,10 @@ void add_group(Schedule& schedule, Pattern pattern, CollectiveKind kind, const G
       return scheduler.ring();
     case Pattern::tree:
       return scheduler.tree();
+    case Pattern::doubling:
+      return scheduler.doubling();
+    case Pattern::by_rail:
+      return scheduler.by_rail();
     case Pattern::in_switch:
       return scheduler.in_switch();
     case Pattern::direct:

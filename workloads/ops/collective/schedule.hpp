@@ -8,7 +8,8 @@
 namespace tilesim {
 
 // Who sends to whom. `direct` is from each device to every other: an all-to-all, or a shot of an all-reduce.
-enum class Pattern { ring, tree, in_switch, direct, chain, torus };
+// `by_rail` goes only to the devices that have the same place in the other nodes.
+enum class Pattern { ring, tree, doubling, in_switch, direct, chain, torus, by_rail };
 
 struct Schedule {
   std::vector<Transfer> transfers;  // for a buffer of one byte

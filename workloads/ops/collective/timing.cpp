@@ -7,8 +7,6 @@
 namespace tilesim {
 namespace {
 
-// The share of what crosses a link that is data, not flags.
-constexpr EnumArray<Protocol, double> kPayload{{4.0 / 8, 120.0 / 128, 1}};
 // Without flags, a step is the data, the fence's answer, and then the signal.
 constexpr double kFencedFlights = 3;
 
@@ -28,6 +26,8 @@ class Timer {
         return ring(candidate.protocol);
       case Method::tree:
         return tree(candidate.protocol);
+      case Method::pat:
+        return pat();
       case Method::in_switch:
         return in_switch();
       case Method::one_shot:
@@ -55,6 +55,7 @@ class Timer {
                        .sent = collective_.bytes * lowered.sent * times,
                        .memory_reads = is(CollectiveKind::all_gather) ? part_ : collective_.bytes,
                        .memory_writes = is(CollectiveKind::reduce_scatter) ? part_ : collective_.bytes};
+    note_links(time, lowered, collective_.bytes * times, shares);
     // What a torus forwards, or the sampling of a large group, changes nothing of what a device has to send.
     if (is(CollectiveKind::all_to_all)) time.sent = collective_.bytes - part_;
     const Hardware& hardware = device_.hardware;
@@ -71,6 +72,17 @@ class Timer {
     time.latency += time.transfer * link_.fill * std::min(1.0, window / time.sent);
   }
 
+  // Across nodes the library has fewer channels, each of which is one core.
+  void add_network(Communication& time, const LoweredCollective& lowered) const {
+    const Hardware& hardware = device_.hardware;
+    if (lowered.network_steps == 0) return;
+    time.latency += link_.cluster.proxy_step * as_double(lowered.network_steps);
+    if (library_.cores == 0) return;
+    time.transfer =
+        std::max(time.transfer, time.sent / (hardware.core.port * hardware.clock *
+                                             (link_.cluster.core_share * as_double(library_.cores))));
+  }
+
   void add_own_part(Communication& time, double speed) const {
     time.transfer += part_ / (device_bandwidth(device_.system, device_.hardware) * speed);
   }
@@ -83,6 +95,7 @@ class Timer {
     share *= kPayload[protocol];
     Communication time = flows(name, *lowered, share * fabric_.sustained * polling[protocol], share);
     time.latency = link_.kernel_latency;
+    add_network(time, *lowered);
     if (protocol == Protocol::simple) {
       time.latency += lowered->flight * kFencedFlights + fabric_.simple_step * steps;
       add_fill(time, fabric_.window);
@@ -103,15 +116,24 @@ class Timer {
 
   Communication tree(Protocol protocol) const {
     constexpr EnumArray<Protocol, std::string_view> kNames{{"tree_ll", "tree_ll128", "tree_simple"}};
-    return stepped(kNames[protocol], Pattern::tree, protocol, library_.tree_share, collective_.bytes);
+    return stepped(kNames[protocol], Pattern::tree, protocol, tree_share(), collective_.bytes);
+  }
+
+  double tree_share() const { return std::min(1.0, library_.tree_share * link_.cluster.tree_share); }
+
+  // Parallel aggregated trees, at the share of a ring's rate that NCCL states.
+  Communication pat() const {
+    constexpr double kShare = 0.75;
+    return stepped("pat", Pattern::doubling, Protocol::simple, kShare, part_);
   }
 
   Communication in_switch() const {
     const auto lowered = lower(Pattern::in_switch);
-    Communication time = flows("in_switch", *lowered, link_.switch_share, library_.tree_share);
-    const Count between_nodes = lowered->steps - 2;
+    Communication time = flows("in_switch", *lowered, link_.switch_share, tree_share());
+    const Count in_node = spread_of(collective_, device_).in_node;
     time.latency = link_.kernel_latency + link_.switch_latency + lowered->flight * kFencedFlights +
-                   fabric_.simple_step * as_double(between_nodes);
+                   link_.cluster.switch_peer * as_double(in_node) +
+                   (fabric_.simple_step + link_.cluster.proxy_step) * as_double(lowered->network_steps);
     add_fill(time, link_.switch_window);
     return time;
   }
@@ -125,15 +147,25 @@ class Timer {
     const double trips = part_ * parts / library_.own_window;
     time.transfer = std::max(time.transfer, lowered->flight * 2 * trips);
     time.latency = latency + (lowered->flight + fabric_.ll_step) * steps;
+    time.takes_norm = true;
     return time;
   }
 
   Communication point_to_point() const {
     const bool send = is(CollectiveKind::send);
     const auto lowered = lower(send ? Pattern::chain : Pattern::direct);
-    Communication time = flows("point_to_point", *lowered, fabric_.send_share, 1);
-    time.latency = link_.kernel_latency + fabric_.send_latency + lowered->flight * kFencedFlights;
-    add_fill(time, fabric_.window);
+    const bool flagged = !send && lowered->network_steps == 0 && part_ <= library_.send_ll_limit &&
+                         library_.protocols[Protocol::ll] && device_.system.node.fabric != Fabric::pcie;
+    Communication time =
+        flows("point_to_point", *lowered, flagged ? link_.cluster.send_ll_share : fabric_.send_share,
+              link_.cluster.send_share);
+    // Each of its cores serves one peer at a time.
+    const Count rounds = send ? 1 : ceil_div(collective_.devices - 1, std::max<Count>(1, library_.cores));
+    time.latency = link_.kernel_latency + fabric_.send_latency +
+                   lowered->flight * (flagged ? 1 : kFencedFlights) +
+                   link_.cluster.round_latency * as_double(rounds - 1) +
+                   link_.cluster.proxy_step * as_double(lowered->network_steps);
+    if (!flagged) add_fill(time, fabric_.window);
     if (!send) add_own_part(time, fabric_.send_copy_speed);
     return time;
   }

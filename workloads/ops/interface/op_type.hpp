@@ -72,6 +72,8 @@ class OpType {
   virtual std::optional<DType> input_format(const Operator& /*op*/) const { return {}; }
   // What it would add to each element of a neighbour's kernel that took it in.
   virtual std::optional<RowKind> elementwise_work() const { return {}; }
+  // Whether it is a norm with the residual add in its kernel, which an all-reduce might take in turn.
+  virtual bool adds_and_normalises(const Operator& /*op*/) const { return false; }
   // Itself with that work in its kernel, if the stack has such a kernel.
   virtual std::optional<Attributes> fuse(const Operator& /*op*/, RowKind /*work*/, Side /*side*/,
                                          const Fusion& /*fusion*/) const {
@@ -83,6 +85,11 @@ class OpType {
   // put others round itself, and returns its new position.
   virtual std::size_t distribute(OpGraph& /*graph*/, Segment& /*segment*/, std::size_t position,
                                  const Layout& /*layout*/, Count /*replicas*/) const {
+    return position;
+  }
+  // The same where `layout.cp` devices each have a part of every sequence, and the graph is that of one part.
+  virtual std::size_t share_context(OpGraph& /*graph*/, Segment& /*segment*/, std::size_t position,
+                                    const Layout& /*layout*/) const {
     return position;
   }
 

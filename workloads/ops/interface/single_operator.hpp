@@ -25,6 +25,7 @@ class SingleOperator {
   const OpType& type;
   OpKeys& keys;
   const Hardware& hardware;
+  const System& system;
   const Stack& stack;
   std::vector<std::string>& notes;
   OpGraph graph{.segments = {Segment{}}};

@@ -3,22 +3,27 @@
 #include <algorithm>
 
 #include "workloads/ops/collective/collective.hpp"
+#include "workloads/ops/collective/exchange.hpp"
 #include "workloads/ops/moe/routing.hpp"
-#include "workloads/ops/rows/rows.hpp"
 
 namespace tilesim {
 namespace {
 
 using Position = std::vector<Operator>::iterator;
 
+Count busiest_of(Moe pooled, Routing routing, const Layout& layout) {
+  const Count held = layout.experts_held(pooled.experts);
+  pooled.ep = layout.ep;
+  pooled.routing = routing;
+  return held * layout.ep > pooled.experts ? busiest_balanced_pairs(pooled, held) : busiest_pairs(pooled);
+}
+
 // To the device, every pair that it gets is a token with one expert.
-void keep_own_experts(OpGraph& graph, Operator& op, Count ep, Count replicas) {
+void keep_own_experts(OpGraph& graph, Operator& op, Count pairs, Count held) {
   Moe moe = op.attributes.as<Moe>();
-  moe.tokens *= replicas;
-  moe.ep = ep;
-  moe.tokens = busiest_pairs(moe);
-  moe.experts /= ep;
-  moe.top_k = moe.ep = 1;
+  moe.tokens = pairs;
+  moe.experts = held;
+  moe.top_k = moe.groups = moe.top_groups = 1;
   op.attributes = moe;
   for (Use& use : op.reads) {
     Tensor& tensor = graph.tensors[use.tensor];
@@ -31,104 +36,69 @@ void keep_own_experts(OpGraph& graph, Operator& op, Count ep, Count replicas) {
 }
 
 // A replica's devices all have its tokens, so each sends off its share of them: narrowed on the way out, and
-// in 16 bits on the way back.
-class Exchange {
- public:
-  Exchange(OpGraph& graph, const Layout& layout, const Moe& routed)
-      : graph_(graph),
-        layout_(layout),
-        routed_(routed),
-        wide_(activation_type(routed.dtype)),
-        tokens_(ceil_div(routed.tokens, layout.tp)) {}
-
-  // Returns the new position of the experts.
-  Position surround(std::vector<Operator>& ops, Position experts) {
-    const Count pairs = experts->attributes.as<Moe>().tokens;
-    const Use input = std::exchange(experts->reads.front(), rows("received", pairs, routed_.dtype));
-    const Use output = std::exchange(experts->writes.front(), rows("results", pairs, wide_));
-    const Use returned = rows("returned", tokens_ * routed_.top_k, wide_);
-    const std::vector<Operator> before = dispatch(input, experts->reads.front());
-    const std::vector<Operator> sum =
-        weighted_sum(returned, output, std::exchange(experts->output, Output::whole));
-    const auto index = experts - ops.begin();
-    const auto back = ops.insert(
-        experts + 1, all_to_all("experts_return", returned.bytes, experts->writes.front(), returned));
-    // The sum waits until it is needed, so that a shared expert can run while the results travel.
-    const auto needs_sum = [&](const Operator& op) {
-      return std::ranges::count(op.reads, output.tensor, &Use::tensor) > 0;
-    };
-    ops.insert(std::find_if(back, ops.end(), needs_sum), sum.begin(), sum.end());
-    return ops.insert(ops.begin() + index, before.begin(), before.end()) + std::ssize(before);
-  }
-
- private:
-  Bytes bytes_of(Count count, DType type) const {
-    return element_size(type) * product(count, routed_.hidden);
-  }
-
-  Use rows(const std::string& name, Count count, DType type) {
-    return graph_.add_tensor("experts." + name, Role::activations, {count, routed_.hidden}, type);
-  }
-
-  Operator all_to_all(const char* name, Bytes bytes, const Use& from, const Use& to) const {
-    return {name,
-            Component::network,
-            Collective{CollectiveKind::all_to_all, bytes, layout_.ep, 1, layout_.devices()},
-            {from},
-            {to}};
-  }
-
-  std::vector<Operator> dispatch(const Use& input, const Use& received) {
-    std::vector<Operator> ops;
-    Use own{input.tensor, bytes_of(tokens_, wide_)};
-    if (routed_.dtype != wide_) {
-      const Use narrow = rows("narrowed", tokens_, routed_.dtype);
-      ops.push_back({"experts_quantize",
-                     Component::ffn,
-                     RowOp{RowKind::quantize, tokens_, routed_.hidden, wide_},
-                     {own},
-                     {narrow}});
-      own = narrow;
-    }
-    ops.push_back(
-        all_to_all("experts_dispatch", bytes_of(tokens_ * routed_.top_k, routed_.dtype), own, received));
-    return ops;
-  }
-
+// in 16 bits on the way back. Returns the new position of the experts.
+Position surround(OpGraph& graph, std::vector<Operator>& ops, Position experts, const Layout& layout,
+                  Exchange exchange) {
+  const Moe own = experts->attributes.as<Moe>();
+  const DType wide = activation_type(own.dtype);
+  const auto rows = [&](const std::string& name, DType type) {
+    return graph.add_tensor("experts." + name, Role::activations, {own.tokens, own.hidden}, type);
+  };
+  const Use input = std::exchange(experts->reads.front(), rows("received", own.dtype));
+  const Use output = std::exchange(experts->writes.front(), rows("results", wide));
+  const Bytes share = element_size(wide) * product(exchange.tokens, own.hidden);
+  exchange.dtype = own.dtype;
+  // It needs the router's scores too.
+  const Operator dispatch{"experts_dispatch",
+                          Component::network,
+                          exchange,
+                          {{input.tensor, share}, experts->reads[3]},
+                          {experts->reads.front()}};
+  exchange.leg = Leg::combine;
+  exchange.dtype = wide;
+  std::vector<Operator> back{
+      {"experts_return", Component::network, exchange, {experts->writes.front()}, {{output.tensor, share}}}};
   // Where a shared expert follows, its all-reduce brings the shares together too.
-  std::vector<Operator> weighted_sum(const Use& returned, const Use& output, Output ending) const {
-    const Use own{output.tensor, bytes_of(tokens_, wide_)};
-    std::vector<Operator> ops{{"experts_sum",
-                               Component::ffn,
-                               RowOp{RowKind::combine, tokens_, routed_.hidden, wide_},
-                               {returned},
-                               {own}}};
-    if (ending == Output::partial_sum && layout_.tp > 1) {
-      ops.push_back({"ffn_all_gather",
-                     Component::network,
-                     Collective{CollectiveKind::all_gather, output.bytes, layout_.tp, 1, layout_.devices()},
-                     {own},
-                     {output}});
-    }
-    return ops;
+  if (std::exchange(experts->output, Output::whole) == Output::partial_sum && layout.tp > 1) {
+    back.push_back({"ffn_all_gather",
+                    Component::network,
+                    Collective{CollectiveKind::all_gather, output.bytes, layout.tp, 1, layout.devices()},
+                    back.front().writes,
+                    {output}});
   }
-
-  OpGraph& graph_;
-  const Layout& layout_;
-  Moe routed_;
-  DType wide_;
-  Count tokens_;  // of this device
-};
+  const auto index = experts - ops.begin();
+  ops.insert(experts + 1, back.begin(), back.end());
+  return ops.insert(ops.begin() + index, dispatch) + 1;
+}
 
 }  // namespace
 
 std::size_t spread_experts(OpGraph& graph, Segment& segment, std::size_t position, const Layout& layout,
                            Count replicas) {
-  auto op = segment.ops.begin() + static_cast<std::ptrdiff_t>(position);
+  const auto op = segment.ops.begin() + static_cast<std::ptrdiff_t>(position);
   const Moe routed = op->attributes.as<Moe>();
-  keep_own_experts(graph, *op, layout.ep, replicas);
-  if (layout.expert_pool() > 1) op = Exchange(graph, layout, routed).surround(segment.ops, op);
-  return static_cast<std::size_t>(op - segment.ops.begin());
+  Moe pooled = routed;
+  pooled.tokens *= replicas;
+  const Count held = layout.experts_held(routed.experts);
+  const Count pairs = busiest_of(pooled, routed.routing, layout);
+  keep_own_experts(graph, *op, pairs, held);
+  if (layout.expert_pool() == 1) return position;
+
+  // An exchange's measured rates already include the imbalance of random choices.
+  const double imbalance = routed.routing == Routing::skewed
+                               ? as_double(pairs) / as_double(busiest_of(pooled, Routing::uniform, layout))
+                               : 1;
+  const Exchange exchange{.devices = layout.ep,
+                          .world = layout.devices(),
+                          .tokens = ceil_div(routed.tokens, layout.tp),
+                          .hidden = routed.hidden,
+                          .experts = held * layout.ep,
+                          .top_k = routed.top_k,
+                          .groups = routed.groups,
+                          .top_groups = routed.top_groups,
+                          .imbalance = std::max(1.0, imbalance),
+                          .decoding = routed.decoding};
+  return static_cast<std::size_t>(surround(graph, segment.ops, op, layout, exchange) - segment.ops.begin());
 }
 
 }  // namespace tilesim

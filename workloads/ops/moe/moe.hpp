@@ -21,6 +21,10 @@ struct Moe {
   DType dtype = DType::bf16;
   DType weight_dtype = DType::bf16;
   bool gated = true;
+  // These matter only to the tokens' exchange.
+  Count groups = 1;  // a token's experts lie in `top_groups` of so many
+  Count top_groups = 1;
+  bool decoding = false;
 
   Count up_matrices() const { return gated ? 2 : 1; }
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <queue>
 
 #include "support/roots.hpp"
 
@@ -132,6 +133,50 @@ std::vector<ExpertLoad> balanced_loads(const Moe& moe) {
   return {{as_double(moe.experts) - extra, each}, {extra, each + 1}};
 }
 
+// Blom's rule for the largest of so many normal draws.
+double largest_of(double draws) {
+  const auto short_of_largest = [&](double z) {
+    return 0.625 / (draws + 0.25) - std::erfc(z / std::numbers::sqrt2) / 2;
+  };
+  return draws > 1 ? find_root(short_of_largest, 0, 8) : 0;
+}
+
+// The chance of each copy, the largest first. Each spare place goes to the expert whose copies are busiest.
+std::vector<double> copies_of(const Moe& moe, Count places) {
+  std::priority_queue<std::pair<double, Count>> experts;
+  for (const Popularity& group : popularities(moe)) {
+    for (Count expert = 0; as_double(expert) < group.experts; ++expert) experts.emplace(group.chance, 1);
+  }
+  for (Count spare = places - moe.experts; spare > 0; --spare) {
+    const auto [chance, copies] = experts.top();
+    experts.pop();
+    experts.emplace(chance * as_double(copies) / as_double(copies + 1), copies + 1);
+  }
+  std::vector<double> chances;
+  for (; !experts.empty(); experts.pop())
+    chances.insert(chances.end(), static_cast<std::size_t>(experts.top().second), experts.top().first);
+  return chances;
+}
+
+// Each copy goes to the least loaded device that has a place left.
+std::vector<double> device_loads(const Moe& moe, Count held) {
+  using Device = std::pair<double, Count>;
+  std::priority_queue<Device, std::vector<Device>, std::greater<>> open(
+      {}, std::vector<Device>(static_cast<std::size_t>(moe.ep)));
+  std::vector<double> loads;
+  for (const double chance : copies_of(moe, held * moe.ep)) {
+    const auto [load, taken] = open.top();
+    open.pop();
+    if (taken + 1 < held) {
+      open.emplace(load + chance, taken + 1);
+    } else {
+      loads.push_back(load + chance);
+    }
+  }
+  for (; !open.empty(); open.pop()) loads.push_back(open.top().first);
+  return loads;
+}
+
 }  // namespace
 
 std::vector<ExpertLoad> expert_loads(const Moe& moe) {
@@ -150,19 +195,29 @@ Count busiest_pairs(const Moe& moe) {
   const double mean = tokens * as_double(moe.top_k) / devices;
   if (moe.routing == Routing::balanced || moe.ep == 1) return static_cast<Count>(std::ceil(mean));
 
-  // A token's experts are drawn without replacement. Blom's rule gives the largest of so many normal draws.
+  // A token's experts are drawn without replacement.
   const double others = as_double(moe.experts - 1);
   const double deviation = std::sqrt(mean * (1 - 1 / devices) * as_double(moe.experts - moe.top_k) / others);
-  const auto short_of_largest = [&](double z) {
-    return 0.625 / (devices + 0.25) - std::erfc(z / std::numbers::sqrt2) / 2;
-  };
-  const double unlucky = mean + deviation * find_root(short_of_largest, 0, 8);
+  const double unlucky = mean + deviation * largest_of(devices);
   // One device has the most popular expert, and an average draw of the rest.
   const double hottest = popularities(moe).front().chance;
   const Count held = moe.experts / moe.ep;
   const double popular = tokens * (hottest + (as_double(moe.top_k) - hottest) * as_double(held - 1) / others);
   return std::min<Count>(std::llround(std::max({unlucky, popular, std::ceil(mean)})),
                          moe.tokens * std::min(held, moe.top_k));
+}
+
+Count busiest_balanced_pairs(const Moe& moe, Count held) {
+  const std::vector<double> loads = device_loads(moe, held);
+  const double mean = as_double(moe.tokens) * std::ranges::max(loads);
+  if (moe.routing == Routing::balanced) return to_count(mean);
+  // Any device whose mean is within a deviation of the largest may turn out busiest.
+  const double deviation =
+      std::sqrt(mean * (1 - 1 / as_double(moe.ep)) * (1 - as_double(moe.top_k) / as_double(moe.experts)));
+  const auto rivals = std::ranges::count_if(
+      loads, [&](double load) { return as_double(moe.tokens) * load >= mean - deviation; });
+  return std::min(to_count(mean + deviation * largest_of(as_double(rivals))),
+                  moe.tokens * std::min(held, moe.top_k));
 }
 
 double active_experts(const Moe& moe) {

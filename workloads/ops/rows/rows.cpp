@@ -63,6 +63,10 @@ class RowType : public OpType {
 
   std::optional<RowKind> elementwise_work() const override { return kind_; }
 
+  bool adds_and_normalises(const Operator& op) const override {
+    return kind_ == RowKind::rmsnorm && std::ranges::count(op.attributes.as<RowOp>().fused, RowKind::add) > 0;
+  }
+
   std::optional<Attributes> fuse(const Operator& op, RowKind work, Side side,
                                  const Fusion& fusion) const override {
     const bool norm = traits_of(kind_).norm;
@@ -173,7 +177,8 @@ const OpType& type_of(const RowOp& shape) {
 
 void add_rows(OpTypes& types) {
   for (const RowKind kind : all_values<RowKind>()) {
-    if (kind != RowKind::top_k) types.push_back(&type_of(RowOp{kind}));  // ops/sparse answers to that name
+    // ops/sparse and ops/collective answer to these names.
+    if (kind != RowKind::top_k && kind != RowKind::combine) types.push_back(&type_of(RowOp{kind}));
   }
 }
 
