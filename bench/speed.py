@@ -140,7 +140,15 @@ def sweeps() -> Table:
         yield [name, duration(cost.wall_s), f"{cost.peak_bytes / 1e6:.0f} MB"]
 
 
-TABLES: list[Callable[[], Table]] = [design_points, recent_models, warm_steps, processes, steps, sizes, sweeps]
+TABLES: list[Callable[[], Table]] = [
+    design_points,
+    recent_models,
+    warm_steps,
+    processes,
+    steps,
+    sizes,
+    sweeps,
+]
 
 
 def markdown(table: Table) -> str:

@@ -15,14 +15,23 @@ MODELS = {
     "sparse": "--set model.mixers=attention --set model.indexer.top_k=2048",
 }
 CHUNK = 2048
-STEPS = {"decode": "--phase decode --batch 8 --seq {length}", "prefill": f"--seq {CHUNK} --context {{cached}}"}
-PANELS = ("Decode step of 8 sequences, ms", f"Prefill of the last {CHUNK} tokens, ms", "Cache and state of a sequence, GB")
+STEPS = {
+    "decode": "--phase decode --batch 8 --seq {length}",
+    "prefill": f"--seq {CHUNK} --context {{cached}}",
+}
+PANELS = (
+    "Decode step of 8 sequences, ms",
+    f"Prefill of the last {CHUNK} tokens, ms",
+    "Cache and state of a sequence, GB",
+)
 
 
 def tilesim(command: str, kind: str, phase: str, length: int) -> dict[str, Any]:
     step = STEPS[phase].format(length=length, cached=length - CHUNK)
     line = f"{command} --model qwen3.5-27b --hw b200 {MODELS[kind]} {step} --format json"
-    answer: dict[str, Any] = json.loads(subprocess.check_output([TILESIM, *line.split()], stderr=subprocess.DEVNULL))
+    answer: dict[str, Any] = json.loads(
+        subprocess.check_output([TILESIM, *line.split()], stderr=subprocess.DEVNULL)
+    )
     return answer
 
 

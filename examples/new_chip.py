@@ -43,17 +43,34 @@ def draw_front(axes: Axes, rows: list[Row], start: str) -> None:
     for row in sorted(fastest.values(), key=dollars):
         if not front or milliseconds(row) < milliseconds(front[-1]):
             front.append(row)
-    axes.plot(list(map(dollars, front)), list(map(milliseconds, front)), "o-", color=STARTS[start], label=f"From the {start.upper()}")
+    axes.plot(
+        list(map(dollars, front)),
+        list(map(milliseconds, front)),
+        "o-",
+        color=STARTS[start],
+        label=f"From the {start.upper()}",
+    )
     for row in front:
         label = f"{value_of(row, 'hbm.bandwidth'):g} TB/s, {row['cores']} cores"
         above = start == "h100"
-        axes.annotate(label, (dollars(row), milliseconds(row)), (5, 5) if above else (-5, -11), textcoords="offset points", ha="left" if above else "right", fontsize=8, color=STARTS[start])
+        axes.annotate(
+            label,
+            (dollars(row), milliseconds(row)),
+            (5, 5) if above else (-5, -11),
+            textcoords="offset points",
+            ha="left" if above else "right",
+            fontsize=8,
+            color=STARTS[start],
+        )
 
 
 def draw_curve(axes: Axes, rows: list[Row], key: str, start: str) -> None:
     best = min(map(milliseconds, rows))
     values = sorted({value_of(row, key) for row in rows})
-    losses = [100 * (min(milliseconds(row) for row in rows if value_of(row, key) == value) / best - 1) for value in values]
+    losses = [
+        100 * (min(milliseconds(row) for row in rows if value_of(row, key) == value) / best - 1)
+        for value in values
+    ]
     axes.plot(values, losses, "o-", color=STARTS[start])
     axes.set(xscale="log", xlabel=f"{key}, {KEYS[key]}", ylim=(-1, 25))
     axes.set_xticks(values, [f"{value:.3g}" for value in values])
@@ -73,18 +90,30 @@ def main() -> None:
         for axes, key in zip(curves.flat, KEYS, strict=True):
             draw_curve(axes, rows, key, start)
         # The two kinds of core differ in size, so each keeps the matrix rate that suits it.
-        borrowed = min(milliseconds(row) for row in rows if all(row[key] == best[other][key] for key in KEYS if key != "matrix.rate"))
+        borrowed = min(
+            milliseconds(row)
+            for row in rows
+            if all(row[key] == best[other][key] for key in KEYS if key != "matrix.rate")
+        )
         values = "  ".join(f"{value_of(own, key):{len(key)}.1f}" for key in KEYS)
-        print(f"{start:5}  {values}  {own['cores']:>5}  {float(own['area_mm2']):3.0f}  {milliseconds(own):10.1f}  {100 * (borrowed / milliseconds(own) - 1):.1f}")
+        print(
+            f"{start:5}  {values}  {own['cores']:>5}  {float(own['area_mm2']):3.0f}  {milliseconds(own):10.1f}  {100 * (borrowed / milliseconds(own) - 1):.1f}"
+        )
     for axes in curves.flat:
         axes.axhspan(-1, 5, color="0.92", zorder=0)
-    front.set(xlabel="Cost of a chip, dollars", ylabel="A request to each model, ms", title="The front of time against cost")
+    front.set(
+        xlabel="Cost of a chip, dollars",
+        ylabel="A request to each model, ms",
+        title="The front of time against cost",
+    )
     front.margins(0.2, 0.08)
     front.legend(frameon=False)
     right.suptitle("The best chip at each value; the band is within 5%")
     right.supylabel("Slower than the best, %", fontsize=10)
     figure.savefig("new_chip.png")
-    print("\nThe last column is what a design loses with the memory and L2 that were best from the other start.\nNo measurement backs these chips. See new_chip.png.")
+    print(
+        "\nThe last column is what a design loses with the memory and L2 that were best from the other start.\nNo measurement backs these chips. See new_chip.png."
+    )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from study_rows import TILESIM
 
 DEVICES = 144
 DOMAINS = (8, 16, 36, 72, 144)
+SPREADS = [ep for ep in range(4, DEVICES + 1) if DEVICES % ep == 0]
 STEPS = {
     "decode": f"--phase decode --seq 4096 --batch {128 * DEVICES}",
     "prefill": f"--seq 4096 --batch {DEVICES}",
@@ -22,7 +23,7 @@ def best_rate(step: str, domain: int) -> tuple[float, int]:
     with tempfile.TemporaryDirectory() as folder:
         system = Path(folder, "domain.toml")
         system.write_text(f'format_version = 1\nbase = "nvl72"\nnode.devices = {domain}\n', encoding="utf-8")
-        for ep in DOMAINS:
+        for ep in SPREADS:
             line = f"run --model deepseek-v3 --hw gb200 --dp {DEVICES} --ep {ep} {step} --format json"
             result = json.loads(subprocess.check_output([TILESIM, *line.split(), "--system", str(system)]))
             if result["fits"]:
@@ -47,9 +48,13 @@ def main() -> None:
         axes.set(ylabel="Tokens a second of each device", xlim=(6, 190))
         axes.set_xticks(DOMAINS, list(map(str, DOMAINS)))
         axes.tick_params(axis="x", which="minor", bottom=False)
-        enough = next(domain for domain, rate in zip(DOMAINS, rates, strict=True) if rate >= 0.98 * max(rates))
+        enough = next(
+            domain for domain, rate in zip(DOMAINS, rates, strict=True) if rate >= 0.98 * max(rates)
+        )
         gain = max(rates) / rates[0]
-        print(f"{phase}: a domain of {enough} is within 2% of the best, which is {gain:.2f} times a domain of 8.")
+        print(
+            f"{phase}: a domain of {enough} is within 2% of the best, which is {gain:.2f} times a domain of 8."
+        )
     figure.suptitle(f"DeepSeek-V3 on {DEVICES} GB200, with its experts spread as far as pays")
     figure.savefig("nvlink_domain.png")
     print("See nvlink_domain.png.")

@@ -94,7 +94,9 @@ class Figures:
             for fit in sorted(self.report["suites"], key=lambda fit: fit["suite"])
             if fit["quantity"] == "latency_us"
         ]
-        return table(("Suite", "Rows", "Fitted", "Cross-validated", "Expected", "Fitted roofline", "Goal"), rows)
+        return table(
+            ("Suite", "Rows", "Fitted", "Cross-validated", "Expected", "Fitted roofline", "Goal"), rows
+        )
 
     def quantities(self) -> str:
         keys = ("suite", "quantity", "fitted", "cross_validated")
@@ -156,7 +158,9 @@ def fitted_values(folder: Path, general: dict[str, str]) -> str:
                     key = re.sub(pattern, name, key)
                 meanings[key] = found[2]
                 counts[key] += 1
-    return table(("Key", "Values", "Meaning"), [(f"`{key}`", counts[key], meanings[key]) for key in sorted(counts)])
+    return table(
+        ("Key", "Values", "Meaning"), [(f"`{key}`", counts[key], meanings[key]) for key in sorted(counts)]
+    )
 
 
 def rewrite(page: Path, tables: dict[str, str]) -> None:

@@ -19,11 +19,12 @@ struct RoofPoint {
   bool matrix = true;
 };
 
-RoofPoint roof_point(std::string name, const Node& timed, const std::string& level) {
+RoofPoint roof_point(std::string name, const Node& timed, const std::string& level, double busy_us = 0) {
   const bool matrix = timed["flops"].number() > 0;
   const double flops = timed[matrix ? "flops" : "vector_flops"].number();
   const double bytes = timed["traffic_bytes"][level].number();
-  const double seconds = timed["time_us"].number() * 1e-6;
+  // What runs under another stream's work adds no time, but has its own rate.
+  const double seconds = std::max(timed["time_us"].number(), busy_us) * 1e-6;
   return {std::move(name),
           {bytes > 0 ? flops / bytes : HUGE_VAL, seconds > 0 ? flops / seconds / kTera : 0},
           matrix};
@@ -84,7 +85,7 @@ Markup roofline(const Node& run, Palette& palette) {
   std::string idle;
   std::string cached;
   for (const Node& op : run["ops"].items()) {
-    const RoofPoint point = roof_point(op["name"].text(), op, main_memory);
+    const RoofPoint point = roof_point(op["name"].text(), op, main_memory, op["busy_us"].number());
     if (point.at.y > 0) ops.push_back(point);
     std::string& list = point.at.y > 0 ? cached : idle;
     if (point.at.y == 0 || std::isinf(point.at.x)) list += (list.empty() ? "" : ", ") + point.name;

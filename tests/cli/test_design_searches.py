@@ -58,16 +58,23 @@ class Sensitivity(ProgramTest):
         found = self.json("sensitivity study.toml")
         (memory,) = [each for each in found["resources"] if each["resource"] == "hbm.bandwidth"]
         run = "run --model llama-3.2-1b --hw h100 --set hbm.bandwidth=x2 "
-        prefill, decode = (self.json(run + each)["time_us"] for each in ("--seq 2048", "--phase decode --batch 32"))
+        prefill, decode = (
+            self.json(run + each)["time_us"] for each in ("--seq 2048", "--phase decode --batch 32")
+        )
         self.assert_close(memory["changes"][1]["time_us"], prefill + 8 * decode, 1e-9)
 
     def test_the_held_figure_pays_for_each_change(self):
         self.write("study.toml", MIX.format('hold_area = "cores"'))
-        found = {each["resource"]: each["changes"][1] for each in self.json("sensitivity study.toml")["resources"]}
+        found = {
+            each["resource"]: each["changes"][1] for each in self.json("sensitivity study.toml")["resources"]
+        }
         self.assertNotIn("cores", found)
         self.assertIsNone(found["hbm.latency"]["held"])
         cores = int(found["l2.capacity"]["held"])
-        areas = [self.json(f"hw show h100 --set l2.capacity=x2 --set cores={each}")["area_mm2"] for each in (cores, cores + 1)]
+        areas = [
+            self.json(f"hw show h100 --set l2.capacity=x2 --set cores={each}")["area_mm2"]
+            for each in (cores, cores + 1)
+        ]
         self.assertTrue(areas[0] <= 814 < areas[1])
 
 

@@ -47,7 +47,7 @@ class Conv1d(ProgramTest):
                 least = result["traffic_bytes"]["hbm"] / bandwidth * 1e6
                 self.assertGreaterEqual(result["traffic_bytes"]["hbm"], 0.99 * result["compulsory_bytes"])
                 self.assertGreater(result["time_us"], least)
-                self.assertLess(result["time_us"], 3 * least)
+                self.assertLess(result["time_us"], 3 * max(least, result["waits_us"].get("l2", 0)))
 
     def test_many_taps_on_a_slow_vector_unit_are_bound_by_it(self):
         slow = "taps=32 --hw h100 --stack ideal --set vector.rate=16FLOP/clk"

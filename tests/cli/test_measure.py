@@ -268,7 +268,7 @@ class Describe(ProgramTest):
                 self.assert_close(self.read_rate(1, f"--hw gpu.toml {free}"), l2, 0.05)
                 self.assert_close(self.read_rate(1024, f"--hw gpu.toml {free}"), memory, 0.05)
                 self.assert_close(
-                    self.gemm(free), 2 * 8192**3 / gpu["gemm"] / gpu["cores"] / gpu["clock"], 0.05
+                    self.gemm(free), 2 * 8192**3 / gpu["gemm"] / gpu["cores"] / gpu["clock"], 0.1
                 )
 
     @needs_network

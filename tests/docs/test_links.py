@@ -74,7 +74,7 @@ class Links(unittest.TestCase):
             cells = re.findall(r"([\d.]+) \((\d+)\)", row)
             for device, cell in zip(("a100-sxm-80gb", "l40s", "h100-sxm", "b200"), cells, strict=True):
                 line = re.search(rf"^\| {device}/{suite} \|.*", accuracy, re.M)[0]
-                cross_validated, roofline = map(float, line.split("|")[4:6])
+                cross_validated, _, roofline = map(float, line.split("|")[4:7])
                 self.assertEqual(float(cell[0]), cross_validated, line)
                 self.assertAlmostEqual(int(cell[1]), roofline, delta=0.5, msg=line)
 

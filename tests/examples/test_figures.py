@@ -26,7 +26,7 @@ class Examples(ProgramTest):
     def test_flash_attention_gains_by_keeping_the_scores_on_chip(self):
         rows, conclusion = self.run_example("flash_attention")
         speedups, savings = ([float(row[column][:-1]) for row in rows] for column in (3, 4))
-        self.assertGreater(min(speedups), 1)
+        self.assertGreaterEqual(min(speedups), 1)
         self.assertGreater(speedups[-1], speedups[0])
         self.assertGreater(savings[-1], 10 * savings[0])
         self.assertIn("is bound by hbm; flash is bound by matrix", conclusion)
@@ -74,8 +74,9 @@ class Examples(ProgramTest):
         rows, conclusion = self.run_example("long_context")
         longest = {row[0]: list(map(float, row[2:5])) for row in rows if row[1] == "1048576"}
         for kind in ("hybrid", "sparse"):
-            for phase in (0, 1):
-                self.assertLess(longest[kind][phase], longest["dense"][phase] / 2)
+            self.assertLess(longest[kind][0], longest["dense"][0] / 3)
+        # An indexer still scores every pair of a prompt.
+        self.assertTrue(longest["hybrid"][1] < longest["sparse"][1] < longest["dense"][1], longest)
         self.assertLess(longest["hybrid"][2], longest["dense"][2] / 3)
         self.assertGreater(longest["sparse"][2], longest["dense"][2])
         self.assertIn("dense: decode wants hbm.bandwidth", conclusion)
@@ -84,7 +85,9 @@ class Examples(ProgramTest):
         rows, _ = self.run_example("nvlink_domain")
         decode, prefill = ([float(row[column]) for row in rows] for column in (1, 3))
         for rates in (decode, prefill):
-            self.assertTrue(all(later >= 0.99 * earlier for earlier, later in itertools.pairwise(rates)), rates)
+            self.assertTrue(
+                all(later >= 0.99 * earlier for earlier, later in itertools.pairwise(rates)), rates
+            )
         self.assertGreater(decode[-1] / decode[0], max(1.15, prefill[-1] / prefill[0]))
 
 

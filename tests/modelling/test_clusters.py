@@ -124,6 +124,8 @@ class Context(NetworkTest):
 
 
 class Contention(NetworkTest):
+    ON_A_NIC_US = 2**29 / NIC * 1e6  # each device of a pair sends the whole buffer
+
     def run_ops(self, *ops, flags=""):
         shapes = {"a": [2**28], "b": [2**28], "x": [8192, 8192], "w": [8192, 8192], "y": [8192, 8192]}
         tensors = [{"name": name, "shape": shape} for name, shape in shapes.items()]
@@ -138,26 +140,28 @@ class Contention(NetworkTest):
             pair | {"name": name, "rail": rail, "stream": stream, "reads": [name], "writes": [name]}
             for stream, (name, rail) in enumerate(zip("ab", rails, strict=False))
         )
-        return self.run_ops(*ops, flags="--system tree.toml")["time_us"]
+        return self.run_ops(*ops, flags="--system tree.toml --set profile.link.network_share=1")["time_us"]
 
     def test_collectives_on_separate_rails_do_not_meet(self):
         self.assert_close(self.on_rails(0, 1), self.on_rails(0), 0.01)
 
     def test_collectives_on_one_rail_share_its_nic(self):
-        self.assert_close(self.on_rails(3, 3), 2 * self.on_rails(3), 0.03)
+        self.assert_close(self.on_rails(3, 3), 2 * self.ON_A_NIC_US, 0.01)
 
     def test_collectives_share_the_spine_of_an_oversubscribed_tree(self):
         # A node's way to the spine carries 8 / oversubscription NICs, and each collective wants one.
         free = self.on_rails(0)
         for oversubscription in (2, 4, 5, 6, 8, 16):
             both = self.on_rails(0, 1, oversubscription=oversubscription)
-            self.assert_close(both, free * max(1, 2 * oversubscription / 8), 0.04)
+            self.assert_close(both, max(free, self.ON_A_NIC_US * 2 * oversubscription / 8), 0.01)
 
     def test_a_gemm_beside_an_all_reduce_slows_as_echo_measured(self):
         gemm = {"op": "gemm", "reads": ["x", "w"], "writes": ["y"]}
         all_reduce = {"op": "all_reduce", "devices": 8, "stream": 1, "reads": ["a"], "writes": ["a"]}
         flags = "--launch graph --set power.limit=10kW"
-        alone, beside = (op_of(self.run_ops(*ops, flags=flags), "gemm") for ops in ([gemm], [gemm, all_reduce]))
+        alone, beside = (
+            op_of(self.run_ops(*ops, flags=flags), "gemm") for ops in ([gemm], [gemm, all_reduce])
+        )
         self.assertTrue(1.1 < beside["busy_us"] / alone["busy_us"] < 1.3, (beside, alone))
 
     def test_flows_that_never_meet_start_no_worker(self):

@@ -34,7 +34,7 @@ class ManyDevices(ProgramTest):
     def test_refusals_give_the_values_that_would_work(self):
         qwen = "run --model qwen3-30b-a3b --hw h100"
         self.assert_refused(f"{qwen} --tp 3", "32 heads", "1, 2, 4, 8, 16, 32")
-        self.assert_refused(f"{qwen} --dp 6 --ep 3", "128 experts", "1, 2")
+        self.assert_refused(f"{qwen} --dp 129 --ep 129", "128 experts", "1, 3, 43")
         self.assert_refused(f"{qwen} --tp 4 --ep 8", "4 devices", "1, 2, 4")
         self.assert_refused(f"{qwen} --pp 49", "1 to 48")
         self.assert_refused(f"{qwen} --pp 2 --batch 3 --micro-batches 4", "1 to 3")

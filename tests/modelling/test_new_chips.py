@@ -91,7 +91,9 @@ class NoDram(NewChip):
 
     def test_tensors_stream_from_the_sram(self):
         chip = self.chip(self.BODY)
-        exact = "--set profile.cache.sustained=1 --set profile.rows.cache_share=1 --set profile.rows.store_cost=1"
+        exact = (
+            "--set profile.cache.sustained=1 --set profile.rows.cache_share=1 --set profile.rows.store_cost=1"
+        )
         for detail in DETAILS:
             result = self.json(f"{READ} --hw {chip} {exact} --detail {detail}")
             self.assert_close(result["time_us"], 1e6 * SIZE / (512 * 1830e6), 0.04)
@@ -154,7 +156,10 @@ class InMemory(NewChip):
 class Silicon(NewChip):
     def test_a_process_scales_logic_sram_and_energy_each_by_its_law(self):
         old = self.json("hw show a100")
-        for new in self.json("hw show a100 --set area.process=3"), self.json(f"hw show {self.chip('area.process = 3', 'a100')}"):
+        for new in (
+            self.json("hw show a100 --set area.process=3"),
+            self.json(f"hw show {self.chip('area.process = 3', 'a100')}"),
+        ):
             for part, factor in ("matrix", 0.35), ("l2.capacity", 0.68), ("hbm.bandwidth", 0.5):
                 self.assert_close(new["area_parts_mm2"][part] / old["area_parts_mm2"][part], factor)
             for key, factor in ("matrix.energy", 0.47), ("l2.energy", math.sqrt(0.47)), ("hbm.energy", 1):
@@ -164,7 +169,9 @@ class Silicon(NewChip):
     def test_a_whole_file_can_change_its_process(self):
         whole = self.call("hw show a100 --format toml").stdout
         self.write("whole.toml", whole.replace("\nprocess = 7 ", "\nprocess = 3 "))
-        areas = [self.json(f"hw show {each}")["area_mm2"] for each in ("whole.toml", "a100 --set area.process=3")]
+        areas = [
+            self.json(f"hw show {each}")["area_mm2"] for each in ("whole.toml", "a100 --set area.process=3")
+        ]
         self.assert_close(*areas)
 
     def test_each_format_costs_area(self):
@@ -193,12 +200,16 @@ class Silicon(NewChip):
             self.assertTrue([each for each in warnings if each.startswith(limit)], warnings)
 
     def test_real_chips_and_the_examples_can_be_built(self):
-        examples = [EXAMPLES / f"{name}.toml" for name in ("sram-only", "mesh", "chiplets", "near-memory", "edge-npu")]
+        examples = [
+            EXAMPLES / f"{name}.toml" for name in ("sram-only", "mesh", "chiplets", "near-memory", "edge-npu")
+        ]
         for chip in [each["name"] for each in self.json("hw list")["devices"]] + examples:
             self.assertEqual(self.json(f"hw show {chip}")["warnings"], [], chip)
         for chip in examples:
             self.assertLess(len(chip.read_text().splitlines()), 40)
-            self.assertTrue(self.json(f"run --model llama-3.2-1b --phase decode --hw {chip}")["basis"]["unmeasured"])
+            self.assertTrue(
+                self.json(f"run --model llama-3.2-1b --phase decode --hw {chip}")["basis"]["unmeasured"]
+            )
 
     def test_a_die_costs_its_share_of_the_good_ones_on_a_wafer(self):
         gross = math.pi * 150**2 / 814 - math.pi * 300 / math.sqrt(2 * 814)

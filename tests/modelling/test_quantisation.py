@@ -37,7 +37,9 @@ class Quantisation(ProgramTest):
             (r"re:model\.layers\.[0-2]{1,2}\.mlp\.(up|down)_proj$", 6 * WIDE),
         ):
             with self.subTest(pattern):
-                self.assertEqual(self.saved({"quant_method": "fp8", "ignored_layers": [pattern]}), LINEAR - left)
+                self.assertEqual(
+                    self.saved({"quant_method": "fp8", "ignored_layers": [pattern]}), LINEAR - left
+                )
 
     def test_projections_of_two_formats_are_not_merged(self):
         names = {op["name"] for op in self.answer({"quant_method": "fp8", "ignore": ["k_proj"]})["ops"]}
@@ -46,7 +48,10 @@ class Quantisation(ProgramTest):
     def test_groups_give_formats_to_their_targets(self):
         groups = {
             "a": {"targets": ["re:.*self_attn.*"], "weights": {"type": "float", "num_bits": 8}},
-            "b": {"targets": ["re:.*down_proj"], "weights": {"type": "float", "num_bits": 4, "group_size": 16}},
+            "b": {
+                "targets": ["re:.*down_proj"],
+                "weights": {"type": "float", "num_bits": 4, "group_size": 16},
+            },
         }
         saved = self.saved({"quant_method": "compressed-tensors", "config_groups": groups})
         self.assertEqual(saved, LAYERS * (4 * SQUARE + WIDE * (2 - 4.5 / 8)))
@@ -71,18 +76,29 @@ class Quantisation(ProgramTest):
         self.assertEqual(self.saved(scheme | {"bnb_4bit_use_double_quant": True}), LINEAR * (2 - 4.125 / 8))
 
     def test_experts_of_two_formats_bring_a_note(self):
-        mixtral = LLAMA | {"model_type": "mixtral", "num_local_experts": 4, "num_experts_per_tok": 2, "num_key_value_heads": 4}
+        mixtral = LLAMA | {
+            "model_type": "mixtral",
+            "num_local_experts": 4,
+            "num_experts_per_tok": 2,
+            "num_key_value_heads": 4,
+        }
         answer = self.answer({"quant_method": "fp8", "ignore": ["block_sparse_moe.experts.3.w2"]}, mixtral)
         self.assertIn("experts_down matrices of a layer differ", answer["warnings"][0])
 
     def test_a_rule_is_a_key_of_the_model(self):
         line = "run --model deepseek-v3 --hw b200"
-        whole, changed = (self.json(line + more)["memory_bytes"]["weights"] for more in ("", " --set model.quantization.matrices=down@1-2=none"))
+        whole, changed = (
+            self.json(line + more)["memory_bytes"]["weights"]
+            for more in ("", " --set model.quantization.matrices=down@1-2=none")
+        )
         self.assert_close(changed - whole, 2 * 7168 * 18432, 1e-3)
         self.assert_refused(f"{line} --set model.quantization.matrices=dwon=none", "did you mean 'down'")
 
     def test_a_pattern_that_cannot_be_read_is_refused(self):
-        self.write("config.json", json.dumps(LLAMA | {"quantization_config": {"quant_method": "fp8", "ignore": ["re:(mlp"]}}))
+        self.write(
+            "config.json",
+            json.dumps(LLAMA | {"quantization_config": {"quant_method": "fp8", "ignore": ["re:(mlp"]}}),
+        )
         self.assert_refused("model show config.json", "ignore", "re:(mlp")
 
 

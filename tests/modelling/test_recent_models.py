@@ -50,7 +50,9 @@ class Families(ModelTest):
                 config = self.config(**case["config"])
                 self.write("model.toml", self.call(f"model show {config} --format toml").stdout)
                 first = self.run_of(config, f"--requests mixed.csv --save-workload {index}.json")
-                self.assertEqual(self.run_of("model.toml", "--requests mixed.csv")["time_us"], first["time_us"])
+                self.assertEqual(
+                    self.run_of("model.toml", "--requests mixed.csv")["time_us"], first["time_us"]
+                )
                 again = self.json(f"run --workload {index}.json --hw h100")
                 self.assert_close(again["time_us"], first["time_us"])
 
@@ -70,7 +72,9 @@ class Families(ModelTest):
                 for step in ("--seq 5000", "--phase decode --batch 4 --seq 1000000"):
                     with self.subTest(f"{model} {chip} {step}"):
                         answer = self.json(f"run --model {model} --hw {chip} {step}")
-                        self.assertGreater(answer["time_us"], 1e6 * answer["traffic_bytes"]["hbm"] / bandwidth)
+                        self.assertGreater(
+                            answer["time_us"], 1e6 * answer["traffic_bytes"]["hbm"] / bandwidth
+                        )
 
     def test_a_key_that_would_change_the_answer_is_refused(self):
         for key, value, words in (
@@ -90,42 +94,62 @@ class Recurrent(ModelTest):
         state = heads * width * width * 4
         shown = self.json("model show qwen3.5-27b")
         self.assertEqual(shown["state_bytes_per_sequence"], layers * (state + 3 * channels * 2))
-        short, long = (self.run_of("qwen3.5-27b", f"--phase decode --batch 64 --seq {seq}") for seq in (100, 10**5))
-        self.assertEqual(long["memory_bytes"]["kv_cache"], 64 * (10**5 * shown["kv_bytes_per_token"] + shown["state_bytes_per_sequence"]))
+        short, long = (
+            self.run_of("qwen3.5-27b", f"--phase decode --batch 64 --seq {seq}") for seq in (100, 10**5)
+        )
+        self.assertEqual(
+            long["memory_bytes"]["kv_cache"],
+            64 * (10**5 * shown["kv_bytes_per_token"] + shown["state_bytes_per_sequence"]),
+        )
         for answer in (short, long):
             (rule,) = ops_of(answer, "delta_rule")
             self.assert_close(rule["traffic_bytes"]["hbm"], 2 * 64 * layers * state, 0.1)
         halved = self.json("model show qwen3.5-27b --set model.state_dtype=bf16")
-        self.assertEqual(shown["state_bytes_per_sequence"] - halved["state_bytes_per_sequence"], layers * state / 2)
+        self.assertEqual(
+            shown["state_bytes_per_sequence"] - halved["state_bytes_per_sequence"], layers * state / 2
+        )
 
     def test_the_walk_over_chunks_is_serial(self):
         def time(batch, seq):
-            return self.json(f"kernel delta_rule batch={batch} seq={seq} heads=4 key_heads=4 --hw h100")["time_us"]
+            return self.json(f"kernel delta_rule batch={batch} seq={seq} heads=4 key_heads=4 --hw h100")[
+                "time_us"
+            ]
 
         self.assert_close(time(1, 65536), 2 * time(1, 32768), 0.03)
         self.assert_close(time(8, 32768), time(1, 32768), 0.1)
 
     def test_one_long_prompt_among_short_ones_is_not_averaged_away(self):
         self.write("mixed.csv", "seq\n32768\n" + "64\n" * 7)
-        alone, mixed = (ops_of(self.run_of("qwen3.5-27b", flags), "delta_rule")[0] for flags in ("--seq 32768", "--requests mixed.csv"))
+        alone, mixed = (
+            ops_of(self.run_of("qwen3.5-27b", flags), "delta_rule")[0]
+            for flags in ("--seq 32768", "--requests mixed.csv")
+        )
         self.assert_close(mixed["time_us"], alone["time_us"], 0.1)
 
     def test_a_model_takes_the_kernels_that_its_engine_has(self):
-        fused, chain = (ops_of(self.run_of("qwen3.5-27b", f"--stack {stack}"), "delta_rule")[0] for stack in ("vllm", "sglang"))
+        fused, chain = (
+            ops_of(self.run_of("qwen3.5-27b", f"--stack {stack}"), "delta_rule")[0]
+            for stack in ("vllm", "sglang")
+        )
         self.assertEqual(kernels_of(fused), ["delta_fused"])
         self.assertEqual(len(chain["kernels"]), 8)
         self.assertEqual(fused["flops"], 48 * 6 * 1024 * 48 * 128 * 128)
         self.assertEqual(chain["flops"], fused["flops"])
 
     def test_a_chain_for_mamba_says_that_nothing_measured_it(self):
-        self.assertIn("the kernels of mamba_scan", self.run_of("granite-4.0-h-small", "--seq 8192")["basis"]["unmeasured"])
+        self.assertIn(
+            "the kernels of mamba_scan",
+            self.run_of("granite-4.0-h-small", "--seq 8192")["basis"]["unmeasured"],
+        )
 
     def test_heads_are_divided_and_a_single_group_is_copied(self):
         self.need_network()
         layer = "--layer --phase decode --batch 3"
         held = self.run_of("granite-4.0-h-small", f"{layer} --tp 4")["memory_bytes"]["kv_cache"]
         self.assertEqual(held, 3 * (32 * 64 * 128 * 4 + 3 * (32 * 64 + 2 * 128) * 2))
-        self.assert_refused("run --model qwen3.5-27b --hw h100 --tp 12", "linear-attention key heads", "1, 2, 4, 8")
+        self.assert_refused(
+            "run --model qwen3.5-27b --hw h100 --tp 12", "linear-attention key heads", "1, 2, 4, 8"
+        )
 
 
 class Attention(ModelTest):
@@ -158,7 +182,9 @@ class Attention(ModelTest):
             return core["flops"] / (4 * 40 * 128)
 
         self.assertEqual(pairs("--phase decode --seq 8200"), 8)
-        self.assertEqual(pairs("--seq 20000 --context 100"), sum(place % 8192 + 1 for place in range(100, 20100)))
+        self.assertEqual(
+            pairs("--seq 20000 --context 100"), sum(place % 8192 + 1 for place in range(100, 20100))
+        )
 
     def test_layers_that_share_a_cache_read_it_and_hold_none(self):
         answer = self.run_of("gemma-4-e4b", "--phase decode --seq 10000")
@@ -175,11 +201,15 @@ class Heads(ModelTest):
         headless = parameters("LlamaModel")
         self.assert_refused("run --model config.json --hw h100 --phase decode", "no head")
         self.assertEqual(parameters("LlamaForCausalLM"), headless + 1024 * 256)
-        self.assertEqual(parameters("LlamaForSequenceClassification", id2label={"0": "reward"}), headless + 256)
+        self.assertEqual(
+            parameters("LlamaForSequenceClassification", id2label={"0": "reward"}), headless + 256
+        )
 
     def test_a_prediction_layer_is_one_more_layer_and_a_projection(self):
         layer = self.run_of("deepseek-v3", "--layer --phase decode")["flops"]
-        self.assertEqual(self.run_of("deepseek-v3:mtp", "--phase decode")["flops"], layer + 2 * 7168 * (2 * 7168 + 129280))
+        self.assertEqual(
+            self.run_of("deepseek-v3:mtp", "--phase decode")["flops"], layer + 2 * 7168 * (2 * 7168 + 129280)
+        )
         self.assert_refused("model show llama-3-8b:mtp", "no multi-token-prediction layer")
 
 

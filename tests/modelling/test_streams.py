@@ -67,7 +67,7 @@ class Streams(ProgramTest):
             self.skipTest("the network worker is not built")
         flags = "--set stack.collectives.cores=66"
         first, second = self.run_ops(gemm(8448)), self.run_ops(all_reduce())
-        demand = first["waits_us"]["matrix"] / first["time_us"] + 66 / 132
+        demand = 1 + 66 / 132
         self.assert_share(self.run_ops(gemm(8448), all_reduce(stream=1), flags=flags), first, second, demand)
 
     def test_a_stream_waits_for_what_another_writes(self):

@@ -125,8 +125,8 @@ TEST_CASE("latent attention is expanded in prefill and absorbed in decode") {
   const Model model = load_model("deepseek-v3");
   const Step decode{.phase = Phase::decode, .batch = 8, .seq = 4096};
   CHECK(layer_of(model, decode) ==
-        "attn_norm qkv_proj q_norm q_up_proj kv_norm rope q_absorb attention v_absorb o_proj ffn_norm router "
-        "experts shared_gate_up_proj shared_activation shared_down_proj shared_add");
+        "attn_norm qkv_proj q_norm q_up_proj kv_norm rope q_absorb attention v_absorb o_proj ffn_norm "
+        "shared_gate_up_proj shared_activation shared_down_proj router experts shared_add");
   const OpGraph graph = graph_of(model, decode);
   const auto absorbed = shape_of<Attention>(graph, "attention");
   CHECK(std::tie(absorbed.kv_heads, absorbed.head_dim, absorbed.v_dim) == std::tuple(1, 576, 512));

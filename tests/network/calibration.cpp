@@ -70,7 +70,7 @@ TEST_CASE("fitting one cost of a stack keeps its others, and the whole profile")
   CHECK(in_microseconds(after.stack.collectives.own_latency) == Approx(9).epsilon(0.02));
   CHECK(keys_that_differ(after.stack, before.stack) ==
         std::vector<std::string>{"name", "origin", "collectives.own_latency"});
-  CHECK(keys_that_differ(after.device.profile, before.device.profile).empty());
+  CHECK(keys_that_differ(after.device.profile, before.device.profile) == std::vector<std::string>{});
   CHECK_THROWS_WITH(calibrate(suites, {.prefixes = {"stack:link."}}), Says("--fit") && Says("stack:link."));
 }
 

@@ -29,7 +29,9 @@ class Studies(PackageTest):
 
     def test_a_search_is_the_commands(self):
         table = tilesim.optimize(**LAYER, vary={"cores": "32..160:+4"}, require="area_mm2<=700", budget=12)
-        rows = self.json(f"optimize {LAYER_FLAGS} --vary cores=32..160:+4 --require area_mm2<=700 --budget 12")["rows"]
+        rows = self.json(
+            f"optimize {LAYER_FLAGS} --vary cores=32..160:+4 --require area_mm2<=700 --budget 12"
+        )["rows"]
         self.assertEqual(list(table.time_us), [row["time_us"] for row in rows])
         with self.assertRaisesRegex(tilesim.InputError, "budget"):
             tilesim.optimize(**LAYER, vary={"cores": "32..160"}, budget=0)
@@ -40,7 +42,9 @@ class Studies(PackageTest):
         self.assertNotIn("cores", set(table.resource))
         (row,) = table[(table.resource == "hbm.bandwidth") & (table.factor == 2)].itertuples()
         changes = {"hbm.bandwidth": "x2", "cores": row.held}
-        short, long = (tilesim.run(model="gpt2", hw="h100", seq=seq, set=changes).time_us for seq in (128, 1024))
+        short, long = (
+            tilesim.run(model="gpt2", hw="h100", seq=seq, set=changes).time_us for seq in (128, 1024)
+        )
         self.assert_close(row.time_us, short + 2 * long)
 
     def test_a_sweep_is_the_commands(self):

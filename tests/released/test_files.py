@@ -81,14 +81,19 @@ class Version1(ProgramTest):
         profile, stack = numbers(self.read("fitted-profile.toml")), numbers(self.read("fitted-stack.toml"))
         if "power.memory_energy" in profile:
             profile["power.sram_energy"] = profile["power.dram_energy"] = profile.pop("power.memory_energy")
-        for stored, line in ((profile, "profile show fitted-profile.toml"), (stack, "stack show fitted-stack.toml --hw a100")):
+        for stored, line in (
+            (profile, "profile show fitted-profile.toml"),
+            (stack, "stack show fitted-stack.toml --hw a100"),
+        ):
             read = numbers(self.call(line).stdout)
             self.assertEqual({key: read.get(key) for key in stored}, stored)
 
         # No preset has a speed now, but the first release fitted them.
         self.write("slow.toml", 'format_version = 1\nbase = "sglang"\ngemm.speed = 0.5\n')
         line = "kernel gemm m=8192 n=8192 k=8192 --hw a100 --clock-mhz 900 --stack"
-        self.assert_close(self.json(f"{line} slow.toml")["time_us"], 2 * self.json(f"{line} sglang")["time_us"], 0.1)
+        self.assert_close(
+            self.json(f"{line} slow.toml")["time_us"], 2 * self.json(f"{line} sglang")["time_us"], 0.1
+        )
 
     def test_a_pattern(self):
         # Two blocks of 64 queries each see one block of keys.

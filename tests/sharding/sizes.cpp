@@ -81,7 +81,8 @@ TEST_CASE("expert traffic does not grow with the cluster") {
     const Simulated layer =
         sim_of("layer model=deepseek-v3 hw=h100 phase=decode routing=balanced batch={} dp={} ep={}",
                32 * devices, devices, devices);
-    CHECK(layer.total().sent.value == within(1e-7, 5'505'024.0 * (devices - 1) / devices));
+    // Each of 32 x 8 copies goes in FP8 with its scales, and returns in 16 bits.
+    CHECK(layer.total().sent.value == within(1e-7, 256 * (7392.0 + 14336) * (devices - 1) / devices));
   }
 }
 

@@ -177,15 +177,15 @@ TEST_CASE("whole models run on TPUs and AMD, within a few times their roofline")
   }
 }
 
-TEST_CASE("more capacity or bandwidth is not slower on TPUs and AMD") {
+TEST_CASE("at full clock, more capacity or bandwidth is not slower on TPUs and AMD") {
   Draws draws(4);
   for (const char* hardware : kOtherVendors) {
     for (const std::string& shape : one_of_each(draws, 8192)) {
-      const Simulated stock = sim_of("{} hw={}", shape, hardware);
+      const Simulated stock = sim_of("{} hw={} power.limit=x100", shape, hardware);
       for (const MemoryLevel& level : stock.hardware().levels) {
         for (const std::string_view figure : {"capacity", "bandwidth"}) {
-          const std::string line =
-              fmt::format("{} hw={} {}.{}=x2 sram.scaling=off", shape, hardware, level.name, figure);
+          const std::string line = fmt::format("{} hw={} {}.{}=x2 sram.scaling=off power.limit=x100", shape,
+                                               hardware, level.name, figure);
           INFO(line);
           CHECK(simulate_words(line).us() <= stock.us() * 1.01);
         }

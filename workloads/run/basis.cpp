@@ -73,6 +73,7 @@ class Assessment {
       return distance_between(hardware_, *presets.get(device, [&] { return load_hardware(device); }));
     // The shared values' errors are those on devices that their fit had not seen.
     if (device != hardware_.name && device != kSharedProfile) return 1;
+    if (device_catalog().has(hardware_.name)) return distance_from(hardware_.name);
     return hardware_.as_loaded ? distance_between(hardware_, *hardware_.as_loaded) : 0;
   }
 

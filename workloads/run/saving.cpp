@@ -57,6 +57,7 @@ void declare_kernels(OpGraph& graph, const InspectedGraph& inspected, const Stac
       if (declaration.kernels.empty()) continue;
       declaration.workspace = expand(op, stack, caller).workspace;
       declaration.gemm = op.type().timed_as_gemm(op);
+      declaration.norm = op.type().adds_and_normalises(op);
       declaration.useful = useful_flops(op);
       op.attributes = std::move(declaration);
     }

@@ -24,6 +24,7 @@ class DeclaredType : public OpType {
     return op.attributes.as<Declaration>().kernels;
   }
   bool timed_as_gemm(const Operator& op) const override { return op.attributes.as<Declaration>().gemm; }
+  bool adds_and_normalises(const Operator& op) const override { return op.attributes.as<Declaration>().norm; }
 
   void read(files::OperatorReader& in) const override {
     files::Entry& entry = in.entry;
@@ -56,6 +57,7 @@ class DeclaredType : public OpType {
     }
     entry.may("flops", declaration.useful, useful, kAmount);
     entry.may("workspace", declaration.workspace, {}, kAmount);
+    entry.may("adds_and_normalises", declaration.norm, false);
     entry.may("timed_as_gemm", declaration.gemm, is_gemm(declaration.kernels.front().family));
     in.op.attributes = std::move(declaration);
   }
@@ -66,6 +68,7 @@ class DeclaredType : public OpType {
     for (const Kernel& kernel : declaration.kernels) useful += kernel.useful;
     out.may("flops", declaration.useful, useful);
     out.may("workspace", declaration.workspace, {});
+    out.may("adds_and_normalises", declaration.norm, false);
     out.may("timed_as_gemm", declaration.gemm, is_gemm(declaration.kernels.front().family));
     for (const Kernel& kernel : declaration.kernels) {
       out.json["kernels"].push_back(kernel_json(out, kernel));

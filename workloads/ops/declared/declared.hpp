@@ -15,6 +15,7 @@ struct Declaration {
   Flops useful;
   Bytes workspace;
   bool gemm = false;  // a benchmark calls it as it calls the library's GEMMs
+  bool norm = false;  // it adds and normalises rows, so an all-reduce before it may take it in
 };
 const OpType& type_of(const Declaration& declaration);
 
