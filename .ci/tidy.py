@@ -30,6 +30,7 @@ FOLDERS = (
     "tests",
     "frontend/library",
     "frontend",
+    "validate/joint",
     "workloads",
     "bench",
 )

@@ -127,13 +127,14 @@ def sizes() -> Table:
 
 def sweeps() -> Table:
     flags = f"--model llama-3.1-8b --hw h100 {STEPS} {CHIPS}"
+    layouts = "layouts --model deepseek-v3 --hw gb200 --devices 72 --phase decode"
     yield ["Sweep", "Wall time", "Peak memory"]
     cases = {
         "10,000 points on one core": sweep(flags, 10_000),
         "10,000 points on two cores": sweep(flags, 10_000, 2),
         "100,000 points on two cores": sweep(flags, 100_000, 2),
         "1,000 points at tp 8 on one core": sweep(f"{flags} --tp 8", 1000),
-        "`layouts` of DeepSeek-V3 on 72 devices": "layouts --model deepseek-v3 --hw gb200 --devices 72 --phase decode",
+        "`layouts` of DeepSeek-V3 on 72 devices": layouts,
     }
     for name, line in cases.items():
         cost = tilesim(line, 1, memory=True)

@@ -50,15 +50,14 @@ def draw_front(axes: Axes, rows: list[Row], start: str) -> None:
         color=STARTS[start],
         label=f"From the {start.upper()}",
     )
-    for row in front:
-        label = f"{value_of(row, 'hbm.bandwidth'):g} TB/s, {row['cores']} cores"
-        above = start == "h100"
+    for row, cheaper in zip(front, [None, *front], strict=False):
+        # A label goes under its point where it would cover the one before.
+        crowded = cheaper is not None and milliseconds(row) > 0.99 * milliseconds(cheaper)
         axes.annotate(
-            label,
+            f"{value_of(row, 'hbm.bandwidth'):g} TB/s, {row['cores']} cores",
             (dollars(row), milliseconds(row)),
-            (5, 5) if above else (-5, -11),
+            (6, -10) if crowded else (6, 5),
             textcoords="offset points",
-            ha="left" if above else "right",
             fontsize=8,
             color=STARTS[start],
         )
@@ -73,7 +72,7 @@ def draw_curve(axes: Axes, rows: list[Row], key: str, start: str) -> None:
     ]
     axes.plot(values, losses, "o-", color=STARTS[start])
     axes.set(xscale="log", xlabel=f"{key}, {KEYS[key]}", ylim=(-1, 25))
-    axes.set_xticks(values, [f"{value:.3g}" for value in values])
+    axes.set_xticks(values, [f"{value:.3g}" for value in values], fontsize=8)
     axes.minorticks_off()
 
 
@@ -81,7 +80,8 @@ def main() -> None:
     studies = {start: rows_from(start) for start in STARTS}
     best = {start: min(rows, key=milliseconds) for start, rows in studies.items()}
     figure = Figure(figsize=(12, 5.2), layout="constrained")
-    left, right = figure.subfigures(1, 2)
+    halves = figure.add_gridspec(1, 2)
+    left, right = (figure.add_subfigure(halves[index]) for index in range(2))
     front, curves = left.subplots(), right.subplots(2, 2, sharey=True)
     print("start  " + "  ".join(KEYS) + "  cores  mm2  request ms  loss with the other's choice, %")
     for start, other in zip(STARTS, reversed(STARTS), strict=True):
@@ -96,9 +96,9 @@ def main() -> None:
             if all(row[key] == best[other][key] for key in KEYS if key != "matrix.rate")
         )
         values = "  ".join(f"{value_of(own, key):{len(key)}.1f}" for key in KEYS)
-        print(
-            f"{start:5}  {values}  {own['cores']:>5}  {float(own['area_mm2']):3.0f}  {milliseconds(own):10.1f}  {100 * (borrowed / milliseconds(own) - 1):.1f}"
-        )
+        size = f"{own['cores']:>5}  {float(own['area_mm2']):3.0f}"
+        loss = 100 * (borrowed / milliseconds(own) - 1)
+        print(f"{start:5}  {values}  {size}  {milliseconds(own):10.1f}  {loss:.1f}")
     for axes in curves.flat:
         axes.axhspan(-1, 5, color="0.92", zorder=0)
     front.set(
@@ -106,14 +106,15 @@ def main() -> None:
         ylabel="A request to each model, ms",
         title="The front of time against cost",
     )
-    front.margins(0.2, 0.08)
+    front.margins(0.05, 0.08)
+    least, most = front.get_xlim()
+    front.set_xlim(least, most + 0.25 * (most - least))
     front.legend(frameon=False)
     right.suptitle("The best chip at each value; the band is within 5%")
     right.supylabel("Slower than the best, %", fontsize=10)
     figure.savefig("new_chip.png")
-    print(
-        "\nThe last column is what a design loses with the memory and L2 that were best from the other start.\nNo measurement backs these chips. See new_chip.png."
-    )
+    print("\nThe last column is what a design loses with the other start's memory and L2.")
+    print("No measurement backs these chips. See new_chip.png.")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from study_rows import TILESIM
 
 DEVICES = 144
 DOMAINS = (8, 16, 36, 72, 144)
-SPREADS = [ep for ep in range(4, DEVICES + 1) if DEVICES % ep == 0]
+SPREADS = [ep for ep in range(6, DEVICES + 1) if DEVICES % ep == 0]
 STEPS = {
     "decode": f"--phase decode --seq 4096 --batch {128 * DEVICES}",
     "prefill": f"--seq 4096 --batch {DEVICES}",
@@ -52,9 +52,7 @@ def main() -> None:
             domain for domain, rate in zip(DOMAINS, rates, strict=True) if rate >= 0.98 * max(rates)
         )
         gain = max(rates) / rates[0]
-        print(
-            f"{phase}: a domain of {enough} is within 2% of the best, which is {gain:.2f} times a domain of 8."
-        )
+        print(f"{phase}: a domain of {enough} is within 2% of the best, {gain:.2f} times a domain of 8.")
     figure.suptitle(f"DeepSeek-V3 on {DEVICES} GB200, with its experts spread as far as pays")
     figure.savefig("nvlink_domain.png")
     print("See nvlink_domain.png.")

@@ -117,6 +117,20 @@ class Figures:
         ]
         return table(("Suite", "Rows", "Error", "Bias", "Goal"), rows)
 
+    def default_stack(self) -> str:
+        rows = []
+        steps = self.scratch / "steps.csv"
+        for suite in ("h100-sxm/serving-decode", "b200/serving-decode"):
+            measured = read_rows(self.path(suite))
+            with steps.open("w", newline="", encoding="utf-8") as file:
+                columns = [column for column in measured[0] if not column.startswith("stack")]
+                writer = csv.DictWriter(file, columns, extrasaction="ignore")
+                writer.writeheader()
+                writer.writerows(measured)
+            (score,) = json.loads(self.tilesim("validate", steps, "--format", "json"))["suites"]
+            rows.append((suite, score["mean_pct"], score["bias_pct"]))
+        return table(("Suite, under the default stack", "Error", "Bias"), rows)
+
     def left_out(self) -> str:
         keys = ("left_out", "expected", "calibrated")
         trials = self.report["left_out"]
@@ -182,6 +196,7 @@ def main() -> None:
             "suites": figures.suites(),
             "quantities": figures.quantities(),
             "unfitted": figures.unfitted(),
+            "default-stack": figures.default_stack(),
             "left-out": figures.left_out(),
             "mechanisms": figures.mechanisms(),
         }

@@ -184,7 +184,7 @@ void change_hardware(Hardware& hardware, const Settings& settings) {
     const Fields fields = fields_of(hardware);
     // The other figures hold at the new process.
     Settings ordered = settings;
-    std::ranges::stable_partition(ordered, [](const Setting& one) { return one.first == "area.process"; });
+    std::ranges::stable_sort(ordered, {}, [](const Setting& one) { return one.first != "area.process"; });
     for (const auto& [key, text] : ordered) {
       if (key == "architecture" || key == "area.die" || key == "area.reference_process")
         throw InputError("{}: can only be chosen in a hardware file", key);

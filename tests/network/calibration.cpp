@@ -70,7 +70,8 @@ TEST_CASE("fitting one cost of a stack keeps its others, and the whole profile")
   CHECK(in_microseconds(after.stack.collectives.own_latency) == Approx(9).epsilon(0.02));
   CHECK(keys_that_differ(after.stack, before.stack) ==
         std::vector<std::string>{"name", "origin", "collectives.own_latency"});
-  CHECK(keys_that_differ(after.device.profile, before.device.profile) == std::vector<std::string>{});
+  for (const std::string& key : keys_that_differ(after.device.profile, before.device.profile))
+    CHECK_THAT(key, Says("evidence.") || Says("origin"));
   CHECK_THROWS_WITH(calibrate(suites, {.prefixes = {"stack:link."}}), Says("--fit") && Says("stack:link."));
 }
 

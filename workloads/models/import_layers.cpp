@@ -109,7 +109,8 @@ void read_indexer(ConfigReader& in) {
   std::vector<std::string> types = in.of_layers("indexer_types");
   if (types.empty()) types = in.config.list("index_topk_pattern");
   if (types.size() == 1) {
-    for (const char letter : std::exchange(types, {}).front()) types.emplace_back(1, letter);
+    const std::string letters = std::exchange(types, {}).front();
+    for (const char letter : letters) types.emplace_back(1, letter);
   }
   if (!types.empty() && std::ssize(types) != in.model.layers)
     throw InputError("index_topk_pattern: has {} layers of {}", types.size(), in.model.layers);

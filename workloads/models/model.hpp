@@ -162,10 +162,10 @@ struct Model {
   bool queries_scaled = false;
   bool fp32_softmax = true;  // in the reference code
   bool attention_sinks = false;
+  bool attention_gate = false;
+  bool window_chunks = false;  // the window does not slide: a token sees its own chunk of that length
   Count window = 0;
   LayerPattern window_pattern;
-  bool window_chunks = false;  // the window does not slide: a token sees its own chunk of that length
-  bool attention_gate = false;
   GlobalLayers global;
   SharedCache shared_cache;
   Indexer indexer;
@@ -179,8 +179,8 @@ struct Model {
   Quantization quantization;
   LayerEmbedding layer_embedding;
   Draft draft = Draft::none;
-  Count target_hidden = 0;  // of a drafter's target, where it is not its own
   bool mtp = false;         // it comes with a multi-token-prediction layer
+  Count target_hidden = 0;  // of a drafter's target, where it is not its own
   Vision vision;
 };
 

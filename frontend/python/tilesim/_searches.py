@@ -43,8 +43,8 @@ def sensitivity(
 ) -> pandas.DataFrame:
     """What 10% more and twice as much of each resource buys, and its area: a row for each, the best first.
 
-    It takes the arguments of `run`, or those of `kernel`. `workloads` is a mix, as for `sweep`, and `study` a file
-    that has one. With `hold_area="cores"`, that figure pays for the area of each change.
+    It takes the arguments of `run`, or those of `kernel`. `workloads` is a mix, as for `sweep`, and
+    `study` a file that has one. With `hold_area="cores"`, that figure pays for the area of each change.
     """
     given = {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map, **options}
     if study is None and hw is None:

@@ -144,9 +144,8 @@ Communication time_exchange(const Exchange& shape, const Device& device, const S
   if (shape.form == ExchangeForm::low_latency) return timer.low_latency();
   Communication bulk = timer.bulk();
   if (shape.form == ExchangeForm::bulk || shape.tokens > stack.collectives.low_latency_tokens) return bulk;
-  if (shape.decoding) return timer.low_latency();
-  return std::ranges::min({timer.low_latency(), bulk}, {},
-                          [](const Communication& time) { return time.latency + time.transfer; });
+  const Communication direct = timer.low_latency();
+  return shape.decoding || direct.latency + direct.transfer <= bulk.latency + bulk.transfer ? direct : bulk;
 }
 
 }  // namespace tilesim
