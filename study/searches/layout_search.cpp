@@ -4,6 +4,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "sim/cancellation.hpp"
 #include "study/rows/result_columns.hpp"
@@ -18,6 +19,7 @@ struct Trial {
   Count batch = 0;
   Row cells = {};  // empty if it could not run
   bool fits = false;
+  Count most_sequences = 0;  // that would fit
   Seconds time = {};
   double throughput = 0;
   bool feasible = false;
@@ -37,42 +39,84 @@ class LayoutSearch {
   RunKind kind() const { return prepared_.generates() ? RunKind::generation : RunKind::step; }
   bool decodes() const { return prepared_.run.step.phase == Phase::decode; }
 
-  // Time and memory grow with the batch. So it doubles until it fails, and then the gap is halved.
+  // Time and memory grow with the batch. So the search starts from the largest that fits, and then narrows
+  // the gap between one that works and one that does not.
   Trial best_of(const Layout& layout) const {
-    constexpr int kHalvings = 4;
     constexpr Count kMostSequences = 1 << 16;
+    constexpr Count kPrecision = 16;
     if (batch_is_given_) return best_feed(layout, count_of(sequences_of(prepared_.run.step)));
     Trial best = best_feed(layout, layout.dp);
     if (!best.feasible) return best;
-    const auto works = [&](Count per_replica) {
-      const Trial trial = best_feed(layout, per_replica * layout.dp);
+    Count low = 1;
+    Count high = kMostSequences + 1;
+    Count parts = layout.pp;
+    const auto try_batch = [&](Count per_replica) {
+      const Trial trial = working_feed(layout, per_replica * layout.dp, parts);
       if (trial.merit() > best.merit()) best = trial;
+      (trial.feasible ? low : high) = per_replica;
+      if (trial.feasible) parts = trial.layout.micro_batches;
       return trial.feasible;
     };
-    Count low = 1;
-    while (low < kMostSequences && works(2 * low)) low *= 2;
-    for (Count step = low / 2, left = kHalvings; step > 0 && left > 0; step /= 2, --left) {
-      if (works(low + step)) low += step;
-    }
-    return best;
+    const auto just_above = [](Count batch) { return batch + std::max<Count>(1, batch / kPrecision); };
+    // More micro-batches have smaller activations, so a little more may fit than does with one.
+    if (try_batch(std::clamp<Count>(best.most_sequences / layout.dp, 2, kMostSequences)) &&
+        just_above(low) < high)
+      try_batch(just_above(low));
+    while (just_above(low) < high) try_batch(std::max(low + 1, to_count(std::sqrt(product(low, high)))));
+    if (layout.pp == 1 || low == 1) return best;
+    const Trial fed = best_feed(layout, low * layout.dp);
+    return fed.merit() > best.merit() ? fed : best;
   }
 
  private:
   // Micro-batches shorten a pipeline's bubble, and each reads the weights again.
-  Trial best_feed(Layout layout, Count batch) const {
+  static std::vector<Count> feeds_of(const Layout& layout, Count batch) {
     constexpr Count kMostPerStage = 8;
     const Count most =
         layout.pp == 1
             ? 1
             : std::min({ceil_div(batch, layout.dp), kMostPerStage * layout.pp, limits::kMicroBatches});
-    std::optional<Trial> best;
-    for (Count parts = 1;;
-         parts = std::min(most, parts < layout.pp ? std::min(2 * parts, layout.pp) : 2 * parts)) {
-      layout.micro_batches = parts;
-      const Trial trial = run(layout, batch, batch_is_given_ || batch == layout.dp);
-      if (!best || trial.merit() > best->merit()) best = trial;
-      if (parts == most) return *best;
+    std::vector<Count> feeds{1};
+    while (feeds.back() < most) {
+      const Count last = feeds.back();
+      feeds.push_back(std::min(most, last < layout.pp ? std::min(2 * last, layout.pp) : 2 * last));
     }
+    return feeds;
+  }
+
+  Trial fed_with(Layout layout, Count batch, Count parts) const {
+    layout.micro_batches = parts;
+    return run(layout, batch, batch_is_given_ || batch == layout.dp);
+  }
+
+  Trial best_feed(const Layout& layout, Count batch) const {
+    if (!batch_is_given_) return climb(layout, batch, layout.pp, false);
+    std::vector<Trial> trials;
+    for (const Count parts : feeds_of(layout, batch)) trials.push_back(fed_with(layout, batch, parts));
+    return *std::ranges::max_element(trials, {}, &Trial::merit);
+  }
+
+  Trial working_feed(const Layout& layout, Count batch, Count parts) const {
+    return climb(layout, batch, parts, true);
+  }
+
+  // From about `parts` micro-batches, to more and then to fewer for as long as that is better.
+  Trial climb(const Layout& layout, Count batch, Count parts, bool until_feasible) const {
+    const std::vector<Count> feeds = feeds_of(layout, batch);
+    const auto start = std::ranges::lower_bound(feeds, std::min(parts, feeds.back())) - feeds.begin();
+    Trial best = fed_with(layout, batch, *(feeds.begin() + start));
+    // With a micro-batch for each stage, the bubble is under half the time.
+    if (until_feasible && max_time_ && best.layout.micro_batches >= layout.pp && best.time > max_time_ * 2)
+      return best;
+    for (const Count step : {1, -1}) {
+      for (auto next = start + step; next >= 0 && next < std::ssize(feeds); next += step) {
+        if (until_feasible && best.feasible) return best;
+        Trial trial = fed_with(layout, batch, *(feeds.begin() + next));
+        if (trial.merit() <= best.merit()) break;
+        best = std::move(trial);
+      }
+    }
+    return best;
   }
 
   Trial run(const Layout& layout, Count batch, bool timed_in_any_case) const {
@@ -92,6 +136,7 @@ class LayoutSearch {
     }
     trial.cells = result_cells(answer, kind());
     trial.fits = answer.capacity.fits;
+    if (batch == layout.dp && !batch_is_given_) trial.most_sequences = answer.max_batch();
     // Decode steps follow each other and keep a pipeline full, so a user waits one period for each token.
     trial.time = decodes() ? answer.outcome.period : answer.outcome.result.total.time;
     trial.throughput = answer.tokens() / answer.outcome.period.value;
