@@ -105,9 +105,6 @@ class LayoutSearch {
     const std::vector<Count> feeds = feeds_of(layout, batch);
     const auto start = std::ranges::lower_bound(feeds, std::min(parts, feeds.back())) - feeds.begin();
     Trial best = fed_with(layout, batch, *(feeds.begin() + start));
-    // With a micro-batch for each stage, the bubble is under half the time.
-    if (until_feasible && max_time_ && best.layout.micro_batches >= layout.pp && best.time > max_time_ * 2)
-      return best;
     for (const Count step : {1, -1}) {
       for (auto next = start + step; next >= 0 && next < std::ssize(feeds); next += step) {
         if (until_feasible && best.feasible) return best;

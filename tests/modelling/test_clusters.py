@@ -85,6 +85,14 @@ class SpareExperts(NetworkTest):
         self.assert_close(four - weights("--dp 144 --ep 144"), 2 * one_in_each_layer, 0.01)
         self.assert_close(weights("--dp 64 --ep 64 --spare-experts 1") - four, one_in_each_layer, 0.01)
 
+    def test_spare_experts_fill_more_devices_than_there_are_experts(self):
+        line = f"{DEEPSEEK} --phase decode --batch 640"
+        self.assert_refused(f"{line} --dp 320 --ep 320", "--spare-experts 64")
+        wide = self.json(f"{line} --dp 320 --ep 320 --spare-experts 64")
+        self.assertEqual(
+            wide["memory_bytes"]["weights"], self.json(f"{line} --dp 256 --ep 256")["memory_bytes"]["weights"]
+        )
+
     def test_copies_of_popular_experts_relieve_the_busiest_device(self):
         def work(flags):
             return op_of(self.json(f"{DEEPSEEK} --dp 64 --ep 64 --batch 64 {flags}"), "experts")["flops"]

@@ -42,8 +42,8 @@ bool is_one_piece(const Model& model) {
 }
 
 bool suits_experts(const Model& model, const Layout& layout, Count ep) {
-  return ep <= std::max<Count>(model.experts.count, 1) && layout.stage_devices() % ep == 0 &&
-         nested(ep, layout.tp);
+  const Count most = model.experts.count > 0 ? model.experts.count + layout.spare_experts : 1;
+  return ep <= most && layout.stage_devices() % ep == 0 && nested(ep, layout.tp);
 }
 
 template <class Test>
@@ -67,7 +67,9 @@ void check_experts(const Layout& layout, const Model& model) {
   if (layout.stage_devices() % layout.ep != 0)
     reason = fmt::format("does not divide a stage's {} devices (tp x {}dp)", layout.stage_devices(),
                          layout.cp > 1 ? "cp x " : "");
-  if (layout.ep > experts) reason = fmt::format("is more than the {} experts of {}", experts, model.name);
+  if (layout.ep > experts + layout.spare_experts)
+    reason = fmt::format("is more than the {} experts of {}, and needs --spare-experts {}", experts,
+                         model.name, layout.ep - experts);
   throw InputError(
       "ep: {} {}; with tp {} and dp {}, these would work: {}", layout.ep, reason, layout.tp, layout.dp,
       choices(layout.stage_devices(), [&](Count ep) { return suits_experts(model, layout, ep); }));
@@ -169,7 +171,7 @@ LayoutChoices layouts_of(const Model& model, Count devices, const Layout& held) 
   pass_over("pp", choices(shared, [&](Count pp) { return pp > most_stages; }),
             is_one_piece(model) ? "its layers share caches or embeddings" : "a stage needs a layer");
   if (model.experts.count > 0)
-    pass_over("ep", choices(devices, [&](Count ep) { return ep > model.experts.count; }),
+    pass_over("ep", choices(devices, [&](Count ep) { return ep > model.experts.count + held.spare_experts; }),
               "a device needs an expert");
   return found;
 }
