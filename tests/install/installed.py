@@ -45,10 +45,15 @@ class InstallTest(ProgramTest):
         self.assertEqual(done.returncode == 0, succeeds, f"{script}\n{done.stdout}\n{done.stderr}")
         return done
 
+    def platform(self):
+        """Only the network worker can read it."""
+        pair = '<cluster id="c" prefix="gpu" suffix="" radical="0-1" speed="1f" bw="25GBps" lat="1us"/>'
+        return self.write("pair.xml", f'<platform version="4.1">{pair}</platform>')
+
     def check_prefix(self, prefix: Path):
         program = shlex.quote(os.fspath(prefix / "bin/tilesim"))
         self.assertIn(VERSION, self.shell(f"{program} --version").stdout)
-        for line in [RUN] + [f"{RUN} --tp 2"] * HAS_WORKER:
+        for line in [RUN] + [f"{RUN} --tp 2 --system '{self.platform()}'"] * HAS_WORKER:
             self.assertEqual(
                 json.loads(self.shell(f"{program} {line} --format json").stdout), self.json(line)
             )

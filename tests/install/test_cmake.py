@@ -5,6 +5,8 @@ import unittest
 from installed import BUILD, RUN, VERSION, InstallTest, block, needs_worker
 from program import ROOT, rows_of
 
+START = "cmake_minimum_required(VERSION 3.22)\nproject(page CXX)\nadd_executable(design_space main.cpp)\n"
+
 
 class Prefix(InstallTest):
     def setUp(self):
@@ -18,6 +20,7 @@ class Prefix(InstallTest):
     def test_the_program(self):
         self.check_prefix(self.prefix)
         built = {path.name for path in BUILD.glob("tilesim*") if path.is_file() and not path.suffix}
+        built.discard("tilesim-fit")  # it rewrites a checkout
         self.assertEqual({path.name for path in (self.prefix / "bin").iterdir()}, built)
         self.assertEqual(
             (self.prefix / "share/doc/tilesim/LICENSE").read_text(), (ROOT / "LICENSE").read_text()
@@ -40,7 +43,6 @@ class Prefix(InstallTest):
         for path in self.prefix.rglob("*.cmake"):
             self.assertNotIn(str(ROOT), path.read_text())
 
-    @needs_worker
     def test_the_example(self):
         done = self.shell(block("examples/cpp"), CHECKOUT=ROOT, PREFIX=self.prefix)
         self.assertIn(f"tilesim {VERSION}", done.stderr)
@@ -57,25 +59,30 @@ class Prefix(InstallTest):
         refused = self.shell("design/design_space lama-3-8b", succeeds=False)
         self.assertEqual(refused.returncode, 2)
         self.assert_says(refused.stderr, "bad input", "llama-3-8b")
-        # It was the prefix's worker that served, and not the build's.
+
+    @needs_worker
+    def test_the_library_starts_the_worker_of_its_prefix(self):
+        layout = f'{{"tp", 2}}, {{"system", "{self.platform()}"}}'
+        self.write("main.cpp", block("main", "cpp").replace('{"cores", cores}', layout))
+        self.write("CMakeLists.txt", START + block("find_package", "cmake"))
+        self.shell(
+            'cmake -B out -DCMAKE_PREFIX_PATH="$P" && cmake --build out && out/design_space', P=self.prefix
+        )
         (self.prefix / "bin/tilesim-network").unlink()
         self.assertIn(
-            "moved prefix/bin/tilesim-network", self.shell("design/design_space", succeeds=False).stderr
+            "moved prefix/bin/tilesim-network", self.shell("out/design_space", succeeds=False).stderr
         )
 
     def test_the_pages_program(self):
-        start = (
-            "cmake_minimum_required(VERSION 3.22)\nproject(page CXX)\nadd_executable(design_space main.cpp)\n"
-        )
         strict = "target_compile_options(design_space PRIVATE -std=c++17 -Wall -Wextra -Wpedantic -Werror)\n"
-        self.write("page/CMakeLists.txt", start + block("find_package", "cmake") + strict)
+        self.write("page/CMakeLists.txt", START + block("find_package", "cmake") + strict)
         self.write("page/main.cpp", block("main", "cpp"))
         configure = 'cmake -S page -B out -DCMAKE_PREFIX_PATH="$P"'
         said = self.shell(f"{configure} && cmake --build out && out/design_space", P=self.prefix).stdout
         expected = self.json("run --model llama-3-8b --hw h100 --set cores=96")
         self.assertIn(f"96 cores: {expected['time_us']:.6g} us, bound by {expected['bound']}", said)
 
-        self.write("page/CMakeLists.txt", start + "find_package(tilesim 99 REQUIRED)\n")
+        self.write("page/CMakeLists.txt", START + "find_package(tilesim 99 REQUIRED)\n")
         self.assertIn(VERSION, self.shell(configure, succeeds=False, P=self.prefix).stderr)
 
 

@@ -21,7 +21,7 @@ options = dict(model="llama-3-8b", hw="h100", phase="decode", batch=32)
 print(json.dumps({
     "file": tilesim.__file__,
     "version": tilesim.__version__,
-    "run": tilesim.run(**options, tp=int(sys.argv[1])).to_dict(),
+    "run": tilesim.run(**options, **json.loads(sys.argv[1])).to_dict(),
     "sweep": list(tilesim.sweep(**options, vary={"cores": [66, 132]})["time_us"]),
     "maps": open("/proc/self/maps").read(),
 }))
@@ -65,11 +65,15 @@ class Pip(InstallTest):
     def check_installed(self):
         shutil.rmtree(self.checkout)
         self.check_prefix(self.venv)
-        tp = 2 if HAS_WORKER else 1
-        found = json.loads(self.shell(f'python -c "$SCRIPT" {tp}', cwd=self.empty, SCRIPT=SCRIPT).stdout)
+        layout = {"tp": 2, "system": str(self.platform())} if HAS_WORKER else {}
+        done = self.shell(
+            'python -c "$SCRIPT" "$LAYOUT"', cwd=self.empty, SCRIPT=SCRIPT, LAYOUT=json.dumps(layout)
+        )
+        found = json.loads(done.stdout)
+        flags = " ".join(f"--{key} '{value}'" for key, value in layout.items())
         self.assertTrue(found["file"].startswith(str(self.venv)))
         self.assertEqual(found["version"], VERSION)
-        self.assertEqual(found["run"], self.json(f"{RUN} --tp {tp}"))
+        self.assertEqual(found["run"], self.json(f"{RUN} {flags}"))
         self.assert_close(found["sweep"][0], self.json(f"{RUN} --set cores=66")["time_us"], 1e-6)
         self.assertIn(VERSION, self.shell("python -m tilesim --version", cwd=self.empty).stdout)
 
@@ -122,7 +126,7 @@ class Pip(InstallTest):
         self.check_installed()
 
     def test_a_machine_without_the_libraries_is_told_what_to_install(self):
-        nowhere = [f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("LIBRARY", "PACKAGE")]
+        nowhere = [f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("INCLUDE", "LIBRARY", "PACKAGE")]
         said = self.shell(
             'pip install "$CHECKOUT" 2>&1',
             succeeds=False,

@@ -215,6 +215,9 @@ def model_from_config(path: Path) -> Row:
     obstacles += ["use_sliding_window"] * bool(config.get("use_sliding_window"))
     rope = config | config.get("rope_parameters", {})
     obstacles += ["partial_rotary_factor"] * (rope.get("partial_rotary_factor", 1) != 1)
+    # Drafters, classifiers and bare models share these families.
+    obstacles += [name for name in config.get("architectures", []) if not name.endswith("ForCausalLM")]
+    obstacles += ["draft_vocab_size"] * ("draft_vocab_size" in config)
     if obstacles:
         raise Skip(f"its layers cannot be built, because of its {', '.join(obstacles)}")
     heads = count(config, "num_attention_heads")
