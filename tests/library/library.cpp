@@ -135,14 +135,17 @@ TEST_CASE("the host's locale changes nothing") {
     char do_thousands_sep() const override { return '.'; }
     std::string do_grouping() const override { return "\3"; }
   };
-  // A platform goes through the worker. Its answers are remembered, so this one is used nowhere else.
+  // A platform goes through the worker. Its answers are remembered, so each run has one of its own.
   const tilesim::Scratch folder;
-  const std::string platform = folder.write("four.xml", R"(<platform version="4.1">
-<cluster id="c" prefix="gpu" suffix="" radical="0-3" speed="1f" bw="450GBps" lat="0.25us"/></platform>)");
+  const auto time_on = [&](const std::string& name) {
+    const std::string hosts = R"(prefix="gpu" suffix="" radical="0-3" speed="1f" bw="450GBps" lat="0.25us")";
+    const std::string text =
+        R"(<platform version="4.1"><cluster id=")" + name + "\" " + hosts + "/></platform>";
+    return Simulator().run(layer({{"tp", 4}, {"system", folder.write(name + ".xml", text)}})).time_us();
+  };
   const std::locale usual = std::locale::global(std::locale(std::locale::classic(), new Commas));
-  const Result result = Simulator().run(layer({{"tp", 4}, {"system", platform}}));
+  const double with_commas = time_on("first");
   std::locale::global(usual);
-  CHECK(result.traffic_bytes("link") > 0);
-  CHECK(result.time_us() == Approx(Simulator().run(layer({{"tp", 2}})).time_us()).epsilon(0.5));
+  CHECK(with_commas == time_on("second"));
 }
 #endif
