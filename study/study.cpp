@@ -39,7 +39,7 @@ decltype(auto) in_workload(const std::string& name, const Action& action) {
 }  // namespace
 
 Study::Study(StudySpec spec)
-    : spec_(std::move(spec)), sources_(std::make_shared<Sources>(spec_.folder, &benchmark_harness())) {
+    : spec_(std::move(spec)), sources_(std::make_shared<Sources>(spec_.folder, all_callers())) {
   if (spec_.area_mm2 > 0 && spec_.hold_area.empty())
     throw InputError("area_mm2: goes with hold_area; for a limit, require 'area_mm2<={}'", spec_.area_mm2);
   check_members();
@@ -89,6 +89,7 @@ void Study::check_members() {
       };
       if (!member.spec.op.empty() || !member.spec.workload.empty() || varies("op") || varies("workload"))
         member.kind = RunKind::single_operator;
+      if (check.serves()) member.kind = RunKind::serving;
     });
   }
 
@@ -168,6 +169,8 @@ void Study::try_some_points() {
         const Answer answer = prepare(question_at(member, point, false), *sources_);
         const Workload workload(answer.run, answer.setup);
         if (spec_.keep_mappings) {
+          if (answer.run.service)
+            throw InputError("keep_mappings: does not go with a server, whose steps have many shapes");
           KeptMappings kept(prepare(question_at(member, point, true), *sources_));
           if (one_baseline) member.kept = std::move(kept);
         }

@@ -28,6 +28,11 @@ inline constexpr std::size_t kMeasurements = 100'000;
 inline constexpr std::size_t kGenerations = 10'000;  // among them; each holds two dozen steps
 inline constexpr std::size_t kListLength = 1 << 16;
 
+// Servers.
+inline constexpr std::size_t kTraceBytes = 512 << 20;
+inline constexpr std::int64_t kServedRequests = 10'000'000;
+inline constexpr std::int64_t kServedLength = 1 << 24;  // of a prompt, or of an output
+
 // Shapes.
 inline constexpr std::int64_t kExtent = std::int64_t{1} << 32;  // a batch, a length, a side of a matrix
 inline constexpr std::int64_t kLayers = 1 << 16;

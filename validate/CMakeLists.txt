@@ -1,4 +1,4 @@
-tilesim_layer(harness FOLDER harness USES tilesim_run)
+tilesim_layer(harness FOLDER harness USES tilesim_serving)
 tilesim_layer(validate USES tilesim_harness PRIVATE TBB::tbb Eigen3::Eigen)
 target_include_directories(tilesim_validate SYSTEM PRIVATE ${CERES_HEADERS})
 

@@ -148,6 +148,10 @@ void RowReader::read_options(const CsvRow& row, const std::string& op, Cells& ce
     if (const auto column = cells.extract(field.key))
       spec.options.emplace_back(field.key, text_for(field, row, column.mapped()));
   }
+  for (auto& [key, text] : spec.options) {
+    if (key == "arrivals" || key == "drafter" || key == "prefill_hw") text = located(text);
+  }
+  if (op == kServeOp) spec.op = op;
   if (runs_model(op)) return read_model(row, op, cells, spec);
   spec.op = op;
   // A file may mix models with single operators.

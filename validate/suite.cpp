@@ -21,7 +21,8 @@ void check_size(const CsvTable& table) {
       throw InputError("{}: has {} {}, and the limit is {}; divide it", table.path, count, what, most);
   };
   const auto generates = [&](const CsvRow& row) {
-    return lower(table.cell(row, "op")) == "generate" || lower(table.cell(row, "phase")) == "generate";
+    const std::string op = lower(table.cell(row, "op"));
+    return op == "generate" || op == kServeOp || lower(table.cell(row, "phase")) == "generate";
   };
   check(table.rows.size(), limits::kMeasurements, "rows");
   check(std::ranges::count_if(table.rows, generates), limits::kGenerations, "rows that generate");
@@ -30,7 +31,7 @@ void check_size(const CsvTable& table) {
 Prediction prediction_of(Case& one) {
   Answer answer{.setup = *one.setup, .warnings = one.warnings};
   complete(answer, *one.workload);
-  const Metrics& total = answer.outcome.result.total;
+  const Metrics total = compared_metrics(answer.outcome);
   const Hardware& hardware = one.setup->device.hardware;
   Prediction prediction{.note = join(answer.warnings, "; "),
                         .expected_error_pct = answer.basis.expected_error_pct};
@@ -38,6 +39,7 @@ Prediction prediction_of(Case& one) {
     prediction.values[quantity] = simulated_value(total, hardware, quantity);
   // As an allocator counts it, so without the runtime's reserve.
   prediction.values[Measured::memory_bytes] = answer.capacity.use.total().value;
+  if (answer.outcome.served) answer.outcome.result = answer.outcome.served->typical;
   prediction.result = std::move(answer.outcome.result);
   return prediction;
 }

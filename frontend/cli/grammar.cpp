@@ -6,6 +6,7 @@
 #include "frontend/cli/options.hpp"
 #include "frontend/commands/listings.hpp"
 #include "frontend/commands/measure_torch.hpp"
+#include "study/searches/deployment_search.hpp"
 #include "validate/columns.hpp"
 #include "validate/layer_shapes.hpp"
 
@@ -32,7 +33,7 @@ Options kernel_options() {
 
 Options compare_options() {
   return listed(
-      workload_options(),
+      workload_options(), serving_options(),
       required(list_option("--hw", "H", "a preset or a TOML file; the first is the baseline",
                            &Arguments::devices, Names::device, Takes::list)),
       list_option("--variant", "KEY=VALUE,...", "each device again, with options or --set keys changed",
@@ -62,6 +63,8 @@ Options sweep_options() {
       study_option("--keep-mappings", "", "keep the baseline's tiles, in place of tiling for each point"));
   for (Option& option : study) option.heading = "Study";
   option_in(study, "--require").takes = Takes::one_each;
+  Options server = serving_options();
+  std::erase_if(server, [](const Option& option) { return option.name == "--seed"; });
   Option format = format_option();
   format.help = "of the Pareto front: " + format.help;
   return listed(
@@ -77,7 +80,8 @@ Options sweep_options() {
           &Arguments::objectives),
       text_option("--shard", "I/N", "only part I of N, counted from 1", &Arguments::shard),
       count_option("--jobs", "threads (default: one on each core)", &Arguments::jobs, 1, 4096),
-      workload_options(), hw_option(), setup_options(), map_option(), std::move(format), report_option());
+      workload_options(), std::move(server), hw_option(), setup_options(), map_option(), std::move(format),
+      report_option());
 }
 
 Options sensitivity_options() {
@@ -86,7 +90,8 @@ Options sensitivity_options() {
                             &Arguments::keys, Names::op_or_file, Takes::list),
                 study_option("--hold-area", "KEY",
                              "take the area of each change from this figure, such as cores", Names::figure),
-                workload_options(), hw_option(), setup_options(), map_option(), format_option());
+                workload_options(), serving_options(), hw_option(), setup_options(), map_option(),
+                format_option());
 }
 
 Options optimize_options() {
@@ -120,6 +125,36 @@ Options layouts_options() {
     help = help.substr(0, help.rfind('(')) + "(default: the best)";
   }
   return options;
+}
+
+Options serve_options() {
+  Option format = format_option();
+  format.help = "table (the default), json, or csv with a row for each request";
+  return listed(required(model_option()), required(hw_option()), setup_options(), map_option(),
+                std::move(format), report_option(),
+                text_option("--trace", "FILE", "write the requests' timeline for Perfetto", &Arguments::trace,
+                            Names::file),
+                text_option("--out", "FILE", "write a CSV file with a row for each request", &Arguments::out,
+                            Names::file),
+                overwrite_option(), serving_options(true));
+}
+
+Options plan_options() {
+  Options keys = serving_options(true);
+  std::erase_if(keys, [](const Option& option) {
+    std::string key = option.name.substr(2);
+    std::ranges::replace(key, '-', '_');
+    return is_planned(key);
+  });
+  for (const char* degree : {"--tp", "--pp", "--dp", "--ep"}) {
+    std::string& help = option_in(keys, degree).help;
+    help = help.substr(0, help.rfind('(')) + "(default: the best)";
+  }
+  return listed(
+      required(model_option()), required(hw_option()),
+      required(count_option("--devices", "the most that a deployment may have", &Arguments::device_count)),
+      count_option("--jobs", "threads (default: one on each core)", &Arguments::jobs, 1, 4096),
+      setup_options(), format_option(), std::move(keys));
 }
 
 Options list_options() { return listed(format_option()); }
@@ -276,6 +311,16 @@ constexpr Command kCommands[] = {
   tilesim kernel attention batch=8 q_len=1 kv_len=4096 heads=32 kv_heads=8 head_dim=128 --hw b200
   tilesim kernel rmsnorm rows=512 cols=4096 cache=warm --hw l40s)",
      kernel_options, kernel},
+    {"", "serve", "Simulate a server under a load: its latency, throughput and energy", R"(
+  tilesim serve --model llama-3-8b --hw h100 --concurrency 64 --seq 1024 --out-len 256
+  tilesim serve --model llama-3-70b --hw h100 --tp 4 --replicas 2 --rate 8 --report server.html
+  tilesim serve --model llama-3-8b --hw h100 --arrivals trace.csv --stack vllm
+Without --concurrency, --rate or --arrivals, the load is 32 clients.)",
+     serve_options, serve},
+    {"", "plan", "Rank the ways to deploy a model by the throughput that meets latency limits", R"(
+  tilesim plan --model llama-3-70b --hw h100 --devices 16 --max-ttft 2s --max-tpot 40ms
+The limits are on the means over a closed loop. --tp, --pp, --dp or --ep holds that degree.)",
+     plan_options, plan},
     {"", "compare", "Run a model on several devices or variants, side by side", R"(
   tilesim compare --model llama-3-8b --hw a100 --hw h100 --hw b200
   tilesim compare --model llama-3-8b --hw h100 --variant l2.capacity=x2 --variant dtype=fp8,kv_dtype=fp8)",

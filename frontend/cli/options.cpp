@@ -9,6 +9,8 @@ std::string_view placeholder_of(const Field& field) {
   if (field.key == "place") return "ROLE=LEVEL[:SHARE]";
   if (field.key == "prefetch" || field.key == "memory_reserve") return "SIZE";
   if (field.key == "pattern") return "PATTERN";
+  if (field.key == "arrivals") return "FILE";
+  if (field.key == "max_ttft" || field.key == "max_tpot") return "TIME";
   return field.quoted ? "NAME" : "N";
 }
 
@@ -18,6 +20,9 @@ std::string default_of(const Field& field) {
   if (field.key == "weight_dtype") return "the config's, else --dtype";
   if (field.key == "kv_dtype") return "the config's, else 16 bits";
   if (field.key == "launch" || field.key == "memory_reserve") return "the stack's";
+  if (std::ranges::count(names("max_batch", "max_batch_tokens", "memory_fraction", "prefix_cache"),
+                         field.key) > 0)
+    return "the stack's";
   return field.print();
 }
 
@@ -30,7 +35,9 @@ Option job_option(const Field& field) {
   if (option.help.starts_with(option.value)) option.help.erase(0, option.value.size() + 2);
   if (field.key.ends_with("dtype")) option.help += ": " + join(option.choices, ", ");
   if (const std::string usual = default_of(field); !usual.empty()) option.help += " (default: " + usual + ')';
-  if (field.key == "pattern") option.names = Names::file;
+  if (field.key == "pattern" || field.key == "arrivals") option.names = Names::file;
+  if (field.key == "drafter") option.names = Names::model;
+  if (field.key == "prefill_hw") option.names = Names::device;
   if (field.key == "place") option.takes = Takes::one_each;
   option.store = [key = field.key](Arguments& arguments, const std::string& text) {
     if (!arguments.options.empty() && arguments.options.back().first == key) {
@@ -91,9 +98,11 @@ std::vector<std::string> choices_of(std::string_view key) {
   if (key == "cache") return choices_of<CacheState>();
   if (key == "detail") return choices_of<Detail>();
   if (key == "fusion" || key == "causal" || key == "absorbed" || key == "stream_k" || key == "gated" ||
-      key == "split_keys")
+      key == "split_keys" || key == "prefix_cache" || key == "step_cache")
     return {"on", "off"};
   if (key == "cp_method") return choices_of<ContextMethod>();
+  if (key == "router") return choices_of<Router>();
+  if (key == "metric") return choices_of<ServingMetric>();
   if (key == "exchange") return {"auto", "low_latency", "bulk", "all_to_all"};
   if (key == "gate") return {"head", "channel"};
   if (key == "state_dtype") return {"fp32", "bf16", "fp16"};
@@ -173,11 +182,15 @@ Options setup_options() {
       set_option());
 }
 
+Option model_option() {
+  return text_option("--model", "M",
+                     "a preset (see model list), a config.json, its folder, or a cached Hugging Face id",
+                     &Arguments::model, Names::model);
+}
+
 Options model_options() {
   return listed(
-      text_option("--model", "M",
-                  "a preset (see model list), a config.json, its folder, or a cached Hugging Face id",
-                  &Arguments::model, Names::model),
+      model_option(),
       switch_option("--layer", "one layer of the commonest kind, with cold weights", &Arguments::layer),
       text_option("--requests", "FILE", "a mixed batch: a CSV file with seq and context for each sequence",
                   &Arguments::requests, Names::file),
@@ -197,6 +210,20 @@ Options key_options(std::initializer_list<std::string_view> only) {
   options.reserve(fields.all().size());
   for (const Field& field : fields.all()) {
     if (std::empty(only) || std::ranges::count(only, field.key) > 0) options.push_back(job_option(field));
+  }
+  return options;
+}
+
+Options serving_options(bool with_shared) {
+  Run step{.op = "step"};
+  Run served{.op = kServeOp};
+  const Fields shared = fields_of(step);
+  const Fields fields = fields_of(served);
+  Options options;
+  for (const Field& field : fields.all()) {
+    const bool own = shared.find(field.key) == nullptr;
+    if (own || with_shared) options.push_back(job_option(field));
+    if (own) options.back().heading = "Server";
   }
   return options;
 }

@@ -42,6 +42,7 @@ Options listed(Parts... parts) {
 }
 
 Option hw_option();
+Option model_option();
 Option set_option();
 Option map_option();
 Option format_option();
@@ -56,6 +57,9 @@ Options model_options();
 Options workload_options();
 // A step's keys as flags: all, or only those named.
 Options key_options(std::initializer_list<std::string_view> only = {});
+// The keys of a server's load as flags, with or without those that a step has too.
+Options serving_options(bool with_shared = false);
+
 // All that `run` and `kernel` can print and write.
 Options output_options();
 

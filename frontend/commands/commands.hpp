@@ -66,6 +66,8 @@ struct Arguments : RunSpec {
 int run(const Arguments& arguments);
 int kernel(const Arguments& arguments);
 int compare(const Arguments& arguments);
+int serve(const Arguments& arguments);
+int plan(const Arguments& arguments);
 int sweep(const Arguments& arguments);
 int sensitivity(const Arguments& arguments);
 int optimize(const Arguments& arguments);

@@ -13,7 +13,8 @@ int sensitivity(const Arguments& arguments) {
   const StudySpec study = study_spec_of(arguments);
   const RunSpec& spec = study.base;
   if (spec.hardware.empty()) throw InputError("--hw is required");
-  if (study.workloads.empty() && spec.workload.empty() && spec.model.empty() == spec.op.empty())
+  if (study.workloads.empty() && spec.workload.empty() &&
+      spec.model.empty() == (spec.op.empty() || is_served(spec)))
     throw InputError("needs either --model or a single operator, or --workload; see --help");
   const Sensitivity found = sensitivity_of(study);
   warn(found.warnings);

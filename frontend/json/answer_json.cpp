@@ -1,5 +1,6 @@
 #include "frontend/json/answer_json.hpp"
 
+#include "frontend/json/serving_json.hpp"
 #include "hw_models/devices/area.hpp"
 
 namespace tilesim {
@@ -110,7 +111,10 @@ Json inputs_json(const Answer& answer) {
   json["set"] = Json::array();
   for (const auto& [key, value] : answer.run.spec.changes())
     json["set"].push_back(fmt::format("{}={}", key, value));
-  if (run.model) {
+  if (run.service) {
+    json["op"] = run.op;
+    json["model"] = run.spec.model;
+  } else if (run.model) {
     json["model"] = run.spec.model;
     json["layer"] = run.step.layer;
     json["requests"] = Json::array();
@@ -168,7 +172,7 @@ std::optional<Json> headline(const Answer& answer, std::string_view key) {
   if (key == "fits") return answer.capacity.fits;
   if (key == "max_batch") return model ? Json(answer.max_batch()) : Json();
   if (key == "max_context") return model ? Json(answer.max_context()) : Json();
-  if (key == "devices" && answer.run.file) return answer.run.devices;
+  if (key == "devices" && (answer.run.file || answer.run.service)) return answer.run.devices;
   if (!model) return std::nullopt;
   if (key == "devices") return answer.run.layout.devices();
   if (key == "tokens_per_s") return answer.tokens() / total.time.value;
@@ -207,7 +211,10 @@ Json answer_json(const Answer& answer, bool explained) {
   add_figures(json, result.total, hardware);
   add_headlines({"clock_mhz", "area_mm2", "ttft_us", "tpot_us", "tokens_per_s", "steady_tokens_per_s",
                  "energy_per_token_j", "devices"});
-  if (answer.run.model) {
+  if (answer.outcome.served) {
+    json.update(serving_json(*answer.outcome.served));
+    json["metric_us"] = in_microseconds(answer.outcome.compared_time());
+  } else if (answer.run.model) {
     for (const auto& [layers, busy] : answer.outcome.stages) {
       json["stages"].push_back({{"first_layer", layers.first},
                                 {"layers", layers.end - layers.first},

@@ -6,10 +6,10 @@ Json comparison_json(const Comparison& comparison, bool explained) {
   const auto speedup = [](Seconds before, Seconds after) {
     return before && after ? Json(before / after) : Json();
   };
-  const Seconds baseline = comparison.runs.front().answer.outcome.result.total.time;
+  const Seconds baseline = comparison.runs.front().answer.outcome.compared_time();
   Json json = versioned();
   for (const auto& [label, answer] : comparison.runs) {
-    Json run{{"label", label}, {"speedup", speedup(baseline, answer.outcome.result.total.time)}};
+    Json run{{"label", label}, {"speedup", speedup(baseline, answer.outcome.compared_time())}};
     run.update(answer_json(answer, explained));
     json["runs"].push_back(std::move(run));
   }

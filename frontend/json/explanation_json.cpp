@@ -66,7 +66,7 @@ void add_segments(Json& timeline, const InspectedStep& step, const Hardware& har
 Json explanation_json(const Answer& answer) {
   const std::vector<InspectedStep>& steps = answer.outcome.inspected;
   Json timeline = Json::array();
-  add_segments(timeline, steps.front(), answer.setup.device.hardware);
+  if (!steps.empty()) add_segments(timeline, steps.front(), answer.setup.device.hardware);
   // A generation shows its prefill and its last decode steps.
   if (steps.size() > 1) add_segments(timeline, steps.back(), answer.setup.device.hardware);
   return {{"title", title_of(answer)},

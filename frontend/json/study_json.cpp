@@ -147,9 +147,9 @@ Json sweep_page_json(const Study& study, const RowSource& rows) {
   return json;
 }
 
-Json layouts_json(const LayoutRanking& ranking) {
+Json layouts_json(const LayoutRanking& ranking, const char* key) {
   Json json = versioned();
-  json["layouts"] = rows_json(ranking.columns, ranking.rows);
+  json[key] = rows_json(ranking.columns, ranking.rows);
   json["warnings"] = ranking.warnings;
   return json;
 }

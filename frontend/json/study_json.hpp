@@ -17,7 +17,7 @@ Json sweep_json(const Study& study, const Overview& overview);
 // The same for a page, with a `title`, the `inputs`, `slices` and a `cloud` of points. Its size is bounded.
 Json sweep_page_json(const Study& study, const RowSource& rows);
 
-Json layouts_json(const LayoutRanking& ranking);
+Json layouts_json(const LayoutRanking& ranking, const char* key = "layouts");
 
 Json optimum_json(const Study& study, const std::vector<Row>& rows);
 Json sensitivity_json(const Sensitivity& sensitivity);

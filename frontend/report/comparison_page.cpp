@@ -10,6 +10,11 @@
 namespace tilesim::report {
 namespace {
 
+std::string compared_time(const Node& run) {
+  if (!run["metric_us"]) return as_time(run["time_us"].number());
+  return fmt::format("{} in {}", as_time(run["metric_us"].number()), run["inputs"]["metric"].text());
+}
+
 std::string comparison_verdict(const std::vector<Node>& runs) {
   const Node& baseline = runs.front();
   const Node& best = *std::ranges::max_element(runs.begin() + 1, runs.end(), {},
@@ -18,10 +23,10 @@ std::string comparison_verdict(const std::vector<Node>& runs) {
   const std::string was = baseline["bound"].text();
   const std::string now = best["bound"].text();
   return fmt::format("The baseline, {}, takes {}{}. {}{} takes {}, a speed-up of {}{}; the bottleneck {}.",
-                     baseline["label"].text(), as_time(baseline["time_us"].number()), fit(baseline),
+                     baseline["label"].text(), compared_time(baseline), fit(baseline),
                      runs.size() > 2 ? "The fastest of the others, " : "The other, ",
-                     best["label"].text() + ',', as_time(best["time_us"].number()),
-                     as_factor(best["speedup"].number()), fit(best),
+                     best["label"].text() + ',', compared_time(best), as_factor(best["speedup"].number()),
+                     fit(best),
                      was == now ? "is still " + now : fmt::format("moves from {} to {}", was, now));
 }
 

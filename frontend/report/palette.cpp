@@ -21,6 +21,8 @@ std::string Palette::paint(const std::string& resource) {
                                     {"dies", "#8c510a"},
                                     {"in_memory", "#00d0b0"},
                                     {"latency", kGrey},
+                                    {"requests", "#eceef1"},
+                                    {"unknown", "#6b6b6b"},
                                     {"launch", "url(#stripes)"},
                                     {"pipeline", "url(#dots)"}}) {
     if (resource == name) return fixed;

@@ -7,6 +7,7 @@
 
 namespace tilesim::report {
 
+Markup operator_times(const Node& run, Palette& palette);
 Markup roofline(const Node& run, Palette& palette);
 Markup utilisation(const Node& run, Palette& palette);
 Markup kernel_sections(const Node& run, Palette& palette);
@@ -16,5 +17,8 @@ std::vector<Bar::Part> wait_parts(const Node& timed, Palette& palette);
 Markup basis_of(const Node& run);
 Markup inputs_of(const Node& run);
 double memory_needed(const Node& run);
+
+// The whole page of a server, whose JSON has its `pictures`.
+std::string serving_page(const Node& run);
 
 }  // namespace tilesim::report

@@ -1,4 +1,5 @@
 #include "frontend/text/answer_text.hpp"
+#include "frontend/text/serving_text.hpp"
 #include "frontend/text/text_table.hpp"
 #include "frontend/words/words.hpp"
 
@@ -125,6 +126,7 @@ void add_memory_rows(TextTable& table, const Answer& answer) {
 }  // namespace
 
 std::string answer_text(const Answer& answer) {
+  if (answer.outcome.served) return serving_text(answer);
   std::string out = fmt::format("{}\n\n", title_of(answer));
   out += operators_text(answer);
   out += '\n';

@@ -12,7 +12,23 @@ std::string letter_of(std::size_t run) {
   return run < 26 ? std::string(1, static_cast<char>('A' + run)) : std::to_string(run + 1);
 }
 
+std::string servers_text(const Comparison& comparison) {
+  const Answer& first = comparison.runs.front().answer;
+  TextTable table({"", "run", ">tokens/s", ">TTFT", ">TPOT",
+                   fmt::format(">speed-up in {}", name_of(first.run.load.metric)), ">energy a token"});
+  for (std::size_t index = 0; const auto& [label, answer] : comparison.runs) {
+    const Outcome& outcome = answer.outcome;
+    table.add({letter_of(index++), label, rounded_text(answer.tokens() / outcome.result.total.time.value),
+               rounded_text(outcome.first_token),
+               answer.time_per_token() ? rounded_text(*answer.time_per_token()) : "-",
+               fmt::format("{:.2f}x", first.outcome.compared_time() / outcome.compared_time()),
+               rounded_text(outcome.energy / answer.tokens())});
+  }
+  return table.text();
+}
+
 std::string runs_text(const Comparison& comparison) {
+  if (comparison.runs.front().answer.outcome.served) return servers_text(comparison);
   TextTable table({"", "run", ">time", ">speed-up", "bound", ">energy", ">clock", "fits"});
   for (std::size_t index = 0; index < comparison.runs.size(); ++index) {
     const Comparison::Run& run = comparison.runs[index];

@@ -137,6 +137,49 @@ std::string layouts_text(const LayoutRanking& ranking) {
                          0);
 }
 
+std::string plans_text(const LayoutRanking& ranking) {
+  const auto in = [&](const Row& row, const char* name) { return row[*find_column(ranking.columns, name)]; };
+  const auto layout_in = [&](const Row& row, const std::string& prefix) {
+    std::string text;
+    for (const char* degree : {"tp", "pp", "dp", "ep"}) {
+      const auto column = find_column(ranking.columns, prefix + degree);
+      if (column && number_in(row[*column]) > 1) text += fmt::format(" {} {}", degree, text_in(row[*column]));
+    }
+    const Cell replicas = in(row, (prefix + "replicas").c_str());
+    return replicas == Cell(Count{0})
+               ? "-"
+               : fmt::format("{} x{}", text_in(replicas), text.empty() ? " 1 device" : text);
+  };
+  std::string out;
+  if (const Row& best = ranking.rows.front(); in(best, "feasible") == Cell(true)) {
+    std::string flags;
+    for (std::size_t index = 0; index <= *find_column(ranking.columns, "concurrency"); ++index) {
+      const std::string& key = ranking.columns[index].name;
+      const bool needed = number_in(best[index]) >
+                          (key == "concurrency" || key == "prefill_replicas" || key == "prefill_tp" ? 0 : 1);
+      if (needed && key != "devices") flags += fmt::format(" --{} {}", key, text_in(best[index]));
+    }
+    std::ranges::replace(flags, '_', '-');
+    out = fmt::format("The best serves {} tokens a second, with{}\n\n",
+                      rounded_text(*number_in(in(best, "tokens_per_s"))), flags);
+  }
+  TextTable table(
+      {"replicas", "prefill pool", ">clients", ">tokens/s", ">a device", ">TTFT", ">TPOT", "note"});
+  for (const Row& row : ranking.rows) {
+    const auto rate = [&](const char* name) {
+      return number_in(in(row, name)) ? rounded_text(*number_in(in(row, name))) : "-";
+    };
+    const auto time = [&](const char* name) {
+      return number_in(in(row, name)) ? rounded_text(microseconds(*number_in(in(row, name)))) : "-";
+    };
+    const std::string note = text_in(in(row, "note"));
+    table.add({layout_in(row, ""), layout_in(row, "prefill_"), text_in(in(row, "concurrency")),
+               rate("tokens_per_s"), rate("tokens_per_s_per_device"), time("ttft_us"), time("tpot_us"),
+               note.starts_with("does not fit") ? "does not fit" : note});
+  }
+  return out + table.text();
+}
+
 std::string csv_text(const Columns& columns, const std::vector<Row>& rows) {
   std::string out = header_line(columns);
   for (const Row& row : rows) out += row_line(row);

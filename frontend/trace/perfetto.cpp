@@ -146,7 +146,7 @@ class TraceWriter {
 void require_traceable(const RunSpec& spec) {
   std::vector<std::string> ignored;
   const Detail detail = parse_run(spec, open_sources(), ignored).conditions.detail;
-  if (detail == Detail::folded) return;  // the simulation itself is as quick as this check
+  if (detail == Detail::folded || is_served(spec)) return;  // the simulation itself is as quick as this check
   RunSpec quick = spec;
   quick.change("detail", name_of(Detail::folded));
   const Answer answer = ask(quick, open_sources(), true);
@@ -154,6 +154,7 @@ void require_traceable(const RunSpec& spec) {
 }
 
 std::string perfetto_trace(const Answer& answer) {
+  if (answer.outcome.served) return request_trace(answer);
   const Timeline timeline = at_place("--trace", [&] {
     return timeline_of(answer.outcome, answer.setup.device.hardware, answer.run.conditions);
   });

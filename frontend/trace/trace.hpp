@@ -11,6 +11,9 @@ void require_traceable(const RunSpec& spec);
 // In Chrome's Trace Event Format.
 std::string perfetto_trace(const Answer& answer);
 
+// What `perfetto_trace` gives for a server.
+std::string request_trace(const Answer& answer);
+
 std::string dot_graph(const Answer& answer);
 
 }  // namespace tilesim

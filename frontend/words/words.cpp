@@ -22,6 +22,32 @@ std::string operator_keys(Run run) {
   return keys;
 }
 
+std::string load_in_words(const Run& run) {
+  const ServingLoad& load = run.load;
+  const std::string lengths = fmt::format("{}{} tokens in and {} out",
+                                          !load.arrivals.empty()  ? "about "
+                                          : load.length_ratio < 1 ? "up to "
+                                                                  : "",
+                                          run.step.seq, run.step.out_len);
+  const std::string source =
+      !load.arrivals.empty() ? "from " + std::filesystem::path(load.arrivals).filename().string()
+      : load.rate > 0        ? fmt::format("at {:g} a second", load.rate)
+                      : fmt::format("from {} client{}", load.concurrency, load.concurrency == 1 ? "" : "s");
+  return fmt::format("{} request{} of {}, {}", load.request_count, load.request_count == 1 ? "" : "s",
+                     lengths, source);
+}
+
+std::string server_verdict(const Served& served) {
+  const double rate = served.output_tokens / served.time.value;
+  std::string text = fmt::format("It serves {} output tokens a second", rounded_text(rate));
+  if (served.devices > 1)
+    text += fmt::format(", or {} for each device", rounded_text(rate / as_double(served.devices)));
+  text += fmt::format(". A user waits {} for the first token", rounded_text(served.ttft.mean));
+  if (served.tpot.mean)
+    text += fmt::format(", and then gets {} a second", rounded_text(1 / served.tpot.mean.value));
+  return text + '.';
+}
+
 // "16 x h100-sxm (tp 8, pp 2) in dgx-h100"
 std::string devices_text(const Answer& answer) {
   const Layout& layout = answer.run.layout;
@@ -46,7 +72,13 @@ std::string title_of(const Answer& answer) {
   const Run& run = answer.run;
   const Step& step = run.step;
   const std::string& version = answer.run.spec.stack_version;
-  const std::string where = fmt::format("on {}, {}{} stack", devices_text(answer), answer.setup.stack.name,
+  std::string devices = devices_text(answer);
+  if (run.load.replicas > 1) devices = fmt::format("{} replicas of {}", run.load.replicas, devices);
+  if (run.load.prefill_replicas > 0) {
+    const PoolSettings& pool = answer.outcome.served->pools.back();
+    devices += fmt::format(", with {} x {} for the prompts", pool.devices, pool.hardware);
+  }
+  const std::string where = fmt::format("on {}, {}{} stack", devices, answer.setup.stack.name,
                                         version.empty() ? "" : ' ' + version);
   if (run.file) return fmt::format("Workload {} {}", run.file->name, where);
   std::string formats(name_of(step.dtype.value_or(DType::bf16)));
@@ -61,6 +93,7 @@ std::string title_of(const Answer& answer) {
     work = fmt::format("decode of batch {} at context {}", step.batch, step.seq);
   if (answer.generates())
     work = fmt::format("{} x {} tokens in and {} out", step.batch, step.seq, step.out_len);
+  if (run.service) work = load_in_words(run);
   if (step.images > 0)
     work += fmt::format(", with {} image{} ({} more tokens)", step.images, step.images == 1 ? "" : "s",
                         step.image_tokens);
@@ -87,6 +120,8 @@ std::string wait_in_words(std::string_view wait) {
                                     {"dies", "the links between dies"},
                                     {"in_memory", "the units in memory"},
                                     {"pipeline", "the pipeline's other stages"},
+                                    {"requests", "requests, and the other ranks or stages"},
+                                    {"unknown", "kernels that are not simulated"},
                                     {"registers", "register bandwidth"},
                                     {"smem", "SMEM bandwidth"},
                                     {"l2", "L2 bandwidth"},
@@ -97,6 +132,7 @@ std::string wait_in_words(std::string_view wait) {
 }
 
 std::string verdict_of(const Answer& answer) {
+  if (answer.outcome.served) return server_verdict(*answer.outcome.served);
   const Hardware& hardware = answer.setup.device.hardware;
   const Result& result = answer.outcome.result;
   const auto share = [&](Seconds time) { return 100 * (time / result.total.time); };

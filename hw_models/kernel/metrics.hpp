@@ -27,11 +27,13 @@ enum class Wait {
   power,
   mesh,
   dies,
-  in_memory
+  in_memory,
+  requests,
+  unknown
 };
 constexpr auto names_of(Wait /*unused*/) {
   return names("launch", "latency", "matrix", "vector", "sfu", "link", "pipeline", "port", "in_flight",
-               "power", "mesh", "dies", "in_memory");
+               "power", "mesh", "dies", "in_memory", "requests", "unknown");
 }
 
 // Everything here adds up over kernels, operators and steps.

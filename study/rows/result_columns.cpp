@@ -19,6 +19,10 @@ Cell whole_bytes(Bytes bytes) { return std::round(bytes.value); }
 
 const Metrics& total_of(const Answer& answer) { return answer.outcome.result.total; }
 
+Cell worst_percent(const Distribution& times) {
+  return times.percentiles.empty() ? Cell() : Cell(in_microseconds(times.percentiles[99]));
+}
+
 constexpr Measure kMeasures[] = {
     {"ttft_us", RunKind::generation, CellType::number,
      [](const Answer& a) { return Cell(in_microseconds(a.outcome.first_token)); }},
@@ -32,6 +36,20 @@ constexpr Measure kMeasures[] = {
      [](const Answer& a) { return Cell(a.tokens() / a.outcome.period.value); }},
     {"energy_per_token_j", RunKind::step, CellType::number,
      [](const Answer& a) { return Cell(a.outcome.energy.value / a.tokens()); }},
+    {"tokens_per_s_per_device", RunKind::serving, CellType::number,
+     [](const Answer& a) { return Cell(a.tokens() / total_of(a).time.value / as_double(a.run.devices)); }},
+    {"goodput_tokens_per_s", RunKind::serving, CellType::number,
+     [](const Answer& a) { return Cell(a.outcome.served->good_tokens / total_of(a).time.value); }},
+    {"slo_attainment", RunKind::serving, CellType::number,
+     [](const Answer& a) { return Cell(a.outcome.served->attainment()); }},
+    {"usd_per_million_tokens", RunKind::serving, CellType::number,
+     [](const Answer& a) { return Cell(a.outcome.served->usd_per_million_tokens()); }},
+    {"percentiles.ttft_us.p99", RunKind::serving, CellType::number,
+     [](const Answer& a) { return worst_percent(a.outcome.served->ttft); }},
+    {"percentiles.tpot_us.p99", RunKind::serving, CellType::number,
+     [](const Answer& a) { return worst_percent(a.outcome.served->tpot); }},
+    {"preemptions", RunKind::serving, CellType::integer,
+     [](const Answer& a) { return Cell(a.outcome.served->preemptions); }},
     {"max_batch", RunKind::step, CellType::integer, [](const Answer& a) { return Cell(a.max_batch()); }},
     {"clock_mhz", RunKind::single_operator, CellType::number,
      [](const Answer& a) { return Cell(a.outcome.result.clock.value / 1e6); }},
@@ -101,9 +119,10 @@ Columns result_columns(RunKind kind) {
 }
 
 Row result_cells(const Answer& answer, RunKind kind) {
-  const RunKind own = answer.generates() ? RunKind::generation
-                      : answer.run.model ? RunKind::step
-                                         : RunKind::single_operator;
+  const RunKind own = answer.outcome.served ? RunKind::serving
+                      : answer.generates()  ? RunKind::generation
+                      : answer.run.model    ? RunKind::step
+                                            : RunKind::single_operator;
   Row row = headline_cells(total_of(answer), answer.setup.device.hardware, answer.capacity.fits,
                            answer.run.devices);
   for (const Measure& measure : kMeasures) {

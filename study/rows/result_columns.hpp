@@ -7,7 +7,7 @@
 namespace tilesim {
 
 // Each has the columns of those before it.
-enum class RunKind { single_operator, step, generation };
+enum class RunKind { single_operator, step, generation, serving };
 
 Columns result_columns(RunKind kind);
 Row result_cells(const Answer& answer, RunKind kind);

@@ -165,6 +165,7 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   };
   if (devices < 1 || devices > limits::kDevices)
     throw InputError("devices: must be from 1 to {}", limits::kDevices);
+  if (is_served(spec)) throw InputError("a server's load has no single step; tilesim plan ranks its layouts");
   if (!spec.op.empty()) throw InputError("a single operator has no layout; give a model");
   if (!spec.workload.empty()) throw InputError("a workload file has its layout built in; give a model");
   const Answer prepared = prepare(spec, open_sources());

@@ -36,7 +36,7 @@ std::vector<std::string> resources_of(const Hardware& hardware, bool communicate
 // The workloads of a study, on one chip.
 class Mix {
  public:
-  explicit Mix(const StudySpec& study) : study_(study), sources_(study.folder, &benchmark_harness()) {
+  explicit Mix(const StudySpec& study) : study_(study), sources_(study.folder, all_callers()) {
     std::vector<StudySpec::Weighted> workloads = study.workloads;
     if (workloads.empty()) workloads.emplace_back();
     for (const auto& [name, weight, changes] : workloads) {
@@ -44,7 +44,7 @@ class Mix {
       for (const auto& [key, value] : changes) spec.change(key, value);
       const auto run = [&] { return ask(spec, sources_); };
       members_.push_back({spec, weight, name.empty() ? run() : at_place(name, run)});
-      total_.add(members_.back().baseline.outcome.result.total, weight);
+      total_.add(compared_metrics(members_.back().baseline.outcome), weight);
     }
     if (!study.hold_area.empty())
       at_place("hold_area", [&] { require_area_cost(hardware(), study.hold_area); });
@@ -76,7 +76,7 @@ class Mix {
       Metrics sum;
       for (const Member& member : members_) {
         const Answer answer = answer_with(member, changes, key == "link.bandwidth" ? factor : 0);
-        sum.add(answer.outcome.result.total, member.weight);
+        sum.add(compared_metrics(answer.outcome), member.weight);
         change.fits = change.fits && answer.capacity.fits;
       }
       change.time = sum.time;

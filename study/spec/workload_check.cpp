@@ -75,7 +75,9 @@ WorkloadCheck::WorkloadCheck(const RunSpec& spec, const std::vector<StudySpec::V
     digest_ = hash_text(setup_text(setup), digest_);
     if (std::exchange(previous, choice.hardware) != choice.hardware) setups_.push_back(setup);
   }
-  const char* usual_op = "step";
+  const char* usual_op =
+      is_served(spec) || std::ranges::any_of(varied, implies_serving, &StudySpec::Varied::key) ? kServeOp
+                                                                                               : "step";
   for (const std::string& name : names_for("workload", spec.workload, varied)) {
     if (name.empty()) continue;
     usual_op = kFileOp;
@@ -104,6 +106,12 @@ WorkloadCheck::WorkloadCheck(const RunSpec& spec, const std::vector<StudySpec::V
     std::vector<std::string> warnings;
     for (const Sequences& request : sources.requests(name, warnings))
       digest_ = hash_text(fmt::format("{} {},", request.q_len, request.kv_len), digest_);
+  }
+
+  const auto trace = std::ranges::find(spec.options, "arrivals", &Setting::first);
+  for (const std::string& name :
+       names_for("arrivals", trace == spec.options.end() ? "" : trace->second, varied)) {
+    if (!name.empty()) digest_ = hash_text(read_bytes(sources.locate(name), limits::kTraceBytes), digest_);
   }
 
   Settings own = spec.options;
@@ -162,7 +170,7 @@ Domain WorkloadCheck::domain_of(const std::string& key) {
     const std::string present = field.print();
     const bool amount = !present.empty() && std::isdigit(static_cast<unsigned char>(present.front())) != 0;
     if (field.number != nullptr || key == "clock_mhz" || key == "sustained_s" || key == "memory_reserve" ||
-        (field.quoted && amount)) {
+        key == "max_ttft" || key == "max_tpot" || (field.quoted && amount)) {
       domain = Domain::continuous;
     } else if (!field.quoted && (amount || present.empty())) {
       domain = Domain::whole;

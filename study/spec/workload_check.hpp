@@ -21,6 +21,7 @@ class WorkloadCheck {
 
   // Of all that was loaded, so it changes when a file does.
   std::uint64_t digest() const { return digest_; }
+  bool serves() const { return jobs_.front().op == kServeOp; }
 
  private:
   // Calls `use` with the key's field in each that has it, until one call does not throw.

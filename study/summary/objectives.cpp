@@ -20,8 +20,10 @@ std::size_t column_of(const Columns& columns, std::string_view name) {
 Objective chosen_objective(const Columns& columns, std::string_view text) {
   std::string name = lower(trim(text));
   const bool directed = name.starts_with("max:") || name.starts_with("min:");
-  const bool maximised =
-      directed ? name.starts_with("max:") : name.ends_with(kTokenRate) || name.ends_with("max_batch");
+  const bool maximised = directed
+                             ? name.starts_with("max:")
+                             : name.find(kTokenRate) != std::string::npos || name.ends_with("max_batch") ||
+                                   name.ends_with("slo_attainment") || name.ends_with("mfu");
   if (directed) name = trim(name.substr(name.find(':') + 1));
   const std::size_t column = column_of(columns, name);
   if (columns[column].type == CellType::text) throw InputError("{} is not a column of numbers", name);
@@ -46,6 +48,11 @@ bool varies_work(const Columns& columns) {
 // Time and energy alone would always favour the least work.
 Objectives usual_objectives(const Columns& columns) {
   Objectives all;
+  if (find_column(columns, "goodput_tokens_per_s")) {
+    for (const char* name : {"goodput_tokens_per_s", "tpot_us", "area_mm2"})
+      all.push_back(chosen_objective(columns, name));
+    return all;
+  }
   for (const char* name : {"time_us", "energy_j", "area_mm2"}) all.push_back(chosen_objective(columns, name));
   if (!varies_work(columns)) return all;
   Objective& energy = all[1];

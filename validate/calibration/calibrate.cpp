@@ -88,6 +88,10 @@ class Calibrator {
     // To name a key after --fit is to ask for it, though it is held.
     if (begins_any(key, split(profile.held, ','))) return std::ranges::count(options_.prefixes, key) > 0;
     if (!options_.prefixes.empty()) return chosen(Subject::profile, key);
+    // A server's times cannot tell a chip's figures from its host's.
+    if (std::ranges::all_of(
+            seen_.all, [](const Observation& seen) { return bool(seen.sample.workload->run().service); }))
+      return false;
     // Collectives move nothing else.
     return std::ranges::count(kChipKeys, key) > 0 || key.starts_with("link.");
   }

@@ -13,6 +13,8 @@ namespace {
 
 // What stays the same while a user's tokens, batch or length vary.
 std::string layout_of(Run run) {
+  if (run.service)
+    return fmt::format("{} {} {} {}", run.model->name, run.layout.tp, run.layout.dp, run.layout.ep);
   if (run.model) return fmt::format("{} {}", run.model->name, run.step.batch);
   const OpType& type = operator_type(run.op);
   const auto stays = [&](const Field& field) { return std::ranges::count(type.weight_keys, field.key) > 0; };
@@ -142,7 +144,7 @@ std::vector<Sample> Observations::samples(Count most, const Selector& chosen) co
   for (const Observation& seen : all) {
     // A generation is many steps, and costs as much to simulate.
     std::vector<Sample>& taken = by_suite[seen.sample.series()];
-    const Count steps = (std::ssize(seen.sample.workload->passes()) + 1) / 2;
+    const Count steps = std::max<Count>(1, (std::ssize(seen.sample.workload->passes()) + 1) / 2);
     if (chosen(seen) && std::ssize(taken) * steps < most) taken.push_back(seen.sample);
   }
   std::vector<Sample> taken;

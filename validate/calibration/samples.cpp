@@ -11,7 +11,7 @@ namespace tilesim {
 namespace {
 
 Metrics simulated(const Setup& setup, const Sample& sample, bool hold_mappings) {
-  return sample.workload->simulate(setup.device, setup.stack, hold_mappings).result.total;
+  return compared_metrics(sample.workload->simulate(setup.device, setup.stack, hold_mappings));
 }
 
 // Traffic may come out as nothing at all, which has no logarithm.

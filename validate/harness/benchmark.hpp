@@ -2,6 +2,7 @@
 // stack's `benchmark` keys hold the figures.
 #pragma once
 
+#include "serving/service.hpp"
 #include "workloads/compile/harness.hpp"
 #include "workloads/run/sources.hpp"
 
@@ -10,8 +11,10 @@ namespace tilesim {
 const Harness& benchmark_harness();
 
 // Presets and files, for runs of any kind. Relative paths start from `folder`.
+inline Callers all_callers() { return {&benchmark_harness(), serving::open_service}; }
+
 inline Sources open_sources(std::filesystem::path folder = {}) {
-  return Sources(std::move(folder), &benchmark_harness());
+  return Sources(std::move(folder), all_callers());
 }
 
 }  // namespace tilesim

@@ -22,7 +22,8 @@ void add_routed(Builder& builder, const Use& scores, Count hidden, const Use& in
                 .gated = model.gated,
                 .groups = experts.groups,
                 .top_groups = experts.top_groups,
-                .decoding = std::ranges::max(builder.sequences, {}, &Sequences::q_len).q_len == 1};
+                .decoding = builder.step.phase == Phase::decode ||
+                            std::ranges::max(builder.sequences, {}, &Sequences::q_len).q_len == 1};
   const double share = active_experts(moe) / as_double(experts.count);
   const auto active = [&](const Use& all) { return part_of(all, {}, all.bytes * share); };
   const Dim width(experts.intermediate, 1, Split::expert);

@@ -46,10 +46,17 @@ void complete(Answer& answer, Workload& workload, bool hold_mappings, Progress p
   const auto& [device, stack] = answer.setup;
   answer.run = workload.run();
   answer.outcome = workload.simulate(device, stack, hold_mappings, progress);
-  answer.capacity = workload.capacity(device.hardware, stack);
-  answer.basis = basis_of(answer.outcome.result, answer.run, answer.setup);
+  answer.run.devices = workload.run().devices;
+  const Served* served = answer.outcome.served.get();
+  answer.capacity = served != nullptr ? served->capacity : workload.capacity(device.hardware, stack);
+  answer.basis =
+      basis_of(served != nullptr ? served->typical : answer.outcome.result, answer.run, answer.setup);
   answer.warnings.insert(answer.warnings.end(), workload.warnings().begin(), workload.warnings().end());
   answer.refusal = workload.refusal();
+  if (served != nullptr) {
+    answer.warnings.insert(answer.warnings.end(), served->warnings.begin(), served->warnings.end());
+    answer.refusal = served->refusal;
+  }
   if (const auto warning = release_warning(stack, answer.run.spec.stack_version))
     answer.warnings.push_back(*warning);
   if (!answer.capacity.fits) answer.warnings.push_back(misfit_of(answer) + "; it is timed as if it did");

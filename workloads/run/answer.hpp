@@ -21,20 +21,25 @@ struct Answer {
 
   // Of a model. Each takes a few more graphs to find.
   Count max_batch() const {
+    if (outcome.served) return outcome.served->pools.front().max_batch;
     return headroom_of(run, setup.device.hardware, setup.stack).max_batch(capacity.use);
   }
   Count max_context() const {
+    if (outcome.served) return outcome.served->pools.front().kv_tokens;
     return headroom_of(run, setup.device.hardware, setup.stack).max_context(capacity.use);
   }
 
-  bool generates() const { return run.model && run.step.phase == Phase::generate; }
+  bool generates() const { return run.service || (run.model && run.step.phase == Phase::generate); }
   // Of phase generate. There is no time per token where the prefill makes the only one.
   std::optional<Seconds> time_per_token() const {
+    if (outcome.served)
+      return outcome.served->tpot.mean ? std::optional(outcome.served->tpot.mean) : std::nullopt;
     if (run.step.out_len == 1) return std::nullopt;
     return (outcome.result.total.time - outcome.first_token) / as_double(run.step.out_len - 1);
   }
   // Those that it generates, or else those that it takes in.
   double tokens() const {
+    if (outcome.served) return outcome.served->output_tokens;
     if (generates()) return product(count_of(sequences_of(run.step)), run.step.out_len);
     double total = 0;
     for (const Sequences& sequences : sequences_of(run.step))

@@ -16,6 +16,9 @@ constexpr double kUnfitted = 25;
 constexpr double kNewOperator = 50;
 constexpr double kAcrossNodes = 10;
 constexpr double kUntried = 8;
+// What a server's suites add to the errors of their kernels.
+constexpr double kScheduler = 4;
+constexpr double kFirstToken = 18;
 // No collective was measured on more devices than these, in one node and in all.
 constexpr Count kMeasuredInNode = 8;
 constexpr Count kMeasuredInAll = 128;
@@ -54,6 +57,7 @@ class Assessment {
       weigh_new_operators(provenance);
     weigh_changes();
     weigh_choices();
+    if (run_.service) weigh_server();
     return std::move(basis_);
   }
 
@@ -136,7 +140,7 @@ class Assessment {
     if (evidence.device != hardware_.name) basis_.unmeasured.emplace_back("collectives on this device");
     const System& system = setup_.device.system;
     // The stages of a pipeline each have collectives of their own.
-    const Count devices = run_.model ? run_.devices / run_.layout.pp : run_.devices;
+    const Count devices = run_.model ? run_.layout.stage_devices() : run_.devices;
     if (devices <= std::min(kMeasuredInNode, system.node.devices) && !system.platform) return;
     const double further = std::log2(std::max(1.0, as_double(devices) / kMeasuredInAll));
     note(fmt::format("collectives over {} devices{}", devices,
@@ -214,6 +218,16 @@ class Assessment {
     for (std::size_t tier = hardware_.main_level() + 1; tier < hardware_.levels.size(); ++tier) {
       if (result_.total.traffic(tier)) note(fmt::format("traffic to {}", hardware_.levels[tier].name), 0);
     }
+  }
+
+  // Queues turn a small error in a step into a larger one in the time to the first token.
+  void weigh_server() {
+    const ServingLoad& load = run_.load;
+    basis_.expected_error_pct += load.metric == ServingMetric::ttft ? kFirstToken : kScheduler;
+    if (setup_.stack.name == kDefaultStack) basis_.account += "; the host's costs are those fitted for vLLM";
+    if (load.prefill_replicas > 0) note("the time to the first token with separate pools", 0);
+    if (!load.drafter.empty()) note("a drafter that is not the model's own", 0);
+    if (load.shared_prefix > 0) note("hits in a prefix cache", 0);
   }
 
   const Result& result_;

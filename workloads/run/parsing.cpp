@@ -32,11 +32,25 @@ bool given(const RunSpec& spec, std::string_view key) {
   return std::ranges::count(spec.options, key, &Setting::first) > 0;
 }
 
+void refuse_misplaced(const std::string& key, const Run& run) {
+  Run other{.op = run.op == kServeOp ? "step" : kServeOp};
+  if (fields_of(other).find(key) == nullptr) return;
+  if (run.op == kServeOp)
+    throw InputError("{}: does not go with a server's load, whose scheduler forms the steps", key);
+  throw InputError("{}: is a setting of a server; give it a load with concurrency, rate or arrivals", key);
+}
+
 Run model_run(const RunSpec& spec, const Sources& sources, std::vector<std::string>& warnings) {
   if (spec.model.empty() && !spec.unnamed_model) throw InputError("needs --model or --workload; see --help");
-  Run run{.op = spec.layer ? "layer" : "step", .model = model_of(spec, sources)};
+  const bool serves = is_served(spec);
+  if (serves && (spec.layer || !spec.requests.empty()))
+    throw InputError("{}: does not go with a server's load", spec.layer ? "layer" : "requests");
+  Run run{.op = serves ? kServeOp : spec.layer ? "layer" : "step", .model = model_of(spec, sources)};
   const Fields fields = fields_of(run);
-  for (const auto& [key, text] : spec.options) set_key(fields, key, text);
+  for (const auto& [key, text] : spec.options) {
+    if (fields.find(key) == nullptr && is_run_key(key)) refuse_misplaced(key, run);
+    set_key(fields, key, text);
+  }
   if (!spec.requests.empty()) {
     for (const char* key : {"batch", "seq", "context"}) {
       if (given(spec, key)) throw InputError("--requests gives the whole batch, so leave out --{}", key);
@@ -85,6 +99,11 @@ Run file_run(const RunSpec& spec, const Sources& sources) {
 
 }  // namespace
 
+bool is_served(const RunSpec& spec) {
+  return spec.op.empty() ? std::ranges::any_of(spec.options, implies_serving, &Setting::first)
+                         : lower(spec.op) == kServeOp;
+}
+
 Model model_of(const RunSpec& spec, const Sources& sources) {
   Model model = spec.unnamed_model ? *spec.unnamed_model : sources.model(spec.model);
   change_model(model, model_settings(spec.changes()));
@@ -92,17 +111,18 @@ Model model_of(const RunSpec& spec, const Sources& sources) {
 }
 
 Run parse_run(const RunSpec& spec, const Sources& sources, std::vector<std::string>& warnings) {
-  Run run = !spec.workload.empty() ? file_run(spec, sources)
-            : spec.op.empty()      ? model_run(spec, sources, warnings)
-                                   : operator_run(spec);
+  Run run = !spec.workload.empty()               ? file_run(spec, sources)
+            : spec.op.empty() || is_served(spec) ? model_run(spec, sources, warnings)
+                                                 : operator_run(spec);
   add_pins(run, spec);
-  run.conditions.benchmarks = sources.benchmarks();
+  run.conditions.benchmarks = sources.callers().benchmarks;
   RunSpec& kept = run.spec = spec;
   if (run.file) {
     if (spec.stack.empty() && spec.stack_version.empty()) kept.stack_version = run.file->stack_version;
     if (spec.stack.empty()) kept.stack = run.file->stack;
     if (spec.system.empty()) kept.system = run.file->system;
   }
+  if (run.op == kServeOp) run.service = sources.callers().open_service(run, sources, warnings);
   return run;
 }
 

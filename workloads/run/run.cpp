@@ -44,8 +44,7 @@ void add_conditions(Fields& fields, Conditions& conditions) {
        [&conditions] { return conditions.memory_reserve ? exact_text(*conditions.memory_reserve) : ""; }});
 }
 
-void add_model_keys(Fields& fields, Run& run) {
-  Step& step = run.step;
+void add_batch_keys(Fields& fields, Step& step) {
   fields.add("phase", step.phase, "prefill, decode or generate");
   fields.add("batch", step.batch, kExtent, "sequences");
   fields.add("seq", step.seq, kExtent,
@@ -55,6 +54,28 @@ void add_model_keys(Fields& fields, Run& run) {
   fields.add("images", step.images, {0, 1 << 16}, "in each prompt; their tokens are added to seq");
   fields.add("image_size", step.image_size, {0, 1 << 15},
              "pixels a side; 0 for the model's own, or else 1024");
+}
+
+void add_extent_keys(Fields& fields, Step& step) {
+  fields.add("logits", step.logits, "positions that the head runs on: last, all or none");
+  fields.add({"layer_index", "one layer alone, counted from 0",
+              [&step](std::string_view text) {
+                step.layer_index = parse_count(text);
+                if (step.layer_index < 0) throw InputError("cannot be negative");
+              },
+              [&step] { return step.layer_index < 0 ? "" : std::to_string(step.layer_index); }, false});
+}
+
+void add_model_keys(Fields& fields, Run& run) {
+  Step& step = run.step;
+  const bool serves = run.op == kServeOp;
+  if (serves) {
+    fields.add("seq", step.seq, {1, limits::kServedLength}, "tokens in a prompt");
+    fields.add("out_len", step.out_len, {1, limits::kServedLength}, "tokens in an output");
+    add_fields(fields, run.load);
+  } else {
+    add_batch_keys(fields, step);
+  }
   fields.add("weight_dtype", step.weight_dtype, "format of the weights");
   fields.add("kv_dtype", step.kv_dtype, "format of the KV cache");
   fields.add("routing", step.routing, "how tokens choose experts: uniform, balanced or skewed");
@@ -69,13 +90,7 @@ void add_model_keys(Fields& fields, Run& run) {
   fields.add("kv_reserve", step.kv_reserve, "a windowed layer holds its window, or the full context");
   fields.add({"fusion", "on or off", [&step](std::string_view text) { step.fusion = parse_flag(text); },
               [&step] { return std::string(step.fusion ? "on" : "off"); }});
-  fields.add("logits", step.logits, "positions that the head runs on: last, all or none");
-  fields.add({"layer_index", "one layer alone, counted from 0",
-              [&step](std::string_view text) {
-                step.layer_index = parse_count(text);
-                if (step.layer_index < 0) throw InputError("cannot be negative");
-              },
-              [&step] { return step.layer_index < 0 ? "" : std::to_string(step.layer_index); }, false});
+  if (!serves) add_extent_keys(fields, step);
   fields.add("tp", run.layout.tp, kDegree, "tensor parallel: devices that share each layer");
   fields.add("pp", run.layout.pp, {1, limits::kStages}, "pipeline stages");
   fields.add("dp", run.layout.dp, kDegree, "data parallel: replicas that share the batch");
@@ -85,6 +100,7 @@ void add_model_keys(Fields& fields, Run& run) {
              "copies of the busiest experts; more are added until ep divides all");
   fields.add("cp", run.layout.cp, kDegree, "context parallel: devices that share each sequence");
   fields.add("cp_method", run.layout.cp_method, "ring passes keys round; all_to_all trades tokens for heads");
+  if (serves) return;
   fields.add("micro_batches", run.layout.micro_batches, {0, limits::kMicroBatches},
              "that feed a pipeline; 0 for the fastest number, up to one for each stage");
 }
@@ -96,11 +112,13 @@ std::vector<std::string> known_ops() {
   for (const OpType* type : operator_types()) {
     if (type->runs_alone) ops.emplace_back(type->name);
   }
-  ops.insert(ops.end(), {"layer", "step", "generate"});
+  ops.insert(ops.end(), {"layer", "step", "generate", kServeOp});
   return ops;
 }
 
-bool runs_model(std::string_view op) { return op == "layer" || op == "step" || op == "generate"; }
+bool runs_model(std::string_view op) {
+  return op == "layer" || op == "step" || op == "generate" || op == kServeOp;
+}
 
 bool is_collective(std::string_view op) {
   return std::ranges::any_of(operator_types(),

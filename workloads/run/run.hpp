@@ -8,14 +8,17 @@
 #include "workloads/models/step.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
 #include "workloads/run/run_spec.hpp"
+#include "workloads/run/serving_load.hpp"
 
 namespace tilesim {
 
+class Service;
 class Sources;
 struct WorkloadFile;
 
 // The op of a run that runs a workload file.
 inline constexpr const char* kFileOp = "workload";
+inline constexpr const char* kServeOp = "serve";
 
 struct Run {
   std::string op;  // a measurement op: "gemm", "rmsnorm", "layer", "step"...
@@ -28,6 +31,8 @@ struct Run {
   std::shared_ptr<const WorkloadFile> file = {};
 
   RunSpec spec = {};  // as it was asked, with a workload file's defaults
+  ServingLoad load = {};
+  std::shared_ptr<const Service> service = {};
 
   // A workload fills these in.
   Count devices = 1;
@@ -37,6 +42,9 @@ struct Run {
 };
 
 Run parse_run(const RunSpec& spec, const Sources& sources, std::vector<std::string>& warnings);
+// Whether it names a server's load.
+bool is_served(const RunSpec& spec);
+
 // With --set's changes.
 Model model_of(const RunSpec& spec, const Sources& sources);
 

@@ -29,6 +29,7 @@ Settings asked_conditions(const Conditions& conditions) {
 
 WorkloadFile file_of(const Answer& prepared, const Workload& workload) {
   const Run& run = workload.run();
+  if (run.service) throw InputError("a server runs steps of many shapes, so it has no one workload to save");
   const std::string& stack = prepared.run.spec.stack;
   WorkloadFile file{
       .name = run.file    ? run.file->name

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "workloads/compile/simulate.hpp"
+#include "workloads/run/served.hpp"
 #include "workloads/run/step_sharding.hpp"
 
 namespace tilesim {
@@ -39,7 +40,20 @@ struct Outcome {
   Joules energy;        // of all the devices
   std::vector<StageResult> stages;
   std::vector<InspectedStep> inspected;
+  // Of a server, whose result is that of a mean device of the pool that decodes.
+  std::shared_ptr<const Served> served = {};
+  Seconds served_metric = {};
+
+  // The time by which it is compared with a measurement or with another run.
+  Seconds compared_time() const { return served ? served_metric : result.total.time; }
 };
+
+// Its totals, with that time.
+inline Metrics compared_metrics(const Outcome& outcome) {
+  Metrics total = outcome.result.total;
+  total.time = outcome.compared_time();
+  return total;
+}
 
 // `choices` keeps the GEMMs' mappings of each graph, as for `simulate`.
 Outcome simulate_step(const ShardedStep& step, PipelineMode mode, const Device& device, const Stack& stack,

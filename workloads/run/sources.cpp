@@ -45,7 +45,7 @@ std::string Sources::locate(const std::string& name) const {
   };
   const std::string ending = lower(fs::path(name).extension().string());
   // A file in the working directory must not stand in for one that is missing from the folder.
-  const bool path = std::ranges::count(names(".toml", ".json", ".xml", ".csv"), ending) > 0 ||
+  const bool path = std::ranges::count(names(".toml", ".json", ".xml", ".csv", ".jsonl"), ending) > 0 ||
                     is_source(folder_ / name) || is_source(name);
   return path ? (folder_ / name).string() : name;
 }

@@ -10,14 +10,21 @@
 
 namespace tilesim {
 
+// What the layers above this one lend to a run.
+struct Callers {
+  const Harness* benchmarks = nullptr;  // without it, no single operator can be timed
+  std::shared_ptr<const Service> (*open_service)(Run&, const Sources&,
+                                                 std::vector<std::string>& warnings) = nullptr;
+};
+
 // Any number of threads may use one at once. It keeps only what --set has not touched, and hands out copies.
 class Sources {
  public:
-  // Relative paths start from `folder`. Without a harness for benchmarks, no single operator can be timed.
-  explicit Sources(std::filesystem::path folder = {}, const Harness* benchmarks = nullptr)
-      : folder_(std::move(folder)), benchmarks_(benchmarks) {}
+  // Relative paths start from `folder`.
+  explicit Sources(std::filesystem::path folder = {}, Callers callers = {})
+      : folder_(std::move(folder)), callers_(callers) {}
 
-  const Harness* benchmarks() const { return benchmarks_; }
+  const Callers& callers() const { return callers_; }
 
   Hardware hardware(const RunSpec& choice) const;
   Setup setup(const RunSpec& choice) const;
@@ -32,7 +39,7 @@ class Sources {
   std::string locate(const std::string& name, const Catalog& presets) const;
 
   std::filesystem::path folder_;
-  const Harness* benchmarks_;
+  Callers callers_;
   mutable Memo<Hardware> hardware_;
   mutable Memo<Profile> profiles_;
   mutable Memo<System> systems_;

@@ -14,6 +14,15 @@ class StepCost {
   StepCost(Run run, Setup setup);
 
   Outcome operator()(std::vector<Sequences> batch);
+  // The same for sequences that each check drafted tokens, and so need logits for all of them.
+  Outcome verify(std::vector<Sequences> batch);
+  // Of one send between two devices that lie `stride` apart, among `world`.
+  Result send(Bytes bytes, Count stride, Count world) const;
+  // That `operator()` would simulate.
+  ShardedStep graphs(std::vector<Sequences> batch);
+
+  const Run& run() const { return run_; }
+  void forget_kernels() { kernels_ = {}; }
 
  private:
   Setup setup_;

@@ -8,6 +8,7 @@
 #include "workloads/models/vision.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
 #include "workloads/ops/registry/registry.hpp"
+#include "workloads/run/service.hpp"
 
 namespace tilesim {
 namespace {
@@ -87,6 +88,11 @@ Workload::Workload(Run run, const Setup& setup) : run_(std::move(run)) {
     run_.devices = file.needs.devices;
     if (!file.needs.arithmetic.empty()) run_.step.dtype = file.needs.arithmetic.front().second;
     for (const auto& [step, weight] : file.passes) passes_.push_back({step, weight});
+  } else if (run_.service) {
+    settle_model(hardware);
+    // The server checks its own pools, against the lengths that its requests really have.
+    warnings_.clear();
+    return;
   } else if (runs_model(run_.op)) {
     settle_model(hardware);
     require_room(run_.model.value(), run_.layout, setup.device.system);
@@ -227,6 +233,12 @@ void Workload::check_detail(const Device& device, const Stack& stack) const {
 }
 
 Outcome Workload::simulate(const Device& device, const Stack& stack, bool hold_mappings, Progress progress) {
+  if (run_.service) {
+    Outcome outcome = run_.service->serve(run_, {device, stack}, progress);
+    run_.devices = outcome.served->devices;
+    require_finite(outcome);
+    return outcome;
+  }
   require_devices(device.system, run_.devices);
   if (run_.conditions.detail != Detail::folded) check_detail(device, stack);
   Outcome outcome;

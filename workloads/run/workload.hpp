@@ -50,6 +50,9 @@ class Workload {
   std::string refusal_;
 };
 
+// The memory that the runtime keeps for itself.
+Bytes reserve_of(const Run& run, const Hardware& hardware, const Stack& stack);
+
 // Of a workload's own run, if that has a model. It refers to all three.
 Headroom headroom_of(const Run& run, const Hardware& hardware, const Stack& stack);
 

@@ -9,15 +9,6 @@ Workspace workspace_of(const Run& run, const Stack& stack) {
   return [&](const Operator& op) { return expand(op, stack, run.conditions.caller).workspace; };
 }
 
-Bytes reserve_of(const Run& run, const Hardware& hardware, const Stack& stack) {
-  if (run.conditions.memory_reserve) return *run.conditions.memory_reserve;
-  const Serving& engine = stack.serving;
-  Bytes reserve = engine.runtime_memory;
-  if (run.conditions.launch == LaunchMode::graph) reserve += engine.graph_memory;
-  if (run.devices > 1) reserve += engine.collective_memory;
-  return std::min(reserve, Bytes{std::floor(hardware.main_memory().capacity.value * engine.most_reserved)});
-}
-
 // The fullest level decides, so each level's load is scaled to main memory's size.
 Bytes needed_by(const Holdings& held, const Hardware& hardware) {
   Bytes most;
@@ -27,6 +18,15 @@ Bytes needed_by(const Holdings& held, const Hardware& hardware) {
 }
 
 }  // namespace
+
+Bytes reserve_of(const Run& run, const Hardware& hardware, const Stack& stack) {
+  if (run.conditions.memory_reserve) return *run.conditions.memory_reserve;
+  const Serving& engine = stack.serving;
+  Bytes reserve = engine.runtime_memory;
+  if (run.conditions.launch == LaunchMode::graph) reserve += engine.graph_memory;
+  if (run.devices > 1) reserve += engine.collective_memory;
+  return std::min(reserve, Bytes{std::floor(hardware.main_memory().capacity.value * engine.most_reserved)});
+}
 
 Headroom headroom_of(const Run& run, const Hardware& hardware, const Stack& stack) {
   const auto memory_of = [&](const Step& step) {

@@ -9,6 +9,7 @@
 #include "hw_models/kernel/launch_mode.hpp"
 #include "hw_models/kernel/occupancy.hpp"
 #include "workloads/stack/collective_library.hpp"
+#include "workloads/stack/engine_policy.hpp"
 #include "workloads/stack/row_kinds.hpp"
 #include "workloads/stack/serving.hpp"
 
@@ -203,6 +204,7 @@ struct Stack {
   SparseLibrary sparse;
   CollectiveLibrary collectives;
   Serving serving;
+  EnginePolicy engine;
   Benchmark benchmark;
   // The core that the libraries' rules were written for: the architecture's, whatever a device has changed.
   std::optional<CoreRoom> written_for;

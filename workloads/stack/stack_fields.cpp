@@ -230,6 +230,7 @@ Fields fields_of(Stack& stack) {
   add_sparse(fields, stack.sparse);
   add_fields(fields, stack.collectives);
   add_fields(fields, stack.serving);
+  add_fields(fields, stack.engine);
   add_benchmark(fields, stack.benchmark);
   return fields;
 }
