@@ -30,7 +30,7 @@ void Cluster::add_pool(Pool& pool) {
     for (Count rank = 0; rank < layout.dp; ++rank) {
       replica.caches.emplace_back(
           pool.cache.size, pool.cache.capacity,
-          pool.shares_prefixes ? std::span(ledger_.traffic.prefixes) : std::span<const PrefixBlock>());
+          pool.rules.keeps_pages ? std::span(ledger_.traffic.prefixes) : std::span<const PrefixBlock>());
     }
     replica.stages_free.resize(static_cast<std::size_t>(layout.pp));
     replica.links_free.resize(replica.caches.size());

@@ -22,9 +22,14 @@ class PagedCache {
   double used_share() const { return used_ / capacity_; }
   Bytes peak() const { return peak_; }
 
+  // All that was ever taken. Free pages are taken oldest first, so those that are freed now last until it has
+  // grown by what is free.
+  Bytes allocated() const { return allocated_; }
+
   // Negative bytes are given back.
   void take(Bytes bytes) {
     used_ += bytes;
+    allocated_ += max(bytes, {});
     peak_ = max(peak_, used_);
     if (used_ + unused_ > capacity_) evict();
   }
@@ -61,6 +66,7 @@ class PagedCache {
   Bytes capacity_;
   std::span<const PrefixBlock> prefixes_;
   Bytes used_;
+  Bytes allocated_;
   Bytes unused_;
   Bytes peak_;
   std::unordered_map<PrefixId, Block> blocks_;

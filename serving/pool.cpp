@@ -81,8 +81,8 @@ Pool::Pool(const Run& asked, Setup on, Duties duties, const std::optional<Drafti
             rules.batch_tokens + rules.max_batch * (1 + run.load.draft_tokens)) {
   cache = plan_cache(run, steps.simulator().drafter(), setup, rules);
   // A recurrent state belongs to the end of a sequence, so no prefix of it can be taken up again.
-  shares_prefixes = run.load.prefix_cache.value_or(setup.stack.engine.prefix_cache) &&
-                    duties != Duties::decode && !cache.size.state;
+  rules.keeps_pages = run.load.prefix_cache.value_or(setup.stack.engine.prefix_cache) &&
+                      duties != Duties::decode && !cache.size.state;
 }
 
 PoolSettings Pool::settings() const {

@@ -26,7 +26,6 @@ struct Pool {
   Run run;  // of a step of one engine
   SchedulerRules rules;
   CachePlan cache;
-  bool shares_prefixes = false;
   StepTable steps;
 };
 

@@ -64,6 +64,14 @@ bool Scheduler::has_room(const Entry& entry, const PagedCache::Match& match) con
   return needed <= cache_.free();
 }
 
+// Of a preempted request's pages, those at its head that nothing has taken since.
+Count Scheduler::still_cached(const Entry& entry) const {
+  if (entry.lost == 0 || !rules_.keeps_pages) return 0;
+  const double tokens =
+      std::clamp((entry.lost_until - cache_.allocated()) / size_.token(), 0.0, as_double(entry.lost));
+  return static_cast<Count>(std::floor(tokens / size_.page) * size_.page);
+}
+
 void Scheduler::admit(Entry& entry, const PagedCache::Match& match) {
   entry.held = bytes_for(entry, entry.made);
   entry.shared = match.shared;
@@ -112,7 +120,7 @@ void Scheduler::plan_prompts(Seconds now, Seconds seen, bool admits, Count budge
       if (entry.made == 0 && (entry.since > seen || rules_.duties == Duties::decode)) break;
       const PagedCache::Match match = cache_.match(prefix_of(entry));
       // The last token is always computed, for its logits.
-      entry.computed = std::min(match.tokens, entry.to_prefill() - 1);
+      entry.computed = std::min(std::max(match.tokens, still_cached(entry)), entry.to_prefill() - 1);
       const bool may_cut = rules_.chunks || entry.to_prefill() > rules_.batch_tokens;
       if ((!may_cut && entry.to_prefill() - entry.computed > budget) || !has_room(entry, match)) break;
       admit(entry, match);
@@ -139,6 +147,8 @@ void Scheduler::preempt() {
     caution_ = 1;
   }
   release(*victim);
+  victim->lost = prefilling_.empty() ? victim->to_prefill() - 1 : victim->computed;
+  victim->lost_until = cache_.allocated() + cache_.free();
   ++ledger_.requests[victim->id].preemptions;
   waiting_.push_front(*victim);
   group.erase(victim);

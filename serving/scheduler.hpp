@@ -20,6 +20,7 @@ struct SchedulerRules : StepLimits {
   Count draft_tokens = 0;
   double yield = 1;  // tokens that a decode step makes
   bool lists_sequences = false;
+  bool keeps_pages = false;  // that are freed, for a prefix cache
 };
 
 // Steps that follow each other with the same batch.
@@ -68,8 +69,10 @@ class Scheduler {
     Bytes held;       // with its prefix
     Seconds since;    // its arrival, and later its last token
     Bytes shared = {};
-    Count computed = 0;  // of its prefill
-    Count chunk = 0;     // in the step under way
+    Count computed = 0;     // of its prefill
+    Count chunk = 0;        // in the step under way
+    Count lost = 0;         // tokens that it had in the cache when it was preempted
+    Bytes lost_until = {};  // the cache's `allocated` at which the last of those pages goes
 
     Count to_prefill() const { return static_cast<Count>(seq + made); }
   };
@@ -87,6 +90,7 @@ class Scheduler {
   PrefixId prefix_of(const Entry& entry) const;
   Bytes bytes_for(const Entry& entry, double made) const;
   bool has_room(const Entry& entry, const PagedCache::Match& match) const;
+  Count still_cached(const Entry& entry) const;
   void admit(Entry& entry, const PagedCache::Match& match);
   void release(const Entry& entry);
   void take_in(Seconds seen);

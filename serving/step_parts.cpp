@@ -23,8 +23,8 @@ Run drafter_run(Run run, const Model& drafter) {
 void add_operator(StepParts& parts, StepPart part, const OpResult& op, double times) {
   parts.metrics[part].add(op.metrics, times);
   parts.times[part] += op.metrics.time * times;
-  if (op.kernels.empty()) parts.launches[part] += op.count * times;
-  for (const KernelResult& kernel : op.kernels) parts.launches[part] += kernel.count * times;
+  // An operator is one call of the engine's Python, however many kernels it has.
+  parts.launches[part] += op.count * times;
 }
 
 std::map<std::string, Bytes, std::less<>> bytes_by_operator(const ShardedStep& step) {

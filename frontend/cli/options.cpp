@@ -216,7 +216,7 @@ Options key_options(std::initializer_list<std::string_view> only) {
 
 Options serving_options(bool with_shared) {
   Run step{.op = "step"};
-  Run served{.op = kServeOp};
+  Run served{.op = kServeOp, .step = {.routing = Routing::typical}};
   const Fields shared = fields_of(step);
   const Fields fields = fields_of(served);
   Options options;

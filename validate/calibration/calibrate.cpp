@@ -79,6 +79,12 @@ class Calibrator {
     return !options_.prefixes.empty() && std::ranges::count(options_.prefixes, kEverything) == 0;
   }
 
+  // A server's times cannot tell a chip's figures from its host's.
+  bool only_servers() const {
+    return std::ranges::all_of(
+        seen_.all, [](const Observation& seen) { return bool(seen.sample.workload->run().service); });
+  }
+
   bool chosen(Subject subject, const std::string& key) const {
     return std::ranges::any_of(options_.prefixes,
                                [&](const std::string& prefix) { return matches(prefix, subject, key); });
@@ -88,10 +94,7 @@ class Calibrator {
     // To name a key after --fit is to ask for it, though it is held.
     if (begins_any(key, split(profile.held, ','))) return std::ranges::count(options_.prefixes, key) > 0;
     if (!options_.prefixes.empty()) return chosen(Subject::profile, key);
-    // A server's times cannot tell a chip's figures from its host's.
-    if (std::ranges::all_of(
-            seen_.all, [](const Observation& seen) { return bool(seen.sample.workload->run().service); }))
-      return false;
+    if (only_servers()) return false;
     // Collectives move nothing else.
     return std::ranges::count(kChipKeys, key) > 0 || key.starts_with("link.");
   }
@@ -123,12 +126,13 @@ class Calibrator {
 
   void add_rig(const Source& source) {
     const Setup setup = start_of(source);
-    const std::vector<std::string> costs = split(setup.stack.fit, ',');
+    const std::vector<std::string> costs = split(setup.stack.fit + ',' + setup.stack.fit_whole, ',');
     const bool host_only = has_shared_costs(source);
     parameters_.add_rig(setup, [&](Subject subject, const std::string& key) -> std::vector<std::string> {
       if (subject == Subject::profile)
         return moves_in_profile(key, setup.device.profile) ? std::vector<std::string>{""}
                                                            : std::vector<std::string>{};
+      if (only_servers() && options_.prefixes.empty() && !is_host_cost(key)) return {};
       const bool moves = options_.prefixes.empty() ? !host_only || is_host_cost(key) : chosen(subject, key);
       if (moves && std::ranges::count(costs, key) > 0) return {source.choice.stack};
       return {};

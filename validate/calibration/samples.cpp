@@ -27,6 +27,7 @@ double log_error(const Setup& setup, const Sample& sample, bool hold_mappings) {
 }
 
 bool affects(const Knob& knob, const Sample& sample) {
+  if (knob.key.starts_with("engine.")) return bool(sample.workload->run().service);
   return (sample.communicates || !knob.of_links()) &&
          (!knob.family || sample.families[index_of(*knob.family)]);
 }

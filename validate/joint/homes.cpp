@@ -46,7 +46,7 @@ std::vector<std::string> stack_homes(const std::vector<Document>& layers, const 
   for (const Document& layer : layers) {
     if (entry_of(layer, key) != nullptr) homes.clear();
     if (const Entry* list = entry_of(layer, "fit")) costs = split(list->text, ',');
-    if (!layer.fitted || std::ranges::count(costs, key) == 0) continue;
+    if (!layer.fitted || layer.origin.ends_with(kWholeRuns) || std::ranges::count(costs, key) == 0) continue;
     const std::vector<std::string> parts = split(layer.origin, '@');
     if (!homes.empty() && split(homes.front(), '@').front() != parts.front()) continue;
     const bool of_gpus = parts.size() > 1 && parts.back() != "older";
@@ -93,6 +93,27 @@ void add_unfitted_rig(Parameters& parameters, const Source& source) {
       pull = std::max(pull, 2.0);
     }
   }
+}
+
+// A cost belongs to the stack, or the release of it, that last set it by hand.
+void add_whole_rig(Parameters& parameters, const Source& source) {
+  Setup setup = *source.setup;
+  std::vector<Document> layers = stack_layers(source.choice.stack, setup.device, source.choice.stack_version);
+  for (Document& layer : layers) {
+    if (layer.origin.ends_with(kWholeRuns)) layer.entries.clear();
+  }
+  setup.stack = stack_of(layers, setup.device.hardware);
+  const std::vector<std::string> costs = split(setup.stack.fit_whole, ',');
+  parameters.add_rig(std::move(setup), [&](Subject subject, const std::string& key) {
+    std::vector<std::string> homes;
+    if (subject != Subject::stack || std::ranges::count(costs, key) == 0) return homes;
+    for (const Document& layer : layers) {
+      if (entry_of(layer, key) != nullptr) homes.clear();
+      if (homes.empty() && layer.origin.ends_with(kWholeRuns)) homes.push_back(layer.origin);
+    }
+    return homes;
+  });
+  for (const Knob& knob : parameters.rigs.back().knobs) require_one_start(parameters, knob);
 }
 
 }  // namespace tilesim

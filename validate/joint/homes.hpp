@@ -11,4 +11,7 @@ void add_unfitted_rig(Parameters& parameters, const Source& source);
 // Whether this profile is one chip's own.
 bool is_chip(const std::string& home);
 
+// The same for the costs in its stack's `fit_whole`. All else stays as it was fitted.
+void add_whole_rig(Parameters& parameters, const Source& source);
+
 }  // namespace tilesim

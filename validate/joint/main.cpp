@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "support/csv.hpp"
-#include "validate/joint/joint_fit.hpp"
+#include "validate/joint/whole_fit.hpp"
 
 namespace tilesim {
 namespace {
@@ -15,11 +15,12 @@ void write(const fs::path& path, const std::string& text) {
   if (!(file << text).flush()) throw InputError("{}: cannot be written", path.string());
 }
 
-// The folder holds nothing but the last fit's files.
-void replace_files(const fs::path& folder, const std::vector<CalibrationFile>& files) {
+// The folder holds nothing but the last files of each stage. `owns` says which are this stage's.
+void replace_files(const fs::path& folder, const std::vector<CalibrationFile>& files,
+                   const std::function<bool(const std::string&)>& owns) {
   create_directories(folder);
   for (const fs::path& old : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
-    if (old.extension() == ".toml") remove(old);
+    if (old.extension() == ".toml" && owns(old.stem())) remove(old);
   }
   for (const CalibrationFile& file : files) write(folder / file.name, file.text);
 }
@@ -30,6 +31,7 @@ int refit(int count, char** words) {
   fs::path list = source / "validate/suites.csv";
   JointOptions options;
   bool no_trials = false;
+  std::string stage = "kernels";
   CLI::App app("Fits every shipped value again. Build the program afterwards, to compile them in.",
                "tilesim-fit");
   app.add_option("measurements", measurements, "holds HARDWARE/SUITE.csv")
@@ -43,6 +45,8 @@ int refit(int count, char** words) {
       ->check(CLI::PositiveNumber);
   app.add_option("--values", options.most_values, "most values that it keeps")->check(CLI::PositiveNumber);
   app.add_flag("--no-trials", no_trials, "leaves no device out");
+  app.add_option("--stage", stage, "kernels; or, once those are compiled in, serving or training")
+      ->check(CLI::IsMember({"kernels", "serving", "training"}));
   CLI11_PARSE(app, count, words);
 
   const CsvTable table = read_csv(list, "suite");
@@ -50,14 +54,23 @@ int refit(int count, char** words) {
   for (const CsvRow& row : table.rows) {
     const std::string name(table.cell(row, "suite"));
     const std::string_view use = table.cell(row, "use");
-    if (use == "fit" || use == "trial") suites.push_back(read_suite(measurements / (name + ".csv"), {}));
+    if (stage == "kernels" ? use == "fit" || use == "trial" : use == stage)
+      suites.push_back(read_suite(measurements / (name + ".csv"), {}));
     if (use == "trial" && !no_trials) options.trials.push_back(name);
   }
   options.say = [](const std::string& news) { fmt::print(stderr, "{}\n", news); };
-  const JointFit fit = fit_jointly(suites, options);
-  replace_files(source / "hw_models/devices/fitted", fit.profiles);
-  replace_files(source / "workloads/stack/fitted", fit.stacks);
   create_directories(source / "validate");
+  if (stage != "kernels") {
+    const JointFit fit = fit_whole_runs(suites, options);
+    replace_files(source / "workloads/stack/fitted", fit.stacks,
+                  [](const std::string& /*name*/) { return false; });
+    write(source / fmt::format("validate/fit-{}.json", stage), fit.report + '\n');
+    return 0;
+  }
+  const JointFit fit = fit_jointly(suites, options);
+  const auto of_kernels = [](const std::string& name) { return !name.ends_with(kWholeRuns); };
+  replace_files(source / "hw_models/devices/fitted", fit.profiles, of_kernels);
+  replace_files(source / "workloads/stack/fitted", fit.stacks, of_kernels);
   write(source / "validate/fit.json", fit.report + '\n');
   return 0;
 }

@@ -104,7 +104,6 @@ std::optional<Operator> fuse_segment(const OpGraph& graph, std::vector<Operator>
 
 // A row operator whose first output goes only to the next GEMMs can write it in their format.
 void narrow_outputs(OpGraph& graph, std::vector<Operator>& ops, const Fusion& fusion) {
-  const auto takes_fp8 = [](const Operator& op) { return op.type().input_format(op) == DType::fp8; };
   for (Operator& producer : ops) {
     const auto narrowing = producer.type().fuse(producer, RowKind::quantize, Side::after, fusion);
     if (!narrowing) continue;
@@ -112,11 +111,17 @@ void narrow_outputs(OpGraph& graph, std::vector<Operator>& ops, const Fusion& fu
     const auto reads_it = [&](const Operator& op) {
       return std::ranges::count(op.reads, output.tensor, &Use::tensor) > 0;
     };
-    if (std::ranges::none_of(ops, reads_it) ||
-        std::ranges::any_of(ops, [&](const Operator& op) { return reads_it(op) && !takes_fp8(op); }))
+    const auto first = std::ranges::find_if(ops, reads_it);
+    const std::optional<DType> narrow =
+        first == ops.end() ? std::nullopt : first->type().input_format(*first);
+    const auto takes_other = [&](const Operator& op) {
+      return reads_it(op) && op.type().input_format(op) != narrow;
+    };
+    if (!(narrow == DType::fp8 || (narrow == DType::nvfp4 && fusion.quantize_fp4)) ||
+        std::ranges::any_of(ops, takes_other))
       continue;
     Tensor& tensor = graph.tensors[output.tensor];
-    tensor = {tensor.name, tensor.role, tensor.shape, DType::fp8};
+    tensor = {tensor.name, tensor.role, tensor.shape, narrow.value()};
     output.bytes = tensor.bytes;
     for (Operator& consumer : ops) {
       if (reads_it(consumer)) consumer.reads.front() = output;

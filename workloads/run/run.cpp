@@ -78,7 +78,7 @@ void add_model_keys(Fields& fields, Run& run) {
   }
   fields.add("weight_dtype", step.weight_dtype, "format of the weights");
   fields.add("kv_dtype", step.kv_dtype, "format of the KV cache");
-  fields.add("routing", step.routing, "how tokens choose experts: uniform, balanced or skewed");
+  fields.add("routing", step.routing, "how tokens choose experts: uniform, balanced, typical or skewed");
   fields.add("attention", step.attention, "flash or standard");
   fields.add({"window", "a sliding window on every layer, in place of the model's; 0 for none",
               [&step](std::string_view text) {

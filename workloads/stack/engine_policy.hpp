@@ -63,7 +63,7 @@ inline void add_fields(Fields& fields, EnginePolicy& engine) {
   fields.add("engine.spare_tokens", engine.spare_tokens, {0, 1 << 20},
              "that a decode pool keeps free for each request");
   fields.add("engine.launch_host", engine.launch_host, {0, 300e-6},
-             "the host's time for each launch of a step that has no graph");
+             "the host's time for each operator of a step that has no graph");
   fields.add("engine.request_host", engine.request_host, {0, 0.2},
              "from the client to the scheduler, and from there back with the first token");
   fields.add("engine.token_host", engine.token_host, {0, 30e-6}, "to tokenise each token of a prompt");

@@ -90,8 +90,10 @@ void check_stack(const Stack& stack) {
        {std::pair{"release", &stack.release}, {"oldest_release", &stack.oldest_release}}) {
     if (!release->empty()) at_place(key, [text = release] { parse_release(*text); });
   }
-  for (const GemmKind kind : all_values<GemmKind>())
-    at_place(name_of(kind), [&] { check(stack.gemms[kind]); });
+  for (const GemmKind kind : all_values<GemmKind>()) {
+    if (kind != GemmKind::engine_experts || stack.routing.engine != EngineExperts::none)
+      at_place(name_of(kind), [&] { check(stack.gemms[kind]); });
+  }
   for (const FlashKind kind : all_values<FlashKind>())
     at_place(name_of(kind), [&] { check(stack.flash[kind]); });
 }
@@ -120,11 +122,13 @@ std::vector<Document> stack_layers(std::string_view preset_or_path, const Device
     for (const std::string& profile : device.profile.lineage) {
       if (profile != kSharedProfile) add_fitted('@' + profile);
     }
+    add_fitted(std::string(kWholeRuns));
     if (older.entries.empty()) continue;
     variants = older.take_table("on");
     layers.push_back(std::move(older));
     add_variants(std::move(variants), architectures, layers);
     add_fitted("@older");
+    add_fitted("@older" + std::string(kWholeRuns));
   }
   return layers;
 }

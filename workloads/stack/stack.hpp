@@ -16,9 +16,19 @@
 namespace tilesim {
 
 // A stack has a library of GEMMs for each of these.
-enum class GemmKind { gemm, vector_gemm, narrow_gemm, block_gemm, fp4_gemm, unpacking_gemm, experts };
+enum class GemmKind {
+  gemm,
+  vector_gemm,
+  narrow_gemm,
+  block_gemm,
+  fp4_gemm,
+  unpacking_gemm,
+  experts,
+  engine_experts
+};
 constexpr auto names_of(GemmKind /*unused*/) {
-  return names("gemm", "vector_gemm", "narrow_gemm", "block_gemm", "fp4_gemm", "unpacking_gemm", "experts");
+  return names("gemm", "vector_gemm", "narrow_gemm", "block_gemm", "fp4_gemm", "unpacking_gemm", "experts",
+               "engine_experts");
 }
 
 struct GemmLibrary {
@@ -41,6 +51,7 @@ struct GemmLibrary {
   Count alignment = 0;
   Cycles setup;
   Cycles group_scan;
+  Cycles grouped_sync;
   Cycles step_sync;
   Count grouped_tile = 0;
   double speed = 1;
@@ -134,9 +145,15 @@ struct Fusion {
   bool activation = true;         // an ungated activation into its GEMM's epilogue
   bool gated_activation = false;  // a gated one too
   bool quantize = false;  // the cast to FP8 into the norm or activation before a GEMM, whose scale is static
+  bool quantize_fp4 = false;
   bool all_reduce_norm = false;    // the add and the norm that follow into the engine's own all-reduce
   Count shared_stream_tokens = 0;  // up to this many, shared experts run on a stream beside the routed ones
 };
+
+// The formats of weights for which a model runs the `engine_experts` library, and not the one that was
+// benchmarked.
+enum class EngineExperts { none, unpacked, all };
+constexpr auto names_of(EngineExperts /*unused*/) { return names("none", "unpacked", "all"); }
 
 // What surrounds the two grouped GEMMs of a mixture of experts.
 struct ExpertRouting {
@@ -144,6 +161,8 @@ struct ExpertRouting {
   Count one_block_tokens = 0;
   bool permutes = false;
   bool fused_activation = false;
+  EngineExperts engine = EngineExperts::none;
+  bool engine_fuses = false;
 };
 
 // What surrounds the two GEMMs and the softmax of standard attention.
@@ -186,6 +205,7 @@ struct Stack {
   std::string oldest_release;  // empty where that is the only one
   std::string origin;
   std::string fit;
+  std::string fit_whole;
   LaunchMode launch = LaunchMode::graph;
   Seconds host;
   Seconds gemm_host;
@@ -211,6 +231,8 @@ struct Stack {
 };
 
 inline constexpr std::string_view kDefaultStack = "serving";
+// Ends the name of a file of the costs in `fit_whole`.
+inline constexpr std::string_view kWholeRuns = "@whole";
 
 Catalog stack_catalog();
 Catalog fitted_stack_catalog();

@@ -33,6 +33,8 @@ void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "group_scan", library.group_scan, {0, 1500},
              "to look up each expert's rows, whether it has any or not");
   fields.add(table + "step_sync", library.step_sync, {0, 3000}, "to fetch and apply the scales of each step");
+  fields.add(table + "grouped_sync", library.grouped_sync, {0, 3000},
+             "the same in its kernel for experts, if that differs");
   fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
   fields.add(table + "cluster_reduce", library.cluster_reduce,
              "sums split tiles within a cluster, if the device can");
@@ -184,6 +186,8 @@ Fields fields_of(Stack& stack) {
   fields.add("oldest_release", stack.oldest_release, "the earliest");
   fields.add("origin", stack.origin, "");
   fields.add("fit", stack.fit, "the keys that calibration may move");
+  fields.add("fit_whole", stack.fit_whole,
+             "the same, of the costs that only whole servers and training steps show");
   fields.add("launch.mode", stack.launch, "graph, eager, or kernel for device time alone");
   fields.add("launch.host", stack.host, kHostTime, "the host's time for each eager launch");
   fields.add("launch.gemm_host", stack.gemm_host, kHostTime,
@@ -199,6 +203,7 @@ Fields fields_of(Stack& stack) {
   fields.add("fuse.activation", stack.fusion.activation, "an ungated activation into its GEMM");
   fields.add("fuse.gated_activation", stack.fusion.gated_activation, "a gated one too");
   fields.add("fuse.quantize", stack.fusion.quantize, "a cast to FP8 into the norm or activation before it");
+  fields.add("fuse.quantize_fp4", stack.fusion.quantize_fp4, "a cast to NVFP4 too");
   fields.add("fuse.all_reduce_norm", stack.fusion.all_reduce_norm,
              "the add and norm after its own all-reduce into that");
   fields.add("launch.shared_stream_tokens", stack.fusion.shared_stream_tokens, {0, 1e12},
@@ -218,6 +223,11 @@ Fields fields_of(Stack& stack) {
              "copies tokens into that order, where others gather by index");
   fields.add("routing.fused_activation", stack.routing.fused_activation,
              "the first grouped GEMM applies the activation");
+  fields.add("routing.engine", stack.routing.engine,
+             "the experts of a model that run engine_experts: none, unpacked or all");
+  fields.add(
+      "routing.engine_fuses", stack.routing.engine_fuses,
+      "those gather their tokens, activate and narrow in the GEMM, and take 4-bit weights beside FP8 inputs");
   fields.add("standard.scale", stack.standard.scale, "scales the scores in a kernel of its own");
   fields.add("standard.mask", stack.standard.mask, "masks them in another");
   fields.add("standard.fp32_softmax", stack.standard.fp32_softmax,

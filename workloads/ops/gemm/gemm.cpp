@@ -1,5 +1,6 @@
 #include "workloads/ops/gemm/gemm.hpp"
 
+#include "hw_models/devices/hardware_file.hpp"
 #include "hw_models/kernel/matrix_tile.hpp"
 #include "workloads/ops/gemm/alternatives.hpp"
 #include "workloads/ops/gemm/mapping_search.hpp"
@@ -90,7 +91,8 @@ class GemmType : public OpType {
   Kernels kernels(const Operator& op, const Target& target) const override {
     const auto& shape = op.attributes.as<Gemm>();
     const Hardware& hardware = target.device.hardware;
-    const GemmLibrary& library = target.stack.gemms[gemm_kind(shape, hardware)];
+    const GemmLibrary& library = library_of(shape, hardware, target.stack);
+    if (shape.mixed_unit) require_arithmetic(hardware, shape.dtype);
     if (shape.m <= library.gemv_rows && shape.groups.empty() && target.pins == Mapping{})
       return {declare_gemv(op, hardware, target.stack)};
     const auto older = library.warp_level || is_misaligned(shape, library)

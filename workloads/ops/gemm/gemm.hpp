@@ -22,6 +22,8 @@ struct Gemm {
   std::vector<RowKind> fused = {};  // work on each output element, merged in by fusion
   // The rows of each product, where they differ. `batch` then counts the empty ones too.
   std::vector<ExpertLoad> groups = {};
+  bool of_engine = false;   // it runs the stack's `engine_experts`
+  bool mixed_unit = false;  // the matrix unit takes its narrower weights as they are
 };
 const OpType& type_of(const Gemm& shape);
 

@@ -13,11 +13,13 @@ namespace {
 Family family_of(GemmKind kind) {
   constexpr EnumArray<GemmKind, Family> kFamilyOf{{Family::gemm, Family::vector_gemm, Family::narrow_gemm,
                                                    Family::narrow_gemm, Family::narrow_gemm,
-                                                   Family::unpacking_gemm, Family::experts}};
+                                                   Family::unpacking_gemm, Family::experts, Family::experts}};
   return kFamilyOf[kind];
 }
 
-bool unpacks(const Gemm& shape) { return bits_of(shape.weight_dtype) < bits_of(shape.dtype); }
+bool unpacks(const Gemm& shape) {
+  return bits_of(shape.weight_dtype) < bits_of(shape.dtype) && !shape.mixed_unit;
+}
 
 }  // namespace
 
@@ -31,6 +33,11 @@ GemmKind gemm_kind(const Gemm& shape, const Hardware& hardware) {
   return bits_of(shape.dtype) == 8 ? GemmKind::narrow_gemm : GemmKind::gemm;
 }
 
+const GemmLibrary& library_of(const Gemm& shape, const Hardware& hardware, const Stack& stack) {
+  const GemmKind kind = gemm_kind(shape, hardware);
+  return stack.gemms[shape.of_engine && kind != GemmKind::vector_gemm ? GemmKind::engine_experts : kind];
+}
+
 GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack& stack)
     : op_(op),
       shape_(op.attributes.as<Gemm>()),
@@ -38,7 +45,7 @@ GemmKernel::GemmKernel(const Operator& op, const Hardware& hardware, const Stack
       stack_(stack),
       kind_(gemm_kind(shape_, hardware)),
       // On a sequential core, one compiler tiles every kind of product.
-      library_(stack.gemms[hardware.core.sequential ? GemmKind::gemm : kind_]),
+      library_(hardware.core.sequential ? stack.gemms[GemmKind::gemm] : library_of(shape_, hardware, stack)),
       groups_(shape_.groups.begin(), shape_.groups.end()),
       scanned_groups_(shape_.groups.empty() ? 0 : as_double(shape_.batch)) {
   if (groups_.empty()) groups_.push_back({as_double(shape_.batch), as_double(shape_.m)});
@@ -190,7 +197,9 @@ void GemmKernel::describe_program(Kernel& kernel) const {
   if (is_misaligned(shape_, library_))
     kernel.request_share = std::min(1.0, kWord / as_double(library_.alignment));
   kernel.setup = library_.setup + library_.group_scan * scanned_groups_;
-  kernel.step_sync = array_fill(hardware_, shape_.dtype) + library_.step_sync;
+  kernel.step_sync =
+      array_fill(hardware_, shape_.dtype) +
+      (library_.grouped_sync && !shape_.groups.empty() ? library_.grouped_sync : library_.step_sync);
   if (!hardware_.core.sequential) kernel.stride = stride_of(shape_.k, shape_.dtype);
 }
 

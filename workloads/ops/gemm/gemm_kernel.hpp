@@ -7,6 +7,7 @@
 namespace tilesim {
 
 GemmKind gemm_kind(const Gemm& shape, const Hardware& hardware);
+const GemmLibrary& library_of(const Gemm& shape, const Hardware& hardware, const Stack& stack);
 
 // Whether its rows start off the boundaries that the library's wide loads and copy engine need.
 inline bool is_misaligned(const Gemm& shape, const GemmLibrary& library) {

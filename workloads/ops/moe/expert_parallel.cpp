@@ -85,7 +85,7 @@ std::size_t spread_experts(OpGraph& graph, Segment& segment, std::size_t positio
   if (layout.expert_pool() == 1) return position;
 
   // An exchange's measured rates already include the imbalance of random choices.
-  const double imbalance = routed.routing == Routing::skewed
+  const double imbalance = routed.routing >= Routing::skewed
                                ? as_double(pairs) / as_double(busiest_of(pooled, Routing::uniform, layout))
                                : 1;
   const Exchange exchange{.devices = layout.ep,

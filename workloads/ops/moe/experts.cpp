@@ -22,10 +22,46 @@ void add_routing(Chain& chain, const Operator& op, const ExpertRouting& style) {
   }
 }
 
+// In the manner of TensorRT-LLM's generated kernels. Few tokens are sorted by the kernel that routes them.
+Expansion fused_experts(const Operator& op) {
+  constexpr Count kOneClusterTokens = 1024;
+  const auto& shape = op.attributes.as<Moe>();
+  const bool mixed = shape.weight_dtype == DType::mxfp4 && bits_of(shape.dtype) > 4;
+  const DType dtype = mixed ? DType::fp8 : shape.dtype;
+  const DType between = activation_type(shape.dtype);
+  const double pairs = product(shape.tokens, shape.top_k) / as_double(shape.ep);
+  Gemm gemm{shape.experts / shape.ep,
+            to_count(pairs),
+            shape.up_matrices() * shape.intermediate,
+            shape.hidden,
+            dtype,
+            shape.weight_dtype,
+            {shape.gated ? RowKind::silu_mul : RowKind::relu},
+            expert_loads(shape),
+            true,
+            mixed};
+  Chain chain(op);
+  add_routing(chain, op, {.sort_kernels = shape.tokens <= kOneClusterTokens ? 0 : 2});
+  const Use activated = chain.temporary(element_size(dtype) * pairs * as_double(shape.intermediate));
+  chain.add("gate_up", gemm, {chain.quantized(op.reads[0], shape.tokens, shape.hidden, dtype), op.reads[1]},
+            {activated});
+  std::tie(gemm.n, gemm.k) = std::tie(shape.hidden, shape.intermediate);
+  gemm.fused.clear();
+  const Use outputs = chain.temporary(element_size(between) * pairs * as_double(shape.hidden));
+  chain.add("down", gemm, {activated, op.reads[2]}, {outputs});
+  chain.add("combine", RowOp{RowKind::add, gemm.m, shape.hidden, between}, {outputs}, op.writes);
+  return chain.take();
+}
+
 }  // namespace
 
-Expansion expand_experts(const Operator& op, const ExpertRouting& style) {
+Expansion expand_experts(const Operator& op, const ExpertRouting& style, Caller caller) {
   const auto& shape = op.attributes.as<Moe>();
+  const bool of_engine =
+      caller == Caller::model &&
+      (style.engine == EngineExperts::all ||
+       (style.engine == EngineExperts::unpacked && bits_of(shape.weight_dtype) < bits_of(shape.dtype)));
+  if (of_engine && style.engine_fuses) return fused_experts(op);
   const std::vector<ExpertLoad> loads = expert_loads(shape);
   const double pairs = product(shape.tokens, shape.top_k) / as_double(shape.ep);
   const Count rows = to_count(pairs);
@@ -36,10 +72,10 @@ Expansion expand_experts(const Operator& op, const ExpertRouting& style) {
   };
   const auto grouped = [&](const char* name, const Use& input, const Use& weights, Count n, Count k,
                            const Use& output, std::vector<RowKind> fused = {}) {
-    chain.add(
-        name,
-        Gemm{shape.experts / shape.ep, rows, n, k, shape.dtype, shape.weight_dtype, std::move(fused), loads},
-        {input, weights}, {output});
+    chain.add(name,
+              Gemm{shape.experts / shape.ep, rows, n, k, shape.dtype, shape.weight_dtype, std::move(fused),
+                   loads, of_engine},
+              {input, weights}, {output});
   };
   // Scales for each block of a row need a kernel of their own; one scale for a tensor rides on another
   // kernel.

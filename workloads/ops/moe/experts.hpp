@@ -5,6 +5,6 @@
 
 namespace tilesim {
 
-Expansion expand_experts(const Operator& op, const ExpertRouting& style);
+Expansion expand_experts(const Operator& op, const ExpertRouting& style, Caller caller);
 
 }  // namespace tilesim

@@ -82,8 +82,8 @@ class MoeType : public OpType {
     return spread_experts(graph, segment, position, layout, replicas);
   }
 
-  Expansion expand(const Operator& op, const Stack& stack, Caller /*caller*/) const override {
-    return expand_experts(op, stack.routing);
+  Expansion expand(const Operator& op, const Stack& stack, Caller caller) const override {
+    return expand_experts(op, stack.routing, caller);
   }
 
   void add_keys(Fields& fields, OpKeys& all) const override {
@@ -95,7 +95,7 @@ class MoeType : public OpType {
     fields.add("top_k", keys.top_k, {1, limits::kExperts}, "experts that each token visits");
     fields.add("tp", keys.tp, kDegree, "devices that share each expert");
     fields.add("ep", keys.ep, kDegree, "devices that the experts are spread over");
-    fields.add("routing", keys.routing, "uniform, balanced or skewed");
+    fields.add("routing", keys.routing, "uniform, balanced, typical or skewed");
     fields.add("gated", keys.gated, "an expert has a gate projection");
     fields.add("weight_dtype", all.weight_dtype, "format of the weights");
     all.add_pins(fields);

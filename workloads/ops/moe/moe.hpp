@@ -5,8 +5,8 @@
 
 namespace tilesim {
 
-enum class Routing { uniform, balanced, skewed };
-constexpr auto names_of(Routing /*unused*/) { return names("uniform", "balanced", "skewed"); }
+enum class Routing { uniform, balanced, skewed, typical };
+constexpr auto names_of(Routing /*unused*/) { return names("uniform", "balanced", "skewed", "typical"); }
 
 // The routed experts, from the router's scores to the weighted sum. Reads its input, the gate-and-up weights
 // and the down weights. The device holds experts / ep of them, and gets that share of the token-expert pairs.

@@ -17,21 +17,22 @@ struct Popularity {
   double chance = 0;
 };
 
-// Zipf's law: the expert of rank r is chosen in proportion to 1/r, but at most once by a token, and the
-// chances sum to top_k. Ranks within an eighth of each other are grouped.
-std::vector<Popularity> zipf(Count experts, Count top_k) {
-  double harmonic = 0;
-  for (Count rank = experts; rank >= 1; --rank) harmonic += 1 / as_double(rank);
+// Zipf's law: the expert of rank r is chosen in proportion to a power of 1/r, but at most once by a token,
+// and the chances sum to top_k. Ranks within an eighth of each other are grouped.
+std::vector<Popularity> zipf(Count experts, Count top_k, double power) {
+  std::vector<double> weights{0};
+  for (Count rank = 1; rank <= experts; ++rank) weights.push_back(std::pow(as_double(rank), -power));
+  const auto weight = [&](Count rank) { return weights[static_cast<std::size_t>(rank)]; };
+  double sum = std::accumulate(weights.rbegin(), weights.rend(), 0.0);
   Count certain = 0;
-  while (certain < top_k && as_double(top_k - certain) >= harmonic * as_double(certain + 1) * (1 - 1e-9)) {
-    harmonic -= 1 / as_double(++certain);
-  }
+  while (certain < top_k && as_double(top_k - certain) * weight(certain + 1) >= sum * (1 - 1e-9))
+    sum -= weight(++certain);
   std::vector<Popularity> groups;
   if (certain > 0) groups.push_back({as_double(certain), 1});
   for (Count first = certain + 1; first <= experts && certain < top_k;) {
     const Count end = std::min(experts + 1, first + 1 + first / 8);
     double share = 0;
-    for (Count rank = first; rank < end; ++rank) share += 1 / as_double(rank) / harmonic;
+    for (Count rank = first; rank < end; ++rank) share += weight(rank) / sum;
     groups.push_back({as_double(end - first), share * as_double(top_k - certain) / as_double(end - first)});
     first = end;
   }
@@ -40,7 +41,10 @@ std::vector<Popularity> zipf(Count experts, Count top_k) {
 
 // Of all the devices' experts.
 std::vector<Popularity> popularities(const Moe& moe) {
-  if (moe.routing == Routing::skewed) return zipf(moe.experts, moe.top_k);
+  // Set by hand, on how the steps of gpt-oss and DeepSeek-R1 grow with the batch in real servers.
+  constexpr double kTypicalPower = 0.7;
+  if (moe.routing == Routing::skewed) return zipf(moe.experts, moe.top_k, 1);
+  if (moe.routing == Routing::typical) return zipf(moe.experts, moe.top_k, kTypicalPower);
   return {{as_double(moe.experts), as_double(moe.top_k) / as_double(moe.experts)}};
 }
 
