@@ -10,7 +10,9 @@ import rattler
 
 
 async def install(folder: str) -> None:
-    packages = ["python 3.12.*", "pytorch 2.13.* cpu_generic*"]
+    # With this Python's version, it can load the package that the build makes.
+    python = f"python {sys.version_info.major}.{sys.version_info.minor}.*"
+    packages = [python, "pytorch 2.13.* cpu_generic*", "transformers", "diffusers"]
     records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, folder, show_progress=False)
 

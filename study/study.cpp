@@ -78,11 +78,14 @@ void Study::check_members() {
       }
       identity += fmt::format("{} {} {}\n", workload.name, workload.weight, check.digest());
 
-      const auto says_generate = [](const std::string& text) { return lower(trim(text)) == "generate"; };
-      const auto phases = std::ranges::find(varied, "phase", &StudySpec::Varied::key);
-      if (phases != varied.end() ? std::ranges::any_of(phases->values, says_generate)
-                                 : std::ranges::any_of(member.spec.options, says_generate, &Setting::second))
-        member.kind = RunKind::generation;
+      const auto has_phase = [&](Phase phase) {
+        const auto says = [&](const std::string& text) { return lower(trim(text)) == name_of(phase); };
+        const auto phases = std::ranges::find(varied, "phase", &StudySpec::Varied::key);
+        return phases != varied.end() ? std::ranges::any_of(phases->values, says)
+                                      : std::ranges::any_of(member.spec.options, says, &Setting::second);
+      };
+      if (has_phase(Phase::train)) member.kind = RunKind::training;
+      if (has_phase(Phase::generate)) member.kind = RunKind::generation;
       // Neither an operator nor a file has tokens to count.
       const auto varies = [&](const char* key) {
         return std::ranges::count(varied, key, &StudySpec::Varied::key) > 0;

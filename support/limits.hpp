@@ -17,7 +17,7 @@ inline constexpr std::size_t kNesting = 32;
 inline constexpr std::size_t kKeyLength = 512;  // with the names of the tables around it
 inline constexpr std::size_t kTomlKeys = 8192;
 inline constexpr std::size_t kBases = 16;
-inline constexpr std::size_t kJsonValues = 1 << 23;
+inline constexpr std::size_t kJsonValues = 1 << 24;
 inline constexpr std::size_t kObjectKeys = 1024;     // in a workload or a pattern
 inline constexpr std::size_t kConfigKeys = 1 << 17;  // in all
 inline constexpr std::size_t kCsvColumns = 8192;
@@ -45,6 +45,7 @@ inline constexpr std::int64_t kCores = 1 << 16;
 inline constexpr std::int64_t kDevices = 1 << 16;
 inline constexpr std::int64_t kStages = 256;
 inline constexpr std::int64_t kMicroBatches = 1024;
+inline constexpr std::int64_t kTrainedMicroBatches = 1 << 24;
 inline constexpr std::int64_t kStackTiles = 1 << 15;  // combinations on offer for one kind of kernel
 
 // Tasks of one kernel.
@@ -52,9 +53,11 @@ inline constexpr double kBlockTasks = 5e6;
 inline constexpr double kStepTasks = 5e7;
 inline constexpr double kLargestKernels = 10;  // a run may have as many tasks as this many
 
-// Workload files. Time grows with the square of a graph's operators.
-inline constexpr std::size_t kGraphOperators = 1 << 14;
-inline constexpr std::size_t kFileOperators = 1 << 16;
+// Workload files.
+inline constexpr std::size_t kWorkloadBytes = 256 << 20;
+inline constexpr std::size_t kFileOperators = 1 << 19;
+inline constexpr std::size_t kModuleOperators =
+    1 << 15;  // where passes apply, whose time grows with their square
 inline constexpr std::size_t kPasses = 4096;
 inline constexpr std::int64_t kStreams = 1024;
 

@@ -111,6 +111,8 @@ void RowReader::read_setup(const CsvRow& row, Cells& cells, Case& result) {
                                   {"system", &choice.system}}) {
     if (const std::string_view own = cell(key); name->empty() && !own.empty()) *name = located(own);
   }
+  if (choice.stack.empty() && lower(suite_.table.cell(row, "phase")) == name_of(Phase::train))
+    choice.stack = kTrainingStack;
   if (choice.hardware.empty()) throw InputError("names no hardware; fill in that column, or give --hw");
   if (std::ranges::any_of(cells, is_change, &Cells::value_type::first)) {
     RunSpec unchanged = choice;

@@ -12,7 +12,7 @@ tilesim_layer(models FOLDER models UNITY USES tilesim_ops ${tilesim_operators}
 tilesim_embed(models model_catalog model models/presets)
 tilesim_embed(models family_catalog "model family" models/families)
 
-tilesim_layer(passes FOLDER passes UNITY USES tilesim_op_interface PRIVATE tilesim_op_collective)
+tilesim_layer(passes FOLDER passes UNITY USES tilesim_op_interface PRIVATE tilesim_op_collective tilesim_op_training)
 tilesim_layer(files FOLDER files UNITY USES tilesim_ops)
 tilesim_layer(compile FOLDER compile UNITY USES tilesim_passes tilesim_machine PRIVATE tilesim_ops)
 tilesim_layer(run FOLDER run UNITY USES tilesim_compile tilesim_models tilesim_files)

@@ -18,6 +18,7 @@ std::string_view placeholder_of(const Field& field) {
 std::string default_of(const Field& field) {
   if (field.key == "dtype") return "the config's, else bf16";
   if (field.key == "weight_dtype") return "the config's, else --dtype";
+  if (field.key == "reduce_dtype") return "the weights'";
   if (field.key == "kv_dtype") return "the config's, else 16 bits";
   if (field.key == "launch" || field.key == "memory_reserve") return "the stack's";
   if (std::ranges::count(names("max_batch", "max_batch_tokens", "memory_fraction", "prefix_cache"),
@@ -30,7 +31,7 @@ std::string default_of(const Field& field) {
 Option job_option(const Field& field) {
   Option option{"--" + field.key, placeholder_of(field), std::string(field.meaning)};
   std::ranges::replace(option.name, '_', '-');
-  option.heading = "Workload";
+  option.heading = is_training_key(field.key) ? "Training" : "Workload";
   option.choices = choices_of(field.key);
   if (option.help.starts_with(option.value)) option.help.erase(0, option.value.size() + 2);
   if (field.key.ends_with("dtype")) option.help += ": " + join(option.choices, ", ");
@@ -98,9 +99,12 @@ std::vector<std::string> choices_of(std::string_view key) {
   if (key == "cache") return choices_of<CacheState>();
   if (key == "detail") return choices_of<Detail>();
   if (key == "fusion" || key == "causal" || key == "absorbed" || key == "stream_k" || key == "gated" ||
-      key == "split_keys" || key == "prefix_cache" || key == "step_cache")
+      key == "split_keys" || key == "prefix_cache" || key == "step_cache" || key == "sequence_parallel")
     return {"on", "off"};
   if (key == "cp_method") return choices_of<ContextMethod>();
+  if (key == "recompute") return choices_of<Recompute>();
+  if (key == "optimizer") return choices_of<Optimizer>();
+  if (key == "reduce_dtype") return {"bf16", "fp16", "fp32"};
   if (key == "router") return choices_of<Router>();
   if (key == "metric") return choices_of<ServingMetric>();
   if (key == "exchange") return {"auto", "low_latency", "bulk", "all_to_all"};
@@ -108,9 +112,7 @@ std::vector<std::string> choices_of(std::string_view key) {
   if (key == "state_dtype") return {"fp32", "bf16", "fp16"};
   if (key == "pattern") return {"causal", "dense"};
   if (key == "place") {
-    std::vector<std::string> roles = choices_of<Role>();
-    for (std::string& role : roles) role += '=';
-    return roles;
+    return {"weights=", "kv_cache=", "activations=", "optimizer="};
   }
   std::vector<std::string> types;
   for (const DType type : all_values<DType>()) {
@@ -231,6 +233,8 @@ Options serving_options(bool with_shared) {
 Options output_options() {
   Options options = listed(
       format_option(),
+      switch_option("--wide", "list every operator, with its mapping and each level's traffic",
+                    &Arguments::wide),
       switch_option("--explain", "say what each kernel waited for, and what shaped it", &Arguments::explain),
       report_option(),
       text_option("--trace", "FILE", "write a timeline for Perfetto", &Arguments::trace, Names::file),

@@ -24,6 +24,7 @@ struct Arguments : RunSpec {
   std::vector<std::string> keys;  // of a single operator
 
   bool explain = false;
+  bool wide = false;
   std::string report;
   std::string trace;
   std::string graph;

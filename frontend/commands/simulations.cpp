@@ -51,7 +51,7 @@ int answer(const Arguments& arguments) {
   if (!arguments.report.empty()) outputs.write(arguments.report, run_report(answer_json(found, true)));
   if (format == Format::json) print(json_text(answer_json(found, arguments.explain)));
   if (format == Format::csv) print(csv_text(op_rows(found)));
-  if (format == Format::table) print(answer_text(found));
+  if (format == Format::table) print(answer_text(found, arguments.wide));
   if (format == Format::table && arguments.explain) print(explanation_text(found));
   return kSuccess;
 }

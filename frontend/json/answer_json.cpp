@@ -1,6 +1,7 @@
 #include "frontend/json/answer_json.hpp"
 
 #include "frontend/json/serving_json.hpp"
+#include "frontend/json/training_json.hpp"
 #include "hw_models/devices/area.hpp"
 
 namespace tilesim {
@@ -126,9 +127,13 @@ Json inputs_json(const Answer& answer) {
   } else {
     json["op"] = run.op;
   }
-  json.update(json_of(fields_of(run)));
+  const Fields keys = fields_of(run);
+  json.update(json_of(keys));
   const Fields pins = fields_of(run.keys.pins);
   for (const Field& pin : pins.all()) json.erase(pin.key);
+  for (const Field& field : keys.all()) {
+    if (is_training_key(field.key) && !answer.trains()) json.erase(field.key);
+  }
   json["map"] = Json::object();
   for (const auto& [op, mapping] : run.conditions.pins) json["map"][op] = mapping_json(mapping);
   return json;
@@ -140,8 +145,14 @@ void add_memory(Json& json, const Answer& answer) {
                           {"kv_cache", exact_number(use.kv_cache.value)},
                           {"activations", exact_number(std::round(use.activations.value))},
                           {"reserve", exact_number(answer.capacity.reserve.value)}};
+  if (answer.trains()) {
+    json["memory_bytes"]["gradients"] = exact_number(std::round(use.gradients.value));
+    json["memory_bytes"]["optimizer"] = exact_number(std::round(use.optimizer.value));
+  }
   for (const Component component : all_values<Component>()) {
-    if (component == Component::network || component == Component::bubble) continue;
+    if (component == Component::network || component == Component::bubble ||
+        component == Component::optimizer)
+      continue;
     json["weight_bytes"][std::string(name_of(component))] =
         exact_number(use.weights_by_component[component].value);
   }
@@ -149,8 +160,11 @@ void add_memory(Json& json, const Answer& answer) {
     const Holding& held = answer.capacity.held[index++];
     if (level.on_chip() && !held.total()) continue;
     Json& entry = json["held_bytes"][level.name];
-    for (const Role role : all_values<Role>())
-      entry[std::string(name_of(role))] = exact_number(std::round(held.roles[role].value));
+    for (const Role role : all_values<Role>()) {
+      const bool of_training = role == Role::gradients || role == Role::optimizer;
+      if (role != Role::saved && (answer.trains() || !of_training))
+        entry[std::string(name_of(role))] = exact_number(std::round(held.roles[role].value));
+    }
     entry["prefetch"] = exact_number(std::round(held.prefetch.value));
     entry["reserve"] = exact_number(held.reserve.value);
   }
@@ -170,9 +184,10 @@ std::optional<Json> headline(const Answer& answer, std::string_view key) {
   if (key == "clock_mhz") return outcome.result.clock.value / 1e6;
   if (key == "area_mm2") return area_of(hardware).value;
   if (key == "fits") return answer.capacity.fits;
-  if (key == "max_batch") return model ? Json(answer.max_batch()) : Json();
-  if (key == "max_context") return model ? Json(answer.max_context()) : Json();
+  if (key == "max_batch") return answer.has_headroom() ? Json(answer.max_batch()) : Json();
+  if (key == "max_context") return answer.has_headroom() ? Json(answer.max_context()) : Json();
   if (key == "devices" && (answer.run.file || answer.run.service)) return answer.run.devices;
+  if (key == "mfu" && outcome.trained) return outcome.trained->mfu;
   if (!model) return std::nullopt;
   if (key == "devices") return answer.run.layout.devices();
   if (key == "tokens_per_s") return answer.tokens() / total.time.value;
@@ -221,6 +236,7 @@ Json answer_json(const Answer& answer, bool explained) {
                                 {"busy_us", in_microseconds(busy)}});
     }
   }
+  if (answer.trains()) json.update(training_json(answer, explained));
   add_memory(json, answer);
   add_headlines({"fits", "max_batch", "max_context"});
   json["basis"] = {{"footing", name_of(answer.basis.footing)},

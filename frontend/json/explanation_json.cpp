@@ -13,8 +13,7 @@ Bandwidth whole_bandwidth(const MemoryLevel& level, const Hardware& hardware) {
 
 Json ceilings_json(const Answer& answer) {
   const Hardware& hardware = answer.setup.device.hardware;
-  DType dtype = answer.run.step.dtype.value_or(hardware.default_dtype());
-  if (!hardware.product_rate(dtype)) dtype = hardware.default_dtype();
+  const DType dtype = answer.peak_dtype();
   Json json{{"name", hardware.name},
             {"dtype", name_of(dtype)},
             {"peak_flops", hardware.peak(dtype).value},
@@ -49,8 +48,7 @@ void add_segments(Json& timeline, const InspectedStep& step, const Hardware& har
   const InspectedGraph& inspected = *step.micro_batches.front().graphs[step.busiest_kind];
   for (std::size_t index = 0; index < inspected.segments.size(); ++index) {
     const Segment& segment = inspected.graph.segments[index];
-    Json json{{"phase", step.mode == PipelineMode::prefill ? "prefill" : "decode"},
-              {"repeats", segment.repeats * as_double(inspected.graph.copies)}};
+    Json json{{"phase", step.title()}, {"repeats", segment.repeats * as_double(inspected.graph.copies)}};
     for (const InspectedLaunch& launch : inspected.segments[index]) {
       json["launches"].push_back({{"op", segment.ops[launch.op].name},
                                   {"kernel", launch.kernel ? launch.kernel->kernel.name : launch.algorithm},
@@ -66,9 +64,11 @@ void add_segments(Json& timeline, const InspectedStep& step, const Hardware& har
 Json explanation_json(const Answer& answer) {
   const std::vector<InspectedStep>& steps = answer.outcome.inspected;
   Json timeline = Json::array();
-  if (!steps.empty()) add_segments(timeline, steps.front(), answer.setup.device.hardware);
-  // A generation shows its prefill and its last decode steps.
-  if (steps.size() > 1) add_segments(timeline, steps.back(), answer.setup.device.hardware);
+  for (const InspectedStep& step : steps) {
+    // A generation shows its prefill and its last decode steps.
+    if (answer.trains() || &step == &steps.front() || &step == &steps.back())
+      add_segments(timeline, step, answer.setup.device.hardware);
+  }
   return {{"title", title_of(answer)},
           {"verdict", verdict_of(answer)},
           {"device", ceilings_json(answer)},

@@ -6,6 +6,7 @@
 #include "frontend/report/page.hpp"
 #include "frontend/report/report.hpp"
 #include "frontend/report/run_parts.hpp"
+#include "frontend/report/training_pictures.hpp"
 
 namespace tilesim::report {
 namespace {
@@ -14,13 +15,18 @@ Markup headline(const Node& run) {
   const double seconds = run["time_us"].number() * 1e-6;
   const Node device = run["explanation"]["device"];
   Markup cards = card("Time", shown(run["time_us"], as_time), "bound by " + run["bound"].text());
+  if (run["mfu"]) cards += card("MFU", shown(run["mfu"], as_share), "of " + device["dtype"].text() + " peak");
+  if (run["train_days"])
+    cards += card("Days of training", shown(run["train_days"], as_number),
+                  shown(run["train_energy_j"], as_energy));
   if (run["ttft_us"])
     cards += card("First token", shown(run["ttft_us"], as_time),
                   run["tpot_us"] ? "then " + shown(run["tpot_us"], as_time) + " each" : Markup());
   if (run["tokens_per_s"] && run["inputs"]["layer"].number() == 0)
     cards += card("Tokens a second", shown(run["tokens_per_s"], as_number),
-                  run["stages"].size() > 1 ? shown(run["steady_tokens_per_s"], as_number) + " when kept full"
-                                           : Markup());
+                  run["stages"].size() > 1 && !run["mfu"]
+                      ? shown(run["steady_tokens_per_s"], as_number) + " when kept full"
+                      : Markup());
   if (const double rate = run["flops"].number() / seconds; rate > 0) {
     cards += card(
         "Matrix rate", as_flop_rate(rate),
@@ -89,20 +95,18 @@ Markup level_use(const Node& level, const Node& use) {
   double needed = 0;
   for (const Node& part : use.items()) needed += part.number();
   if (needed == 0) return {};
-  Bar bar{"needed",
-          {{"weights", use["weights"].number(), kNavy},
-           {"KV cache", use["kv_cache"].number(), kAmber},
-           {"activations", use["activations"].number(), kSky}},
-          as_bytes(needed) + " of " + shown(capacity, as_bytes)};
-  Markup words = "In " + name + ": weights " + shown(use["weights"], as_bytes) + ", KV cache " +
-                 shown(use["kv_cache"], as_bytes) + ", activations " + shown(use["activations"], as_bytes);
-  if (use["prefetch"].number() > 0) {
-    bar.parts.push_back({"prefetch buffer", use["prefetch"].number(), kVermilion});
-    words += ", prefetch buffer " + shown(use["prefetch"], as_bytes);
-  }
-  if (use["reserve"].number() > 0) {
-    bar.parts.push_back({"reserve", use["reserve"].number(), kGrey});
-    words += ", the runtime's reserve " + shown(use["reserve"], as_bytes);
+  Bar bar{"needed", {}, as_bytes(needed) + " of " + shown(capacity, as_bytes)};
+  Markup words;
+  for (const auto& [key, part, paint] : {std::tuple{"weights", "weights", kNavy},
+                                         {"kv_cache", "KV cache", kAmber},
+                                         {"gradients", "gradients", kBlue},
+                                         {"optimizer", "optimizer's state", kAmber},
+                                         {"activations", "activations", kSky},
+                                         {"prefetch", "prefetch buffer", kVermilion},
+                                         {"reserve", "runtime's reserve", kGrey}}) {
+    if (use[key].number() == 0) continue;
+    bar.parts.push_back({part, use[key].number(), paint});
+    words += (words.empty() ? "In " + name + ": " : ", ") + part + " " + shown(use[key], as_bytes);
   }
   words += ". ";
   if (needed > capacity.number())
@@ -127,7 +131,7 @@ Markup memory_use(const Node& run) {
 
 std::string run_page(const Node& run) {
   Palette palette;
-  Markup body = headline(run);
+  Markup body = headline(run) + training_sections(run);
   body += section(
       "Time by operator",
       "Split by what it waited for: a kernel's busiest resource has its busy time, and the rest is latency "

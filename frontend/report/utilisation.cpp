@@ -105,7 +105,7 @@ Markup utilisation(const Node& run, Palette& palette) {
     const std::vector<Span> spans = operator_spans(segment);
     const double repeats = segment["repeats"].number();
     std::string heading = spans.front().name + (spans.size() > 1 ? " to " + spans.back().name : "");
-    if (run["ttft_us"]) heading.insert(0, segment["phase"].text() + ": ");
+    if (run["ttft_us"] || run["mfu"]) heading.insert(0, segment["phase"].text() + ": ");
     heading += fmt::format(", {}, {}", as_time(time), repeats == 1 ? "once" : as_count(repeats) + " times");
     (time * repeats < kMinorShare * phase_time ? minor : major) +=
         element("h3", heading) +

@@ -1,4 +1,5 @@
 #include "frontend/text/answer_text.hpp"
+#include "frontend/text/operators_text.hpp"
 #include "frontend/text/serving_text.hpp"
 #include "frontend/text/text_table.hpp"
 #include "frontend/words/words.hpp"
@@ -6,48 +7,22 @@
 namespace tilesim {
 namespace {
 
-template <Dimension D>
-std::string or_dash(Quantity<D> quantity) {
-  return quantity.value >= 0.5 ? rounded_text(quantity) : "-";
-}
-
-std::string intensity(Flops flops, Bytes bytes) {
-  return flops && bytes.value >= 0.5 ? rounded_text((flops / bytes).value) : "-";
-}
-
-std::string operators_text(const Answer& answer) {
-  const Hardware& hardware = answer.setup.device.hardware;
-  const Result& result = answer.outcome.result;
-  std::vector<std::string> headings{"operator", ">count", ">time", ">share", ">FLOPs"};
-  for (const MemoryLevel& level : hardware.levels) headings.push_back('>' + level.name);
-  if (result.total.sent) headings.emplace_back(">link");
-  headings.insert(headings.end(), {">FLOP/B", ">ideal", "bound", "mapping"});
-  TextTable table(headings);
-  const auto add = [&](const std::string& name, const std::string& count, const Metrics& metrics,
-                       const std::string& mapping) {
-    std::vector<std::string> cells{name, count, rounded_text(metrics.time),
-                                   fmt::format("{:.1f}%", 100 * (metrics.time / result.total.time)),
-                                   or_dash(metrics.flops)};
-    for (std::size_t level = 0; level < hardware.levels.size(); ++level)
-      cells.push_back(or_dash(metrics.traffic(level)));
-    if (result.total.sent) cells.push_back(or_dash(metrics.sent));
-    cells.insert(cells.end(), {intensity(metrics.flops, metrics.traffic(hardware.main_level())),
-                               intensity(metrics.flops, metrics.compulsory),
-                               std::string(metrics.bound(hardware)), mapping});
-    table.add(std::move(cells));
-  };
-  for (const OpResult& op : result.ops)
-    add(op.name, fmt::format("{:.0f}", std::max(1.0, op.count)), op.metrics,
-        op.algorithm.empty() ? describe(op.mapping) : std::string(op.algorithm));
-  table.add_rule();
-  add("total", "", result.total, "");
-  std::string out = table.text();
-  out += fmt::format("FLOP/B counts the simulated {} traffic; ideal counts each operand once ({} in all).\n",
-                     hardware.main_memory().name, rounded_text(result.total.compulsory));
-  if (answer.run.model && answer.run.layout.devices() > 1)
-    out += "Figures are for one device, the busiest.\n";
-  if (answer.generates()) out += "Figures are for all the steps together; mappings are the prefill's.\n";
-  return out;
+void add_training(TextTable& table, const Answer& answer) {
+  const Trained& trained = *answer.outcome.trained;
+  table.add({"MFU", fmt::format("{:.1f}% of the {} peak", 100 * trained.mfu, name_of(answer.peak_dtype()))});
+  std::vector<std::string> shares;
+  for (const Spent kind : all_values<Spent>()) {
+    const double share = trained.spent[kind] / answer.outcome.result.total.time;
+    if (kind != Spent::useful && share >= 0.0005)
+      shares.push_back(fmt::format("{} {:.1f}%", spent_in_words(name_of(kind)), 100 * share));
+  }
+  table.add({"Lost to", join(shares, ", ")});
+  if (answer.run.training.tokens == 0) return;
+  constexpr Joules kMegawattHour{3.6e9};
+  table.add(
+      {"Course",
+       fmt::format("{} days and {} MWh in the devices, for {:g} tokens", rounded_text(answer.training_days()),
+                   rounded_text(answer.training_energy() / kMegawattHour), answer.run.training.tokens)});
 }
 
 void add_time(TextTable& table, const Answer& answer) {
@@ -56,6 +31,7 @@ void add_time(TextTable& table, const Answer& answer) {
       fmt::format("{}, bound by {}", rounded_text(total.time), total.bound(answer.setup.device.hardware));
   if (total.flops) time += "; " + rounded_text(total.flops / total.time);
   table.add({"Time", time});
+  if (answer.trains()) add_training(table, answer);
   if (!answer.run.model) return;
   if (!answer.run.step.layer) {
     std::string tokens = fmt::format("{} a second, {} each", rounded_text(answer.tokens() / total.time.value),
@@ -65,6 +41,7 @@ void add_time(TextTable& table, const Answer& answer) {
       tokens += ", then one every " + rounded_text(*answer.time_per_token());
     table.add({"Tokens", tokens});
   }
+  if (answer.trains()) return;
   if (const Layout& layout = answer.run.layout; layout.pp > 1) {
     const auto [least, most] = std::ranges::minmax(answer.outcome.stages, {}, &StageResult::busy);
     table.add(
@@ -104,16 +81,19 @@ void add_memory_rows(TextTable& table, const Answer& answer) {
     const MemoryLevel& level = hardware.shared_levels()[index];
     const Holding& held = capacity.held[index];
     if (level.on_chip() && !held.total()) continue;
-    std::string text =
-        fmt::format("{} of {}: weights {}, KV cache {}, activations {}", rounded_text(held.total()),
-                    rounded_text(level.capacity), rounded_text(held.roles[Role::weights]),
-                    rounded_text(held.roles[Role::kv_cache]), rounded_text(held.roles[Role::activations]));
+    std::string text = fmt::format("{} of {}: weights {}", rounded_text(held.total()),
+                                   rounded_text(level.capacity), rounded_text(held.roles[Role::weights]));
+    text += answer.trains()
+                ? fmt::format(", gradients {}, optimizer {}", rounded_text(held.roles[Role::gradients]),
+                              rounded_text(held.roles[Role::optimizer]))
+                : ", KV cache " + rounded_text(held.roles[Role::kv_cache]);
+    text += ", activations " + rounded_text(held.roles[Role::activations]);
     if (held.prefetch) text += ", prefetch buffer " + rounded_text(held.prefetch);
     if (held.reserve) text += ", reserve " + rounded_text(held.reserve);
     table.add({index == hardware.caches() ? "Memory" : "In " + level.name, text});
   }
   std::string verdict = capacity.fits ? "yes" : "NO";
-  const bool whole_model = answer.run.model && !answer.run.step.layer;
+  const bool whole_model = answer.has_headroom() && !answer.run.step.layer;
   const Count max_batch = whole_model ? answer.max_batch() : 0;
   const Count max_context = whole_model ? answer.max_context() : 0;
   if (max_batch + max_context > 0) {
@@ -125,12 +105,8 @@ void add_memory_rows(TextTable& table, const Answer& answer) {
 
 }  // namespace
 
-std::string answer_text(const Answer& answer) {
+std::string answer_text(const Answer& answer, bool wide) {
   if (answer.outcome.served) return serving_text(answer);
-  std::string out = fmt::format("{}\n\n", title_of(answer));
-  out += operators_text(answer);
-  out += '\n';
-
   TextTable summary({"", ""});
   add_time(summary, answer);
   summary.add({"Energy", energy_text(answer)});
@@ -139,7 +115,7 @@ std::string answer_text(const Answer& answer) {
                                     answer.basis.expected_error_pct)});
   if (!answer.basis.unmeasured.empty())
     summary.add({"Untried", "no measurement backs " + join(answer.basis.unmeasured, "; ")});
-  return out + summary.text();
+  return wrapped(title_of(answer)) + "\n" + summary.text() + "\n" + operators_text(answer, wide);
 }
 
 }  // namespace tilesim

@@ -76,8 +76,8 @@ std::string serving_text(const Answer& answer) {
                                     answer.basis.expected_error_pct)});
   if (!answer.basis.unmeasured.empty())
     summary.add({"Untried", "no measurement backs " + join(answer.basis.unmeasured, "; ")});
-  return fmt::format("{}\n{}\n\n{}\n{}", title_of(answer), verdict_of(answer), waits_text(served),
-                     summary.text());
+  return fmt::format("{}{}\n{}\n{}", wrapped(title_of(answer)), wrapped(verdict_of(answer)),
+                     waits_text(served), summary.text());
 }
 
 }  // namespace tilesim

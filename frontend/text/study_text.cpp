@@ -116,12 +116,18 @@ std::string layouts_text(const LayoutRanking& ranking) {
   const auto cell = [&](const char* name) {
     return ranking.rows.front()[*find_column(ranking.columns, name)];
   };
+  const bool trains = find_column(ranking.columns, "mfu").has_value();
   if (cell("feasible") == Cell(true)) {
     std::string flags;
     for (const char* key : {"tp", "pp", "dp", "ep", "micro_batches", "batch"}) {
       if (cell(key) != Cell(Count{1}) ||
           (key == std::string_view("micro_batches") && cell("pp") != Cell(Count{1})))
         flags += fmt::format(" --{} {}", key, text_in(cell(key)));
+    }
+    if (trains) {
+      flags += fmt::format(" --zero {} --recompute {}", text_in(cell("zero")), text_in(cell("recompute")));
+      if (cell("interleave") != Cell(Count{1})) flags += " --interleave " + text_in(cell("interleave"));
+      if (cell("sequence_parallel") == Cell(true)) flags += " --sequence-parallel on";
     }
     std::ranges::replace(flags, '_', '-');
     const bool decodes = find_column(ranking.columns, "tpot_us") && !find_column(ranking.columns, "ttft_us");
@@ -130,6 +136,12 @@ std::string layouts_text(const LayoutRanking& ranking) {
                        rounded_text(*number_in(cell("steady_tokens_per_s"))),
                        rounded_text(microseconds(*number_in(cell(decodes ? "tpot_us" : "time_us")))),
                        decodes ? "token" : "step");
+  }
+  if (trains) {
+    return out + rows_text(ranking.columns, ranking.rows,
+                           {"tp", "pp", "dp", "ep", "micro_batches", "zero", "recompute", "interleave",
+                            "time_us", "mfu", "note"},
+                           0);
   }
   return out + rows_text(ranking.columns, ranking.rows,
                          {"tp", "pp", "dp", "ep", "micro_batches", "batch", "steady_tokens_per_s", "time_us",

@@ -6,12 +6,34 @@
 
 namespace tilesim {
 
+std::string wrapped(std::string_view text, std::size_t margin) {
+  std::string out;
+  std::size_t column = margin;
+  for (const std::string& word : split(printable(text), ' ')) {
+    if (!out.empty()) {
+      const bool breaks = column + 1 + word.size() > kLineWidth;
+      out += breaks ? '\n' + std::string(margin, ' ') : " ";
+      column = breaks ? margin : column + 1;
+    }
+    out += word;
+    column += word.size();
+  }
+  return out + '\n';
+}
+
+std::string elided(const std::string& name, std::size_t longest) {
+  if (name.size() <= longest) return name;
+  const std::size_t head = longest / 3;
+  return name.substr(0, head) + ".." + name.substr(name.size() - (longest - head - 2));
+}
+
 TextTable::TextTable(std::vector<std::string> headings) {
   for (std::string& heading : headings) {
     right_.push_back(heading.starts_with('>'));
     if (right_.back()) heading.erase(0, 1);
   }
-  if (std::ranges::all_of(headings, &std::string::empty)) return;
+  wraps_ = std::ranges::all_of(headings, &std::string::empty);
+  if (wraps_) return;
   add(std::move(headings));
   add_rule();
 }
@@ -35,15 +57,20 @@ std::string TextTable::text() const {
   }
   std::string out;
   for (const auto& row : rows_) {
+    const std::size_t start = out.size();
     for (std::size_t i = 0; i < widths.size(); ++i) {
       if (row.empty()) {
         out.append(widths[i], '-').append(kGap, ' ');
         continue;
       }
+      if (wraps_ && i + 1 == widths.size()) {
+        out += wrapped(row[i], out.size() - start);
+        continue;
+      }
       const std::size_t padding = widths[i] - row[i].size();
       out.append(right_[i] ? padding : 0, ' ').append(row[i]).append((right_[i] ? 0 : padding) + kGap, ' ');
     }
-    out.resize(out.find_last_not_of(' ') + 1);
+    out.resize(out.find_last_not_of(" \n") + 1);
     out += '\n';
   }
   return out;

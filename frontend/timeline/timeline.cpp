@@ -3,6 +3,7 @@
 #include <set>
 
 #include "frontend/timeline/launch_tracks.hpp"
+#include "frontend/timeline/schedule_tracks.hpp"
 #include "frontend/timeline/size.hpp"
 
 namespace tilesim {
@@ -36,7 +37,11 @@ class TimelineBuilder {
     for (std::size_t step = 0; step < outcome_.inspected.size(); ++step) now = draw_step(step, now);
     auto& notes = writer_.timeline.notes;
     notes.emplace_back("Cores and memory levels are drawn for the first repeat of each kind of layer.");
-    if (outcome_.inspected.size() > 1) {
+    if (outcome_.trained) {
+      draw_schedule(writer_, *outcome_.trained);
+      notes.emplace_back(
+          "The device has each kind of pass once. The schedule has their order on every stage.");
+    } else if (outcome_.inspected.size() > 1) {
       notes.emplace_back(
           "Each sampled decode step is drawn once, then the steps that it stands for as one slice. Only the "
           "first has cores.");
@@ -63,9 +68,7 @@ class TimelineBuilder {
     const InspectedStep& step = outcome_.inspected[index];
     const StepReplay replay = replay_step(step);
     const Stretch whole{now, now + replay.end - replay.start};
-    const char* name = conditions_.caller != Caller::model  ? "call"
-                       : step.mode == PipelineMode::prefill ? "prefill"
-                                                            : "decode";
+    const char* name = conditions_.caller == Caller::model || outcome_.trained ? step.title() : "call";
     writer_.window = whole;
     writer_.draw(writer_.track(0, {}, "steps"), writer_.label({name, "step", {{"stands_for", step.weight}}}),
                  whole);

@@ -93,9 +93,7 @@ std::string stages_text(const InspectedStep& step, std::size_t kind) {
 }
 
 void draw_step(Dot& dot, const InspectedStep& step, const Answer& answer) {
-  const std::string phase = !answer.run.model                    ? answer.run.op
-                            : step.mode == PipelineMode::prefill ? "prefill"
-                                                                 : "decode";
+  const std::string phase = answer.run.model || answer.trains() ? step.title() : answer.run.op;
   const auto& graphs = step.micro_batches.front().graphs;
   for (std::size_t kind = 0; kind < graphs.size(); ++kind) {
     dot.open_cluster(

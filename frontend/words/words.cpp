@@ -93,6 +93,7 @@ std::string title_of(const Answer& answer) {
     work = fmt::format("decode of batch {} at context {}", step.batch, step.seq);
   if (answer.generates())
     work = fmt::format("{} x {} tokens in and {} out", step.batch, step.seq, step.out_len);
+  if (answer.trains()) work = fmt::format("a training step of {} x {} tokens", step.batch, step.seq);
   if (run.service) work = load_in_words(run);
   if (step.images > 0)
     work += fmt::format(", with {} image{} ({} more tokens)", step.images, step.images == 1 ? "" : "s",
@@ -150,7 +151,20 @@ std::string verdict_of(const Answer& answer) {
   const Hertz ceiling = answer.run.conditions.clock ? answer.run.conditions.clock : hardware.clock;
   if (result.clock < ceiling * 0.99)
     text += fmt::format(". The power limit holds the clock to {:.0f}%", 100 * (result.clock / ceiling));
+  if (answer.trains()) text += fmt::format(". Its MFU is {:.1f}%", 100 * answer.outcome.trained->mfu);
   return text + '.';
+}
+
+std::string_view spent_in_words(std::string_view spent) {
+  for (const auto& [name, words] : {std::pair{"useful", "products at peak"},
+                                    {"below_peak", "products below peak"},
+                                    {"row_kernels", "row kernels"},
+                                    {"communication", "exposed communication"},
+                                    {"host", "waiting for the host"},
+                                    {"bubble", "pipeline bubble"}}) {
+    if (spent == name) return words;
+  }
+  return spent;
 }
 
 }  // namespace tilesim

@@ -18,5 +18,7 @@ std::string wait_in_words(std::string_view wait);
 inline double copies_of(const MemoryLevel& level, const Hardware& hardware) {
   return level.scope == Scope::core ? as_double(hardware.cores) : 1;
 }
+// Of a key of a training step's `spent_us`.
+std::string_view spent_in_words(std::string_view spent);
 
 }  // namespace tilesim

@@ -88,6 +88,9 @@ struct Communication {
   std::shared_ptr<const std::vector<LinkUse>> links = nullptr;
   // By medium: the buffer's bytes over the share of the rate that it gets.
   std::array<double, 2> link_scales{};
+  // It is no transfer, but a kernel of which only the time is known. That is its latency, with the launch
+  // ramp.
+  bool recorded = false;
 };
 
 }  // namespace tilesim

@@ -89,7 +89,7 @@ Metrics count_work(const Communication& collective, const Hardware& hardware) {
     work.energy += work.level_energy[level];
   }
   work.waits[Wait::link] = collective.transfer;
-  work.waits[Wait::latency] = collective.latency;
+  work.waits[collective.recorded ? Wait::unknown : Wait::latency] = collective.latency;
   return work;
 }
 

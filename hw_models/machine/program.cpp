@@ -103,6 +103,7 @@ class Execution {
         }
         queued.device =
             timed.timing.running + (launch.in_collective ? Seconds{} : launch_cost(device_, program_.mode));
+        if (launch.communication.recorded) queued.device -= launch_cost(device_, LaunchMode::kernel);
         if (concurrent_ || timed_.queue.buffer) set_load(launch, timed, queued);
       }
     }
@@ -205,7 +206,9 @@ class Execution {
     all.add(one, timed.count);
     all.time = added;
     const Seconds ramp =
-        program_.launches[index].in_collective ? Seconds{} : launch_cost(device_, LaunchMode::kernel);
+        program_.launches[index].in_collective || program_.launches[index].communication.recorded
+            ? Seconds{}
+            : launch_cost(device_, LaunchMode::kernel);
     all.busy = (running + ramp) * timed.count + contended;
     const auto direct = [&](std::size_t level) { return one.traffic(level) - one.staged[level]; };
     const auto staged = [&](std::size_t level) { return level == memory_ ? Bytes{} : one.staged[level]; };

@@ -13,6 +13,10 @@ struct Measure {
   RunKind needs;
   CellType type;
   Cell (*of)(const Answer&);
+
+  bool is_in(RunKind kind) const {
+    return kind == needs || needs <= (kind == RunKind::training ? RunKind::step : kind);
+  }
 };
 
 Cell whole_bytes(Bytes bytes) { return std::round(bytes.value); }
@@ -50,7 +54,12 @@ constexpr Measure kMeasures[] = {
      [](const Answer& a) { return worst_percent(a.outcome.served->tpot); }},
     {"preemptions", RunKind::serving, CellType::integer,
      [](const Answer& a) { return Cell(a.outcome.served->preemptions); }},
-    {"max_batch", RunKind::step, CellType::integer, [](const Answer& a) { return Cell(a.max_batch()); }},
+    {"mfu", RunKind::training, CellType::number,
+     [](const Answer& a) { return Cell(a.outcome.trained->mfu); }},
+    {"train_days", RunKind::training, CellType::number,
+     [](const Answer& a) { return a.run.training.tokens > 0 ? Cell(a.training_days()) : Cell(); }},
+    {"max_batch", RunKind::step, CellType::integer,
+     [](const Answer& a) { return a.trains() ? Cell() : Cell(a.max_batch()); }},
     {"clock_mhz", RunKind::single_operator, CellType::number,
      [](const Answer& a) { return Cell(a.outcome.result.clock.value / 1e6); }},
     {"flops", RunKind::single_operator, CellType::number,
@@ -63,6 +72,10 @@ constexpr Measure kMeasures[] = {
      [](const Answer& a) { return whole_bytes(a.capacity.use.kv_cache); }},
     {"memory_bytes.activations", RunKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.use.activations); }},
+    {"memory_bytes.gradients", RunKind::training, CellType::number,
+     [](const Answer& a) { return whole_bytes(a.capacity.use.gradients); }},
+    {"memory_bytes.optimizer", RunKind::training, CellType::number,
+     [](const Answer& a) { return whole_bytes(a.capacity.use.optimizer); }},
     {"memory_bytes.reserve", RunKind::step, CellType::number,
      [](const Answer& a) { return whole_bytes(a.capacity.reserve); }},
     {"expected_error_pct", RunKind::single_operator, CellType::number,
@@ -113,20 +126,24 @@ Row chip_cells(const std::vector<Answer>& answers, const std::vector<double>& we
 Columns result_columns(RunKind kind) {
   Columns columns = total_columns();
   for (const Measure& measure : kMeasures) {
-    if (measure.needs <= kind) columns.push_back({measure.name, measure.type});
+    if (measure.is_in(kind)) columns.push_back({measure.name, measure.type});
   }
   return columns;
 }
 
+RunKind kind_of(const Answer& answer) {
+  if (answer.run.service) return RunKind::serving;
+  if (!answer.run.model) return RunKind::single_operator;
+  if (answer.trains()) return RunKind::training;
+  return answer.generates() ? RunKind::generation : RunKind::step;
+}
+
 Row result_cells(const Answer& answer, RunKind kind) {
-  const RunKind own = answer.outcome.served ? RunKind::serving
-                      : answer.generates()  ? RunKind::generation
-                      : answer.run.model    ? RunKind::step
-                                            : RunKind::single_operator;
+  const RunKind own = kind_of(answer);
   Row row = headline_cells(total_of(answer), answer.setup.device.hardware, answer.capacity.fits,
                            answer.run.devices);
   for (const Measure& measure : kMeasures) {
-    if (measure.needs <= kind) row.push_back(measure.needs <= own ? measure.of(answer) : Cell());
+    if (measure.is_in(kind)) row.push_back(measure.is_in(own) ? measure.of(answer) : Cell());
   }
   return row;
 }

@@ -6,9 +6,10 @@
 
 namespace tilesim {
 
-// Each has the columns of those before it.
-enum class RunKind { single_operator, step, generation, serving };
+// Each has the columns of those before it, but that training adds to a step's alone.
+enum class RunKind { single_operator, step, generation, serving, training };
 
+RunKind kind_of(const Answer& answer);
 Columns result_columns(RunKind kind);
 Row result_cells(const Answer& answer, RunKind kind);
 

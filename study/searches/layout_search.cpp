@@ -7,36 +7,19 @@
 #include <cmath>
 
 #include "sim/cancellation.hpp"
-#include "study/rows/result_columns.hpp"
+#include "study/searches/layout_trial.hpp"
+#include "study/searches/training_search.hpp"
 #include "support/limits.hpp"
 #include "validate/harness/benchmark.hpp"
 
 namespace tilesim {
 namespace {
 
-struct Trial {
-  Layout layout;
-  Count batch = 0;
-  Row cells = {};  // empty if it could not run
-  bool fits = false;
-  Count most_sequences = 0;  // that would fit
-  Seconds time = {};
-  double throughput = 0;
-  bool feasible = false;
-  std::vector<std::string> notes = {};  // why it is not, and its warnings
-
-  // Among those that are not feasible, the nearest miss is best.
-  auto merit() const {
-    return std::tuple(feasible, fits, !cells.empty(), feasible ? throughput : -time.value);
-  }
-};
-
 class LayoutSearch {
  public:
   LayoutSearch(Answer prepared, Seconds max_time, bool batch_is_given)
       : prepared_(std::move(prepared)), max_time_(max_time), batch_is_given_(batch_is_given) {}
 
-  RunKind kind() const { return prepared_.generates() ? RunKind::generation : RunKind::step; }
   bool decodes() const { return prepared_.run.step.phase == Phase::decode; }
 
   // Time and memory grow with the batch. So the search starts from the largest that fits, and then narrows
@@ -117,30 +100,12 @@ class LayoutSearch {
   }
 
   Trial run(const Layout& layout, Count batch, bool timed_in_any_case) const {
-    Trial trial{layout, batch};
     Answer answer = prepared_;
     answer.run.layout = layout;
     if (!batch_is_given_) answer.run.step.batch = batch;
-    try {
-      Workload workload(answer.run, answer.setup);
-      // A larger batch that does not fit can never be the best, so it is not timed.
-      if (!timed_in_any_case && !workload.capacity(answer.setup.device.hardware, answer.setup.stack).fits)
-        return trial;
-      complete(answer, workload);
-    } catch (const InputError& error) {
-      trial.notes = {error.what()};
-      return trial;
-    }
-    trial.cells = result_cells(answer, kind());
-    trial.fits = answer.capacity.fits;
-    if (batch == layout.dp && !batch_is_given_) trial.most_sequences = answer.max_batch();
-    // Decode steps follow each other and keep a pipeline full, so a user waits one period for each token.
-    trial.time = decodes() ? answer.outcome.period : answer.outcome.result.total.time;
-    trial.throughput = answer.tokens() / answer.outcome.period.value;
-    const bool late = max_time_ && trial.time > max_time_;
-    trial.feasible = answer.feasible() && !late;
-    trial.notes = answer.warnings;
-    if (late && trial.fits) trial.notes.push_back("takes over " + rounded_text(max_time_));
+    Trial trial = try_layout(answer, max_time_, timed_in_any_case);
+    if (!trial.cells.empty() && batch == layout.dp && !batch_is_given_)
+      trial.most_sequences = answer.max_batch();
     return trial;
   }
 
@@ -171,6 +136,8 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   const Answer prepared = prepare(spec, open_sources());
   const Model& model = *prepared.run.model;
   require_devices(prepared.setup.device.system, devices);
+  if (prepared.trains() && !gives("batch"))
+    throw InputError("batch: give the sequences of a training step, which a layout must not change");
   if (gives("micro_batches")) throw InputError("micro_batches: is searched, so leave it out");
 
   // A degree that the spec gives is held.
@@ -190,6 +157,7 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   // On one device, what is wrong with the run itself shows before the search.
   Run alone = prepared.run;
   alone.layout = {};
+  alone.training.interleave = 1;
   LayoutRanking ranking{.warnings = Workload(alone, prepared.setup).warnings()};
   ranking.warnings.insert(ranking.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
 
@@ -203,7 +171,8 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   Count done = 0;
   const auto search_one = [&, token = sim::CancellationScope::current()](std::size_t index) {
     const sim::CancellationScope scope(token);
-    trials[index] = search.best_of(layouts[index]);
+    trials[index] = prepared.trains() ? best_training(prepared, layouts[index], max_time)
+                                      : search.best_of(layouts[index]);
     const std::lock_guard lock(mutex);
     if (progress) progress(as_double(++done) / as_double(layouts.size()));
   };
@@ -214,13 +183,23 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
 
   for (const char* name : {"tp", "pp", "dp", "ep", "micro_batches", "batch"})
     ranking.columns.push_back({name, CellType::integer});
-  const Columns results = result_columns(search.kind());
+  if (prepared.trains()) {
+    ranking.columns.insert(ranking.columns.end(), {{"zero", CellType::integer},
+                                                   {"recompute", CellType::text},
+                                                   {"interleave", CellType::integer},
+                                                   {"sequence_parallel", CellType::flag}});
+  }
+  const Columns results = result_columns(kind_of(prepared));
   ranking.columns.insert(ranking.columns.end(), results.begin(), results.end());
   if (search.decodes()) ranking.columns.push_back({"tpot_us"});
   ranking.columns.insert(ranking.columns.end(), {{"feasible", CellType::flag}, {"note", CellType::text}});
   for (Trial& trial : trials) {
     const Layout& layout = trial.layout;
     Row row{layout.tp, layout.pp, layout.dp, layout.ep, layout.micro_batches, trial.batch};
+    if (prepared.trains()) {
+      row.insert(row.end(), {trial.training.zero, std::string(name_of(trial.training.recompute)),
+                             trial.training.interleave, layout.sequence_parallel});
+    }
     const Cell per_token = trial.cells.empty() ? Cell() : Cell(in_microseconds(trial.time));
     trial.cells.resize(results.size());
     row.insert(row.end(), trial.cells.begin(), trial.cells.end());

@@ -17,7 +17,8 @@ class KernelCache {
 
   // Empty for a shape that is new. Null for an operator whose shape does not settle its kernels.
   Entry* find(const Operator& op) {
-    if (op.type().ragged || op.type().communicates) return nullptr;
+    if (op.type().ragged || op.type().communicates || op.type().provenance == Provenance::recorded)
+      return nullptr;
     key_ = op.name;
     for (const auto* uses : {&op.reads, &op.writes}) {
       for (const Use& use : *uses) {

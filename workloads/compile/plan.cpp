@@ -99,6 +99,14 @@ class Planner {
     return all;
   }
 
+  // A graph that spells out all its layers has the same products again and again, and each is tuned once.
+  std::optional<Mapping>* tuned_before(const Operator& op, const Operator& stage) {
+    constexpr std::size_t kLongGraph = 200;
+    if (stages_ < kLongGraph) return nullptr;
+    return &tuned_by_shape_[{op.name, stage.reads[0].bytes.value, stage.reads[1].bytes.value,
+                             stage.writes[0].bytes.value}];
+  }
+
   void add_launches(const Operator& op, const Expanded& expanded) {
     const auto pinned = conditions_.pins.find(op.name);
     const Mapping pins = pinned == conditions_.pins.end() ? Mapping{} : pinned->second;
@@ -109,6 +117,12 @@ class Planner {
       for (const Use& use : op.writes) residency_.record({use.tensor, use.bytes, touched});
       return add_launch({nullptr, op.type().communication(op, device_, stack_), {.collective = true}}, false,
                         {});
+    }
+    if (op.type().provenance == Provenance::recorded) {
+      const Communication kept = op.type().communication(op, device_, stack_);
+      // It is taken to have pushed as much through the caches as memory could carry.
+      residency_.age(kept.latency * device_.hardware.main_memory().bandwidth(device_.hardware.clock));
+      return add_launch({nullptr, kept}, false, {});
     }
     if (auto kernel = in_memory_.compile(op, residency_)) {
       for (const Use& use : op.writes) residency_.record({use.tensor, use.bytes, use.bytes});
@@ -125,14 +139,14 @@ class Planner {
       std::optional<Mapping> untuned;
       if (stage.type().tunes && tuned_ == choices_.mappings.size()) choices_.mappings.emplace_back();
       std::vector<Alternative> alternatives;
-      const Target target{device_,
-                          stack_,
-                          residency_,
-                          pins,
-                          stage.type().tunes ? choices_.mappings[tuned_++] : untuned,
-                          conditions_.inspect ? &alternatives : nullptr};
+      std::optional<Mapping>& tuned = stage.type().tunes ? choices_.mappings[tuned_++] : untuned;
+      std::optional<Mapping>* const earlier = stage.type().tunes ? tuned_before(op, stage) : nullptr;
+      if (earlier != nullptr && !tuned) tuned = *earlier;
+      const Target target{device_, stack_, residency_,
+                          pins,    tuned,  conditions_.inspect ? &alternatives : nullptr};
       for (Kernel& kernel : stage.type().kernels(stage, target))
         add_kernel(std::move(kernel), expanded.cached, made++, std::exchange(alternatives, {}));
+      if (earlier != nullptr) *earlier = tuned;
     }
   }
 
@@ -151,7 +165,9 @@ class Planner {
 
   void add_launch(Launch launch, bool gemm, std::vector<Alternative> alternatives) {
     if (plan_.program.mode == LaunchMode::eager)
-      launch.queued.host = stack_.host + (gemm ? stack_.gemm_host : Seconds{});
+      launch.queued.host = stack_.host + (gemm                       ? stack_.gemm_host
+                                          : launch.queued.collective ? stack_.training.collective_host
+                                                                     : Seconds{});
     plan_.program.launches.push_back(std::move(launch));
     if (conditions_.inspect) plan_.alternatives.push_back(std::move(alternatives));
   }
@@ -202,7 +218,7 @@ class Planner {
     std::vector<Launch*> launches;
     std::vector<const Communication*> collectives;
     for (Launch& launch : plan_.program.launches) {
-      if (launch.kernel) continue;
+      if (!launch.queued.collective) continue;
       launches.push_back(&launch);
       collectives.push_back(&launch.communication);
     }
@@ -250,6 +266,7 @@ class Planner {
   std::size_t stages_ = 0;
   std::size_t stages_done_ = 0;
   std::size_t tuned_ = 0;
+  std::map<std::tuple<std::string_view, double, double, double>, std::optional<Mapping>> tuned_by_shape_;
   MemoryPlan memory_plan_;
   Residency residency_;
   InMemory in_memory_;

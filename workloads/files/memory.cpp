@@ -30,6 +30,8 @@ MemoryUse stage_memory(const ShardedStep& step, std::size_t kind, const Workspac
 }  // namespace
 
 MemoryUse memory_use(const WorkloadFile& file, const Workspace& workspace) {
+  // A trace does not say which of its operands were the same tensor.
+  if (!file.recorded.empty()) return {};
   std::vector<MemoryUse> kinds(file.passes.front().step.micro_batches.front().graphs.size());
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
     MemoryUse& fullest = kinds[kind];

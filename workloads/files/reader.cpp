@@ -5,6 +5,7 @@
 #include "hw_models/devices/system.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
+#include "workloads/files/formulas.hpp"
 #include "workloads/files/graph_reader.hpp"
 #include "workloads/ops/interface/operator_entry.hpp"
 
@@ -14,7 +15,8 @@ namespace {
 
 class FileReader {
  public:
-  FileReader(WorkloadFile& file, const Fields& conditions) : file_(file), conditions_(conditions) {}
+  FileReader(WorkloadFile& file, const Fields& conditions, std::optional<DType> dtype)
+      : file_(file), conditions_(conditions), asked_dtype_(dtype) {}
 
   void read(Entry top) {
     if (const Node version = top.at("format_version"); version.count({}) != kFormatVersion)
@@ -25,7 +27,11 @@ class FileReader {
     if (const auto node = top.find("saved_on")) read_saved_on(Entry(*node));
     file_.system = source(top, "system", system_catalog());
     top.may("dtype", dtype_, DType::bf16);
+    dtype_ = asked_dtype_.value_or(dtype_);
+    read_origin(top);
     top.may("phase", file_.phase, Phase::prefill);
+    if (file_.phase == Phase::train)
+      top.refuse("phase: a file holds the forward pass; run it with --phase train");
     bool benchmark = false;
     top.may("benchmark", benchmark, false);
     file_.caller = benchmark ? Caller::benchmark : Caller::model;
@@ -36,6 +42,11 @@ class FileReader {
       top.refuse(fmt::format("has over {} devices", limits::kDevices));
     file_.needs.devices = layout_.devices();
     each(top, "passes", limits::kPasses, [&](Entry& pass) { read_pass(pass); });
+    const auto& batches = file_.passes.front().step.micro_batches;
+    if (file_.is_module && (file_.passes.size() > 1 || batches.size() > 1 || layout_.devices() > 1 ||
+                            operators_ > limits::kModuleOperators))
+      top.refuse(fmt::format("a module is one graph on one device, of at most {} operators",
+                             limits::kModuleOperators));
     read_pins(top);
     top.finish();
   }
@@ -63,6 +74,17 @@ class FileReader {
     if (!is_regular_file(path, ignored) && !path.has_extension())
       node->refuse(unknown_name(key, name, presets.names()).what());
     return path.string();
+  }
+
+  void read_origin(Entry& top) {
+    constexpr std::size_t kMostNotes = 64;
+    top.find("sizes");
+    top.may("module", file_.is_module, false);
+    top.may("split_units", file_.split_units, 0, {0, kExtent.high});
+    top.may("recorded_on", file_.recorded_on, "");
+    if (const auto notes = top.find("notes")) {
+      for (const Node& note : notes->items(0, kMostNotes)) file_.notes.push_back(note.text());
+    }
   }
 
   void read_saved_on(Entry entry) {
@@ -131,16 +153,13 @@ class FileReader {
     MicroBatches equal;
     entry.may("count", equal.count, 1, {1, limits::kMicroBatches});
     each(entry, "graphs", limits::kStages, [&](Entry& item) {
-      const std::size_t before = operators_;
       for (const Segment& segment : equal.graphs.emplace_back(read_graph(item, dtype_, file_)).segments) {
         for (const Operator& op : segment.ops) op_names_.insert(op.name);
         operators_ += segment.ops.size();
       }
-      if (operators_ - before > limits::kGraphOperators || operators_ > limits::kFileOperators) {
-        item.refuse(fmt::format(
-            "has over {} operators in a graph, or {} in all; give like layers once, with 'repeats'",
-            limits::kGraphOperators, limits::kFileOperators));
-      }
+      if (operators_ > limits::kFileOperators)
+        item.refuse(fmt::format("has over {} operators; give like layers once, with 'repeats'",
+                                limits::kFileOperators));
     });
     std::set<std::size_t> used;
     for (const StageLayers& stage : stages_) used.insert(stage.kind);
@@ -159,6 +178,7 @@ class FileReader {
 
   WorkloadFile& file_;
   const Fields& conditions_;
+  std::optional<DType> asked_dtype_;
   DType dtype_ = DType::bf16;
   Layout layout_;
   std::vector<StageLayers> stages_{{}};
@@ -167,17 +187,24 @@ class FileReader {
 };
 
 }  // namespace
-static void read_entries(WorkloadFile& file, const Fields& conditions) {
-  const auto json = parse_json<Json>(file.text);
-  FileReader(file, conditions).read(Entry({json, ""}));
+static WorkloadFile read_entries(WorkloadFile file, const Fields& conditions, const ModuleChoices& choices) {
+  at_place(file.path, [&] {
+    auto json = parse_json<Json>(file.text);
+    file.sizes = work_out_formulas(json, choices);
+    FileReader(file, conditions, choices.dtype).read(Entry({json, ""}));
+  });
+  return file;
 }
 
 }  // namespace files
 
 WorkloadFile read_workload(const std::string& path, const Fields& conditions) {
-  WorkloadFile file{.path = path, .text = read_text(path)};
-  at_place(path, [&] { files::read_entries(file, conditions); });
-  return file;
+  return files::read_entries({.path = path, .text = read_text(path, limits::kWorkloadBytes)}, conditions, {});
+}
+
+WorkloadFile reread_workload(const WorkloadFile& file, const Fields& conditions,
+                             const ModuleChoices& choices) {
+  return files::read_entries({.path = file.path, .text = file.text}, conditions, choices);
 }
 
 }  // namespace tilesim

@@ -12,6 +12,26 @@ struct SavedOn {
   Settings changes;  // each with the value that it came to
 };
 
+// What a profiler saw of one operator, in each repeat of its segment.
+struct RecordedRuns {
+  std::string op;
+  std::string kernel;  // the longest of those that it launched
+  Count kernels = 0;   // none for a copy or a fill
+  Count stream = 0;
+  bool simulated = false;
+  bool linked = false;  // the trace says which of the program's operators launched it
+  std::vector<Seconds> times;
+  std::vector<Seconds> starts;
+  std::vector<Seconds> waits;  // for which the device had been idle, because the host had not launched it yet
+};
+
+// What a run may change in a file that was imported from a module.
+struct ModuleChoices {
+  Count batch = 0;  // 0 for the file's own
+  Count seq = 0;
+  std::optional<DType> dtype;
+};
+
 struct WorkloadFile {
   // One simulation, which stands for `weight` steps.
   struct Pass {
@@ -33,6 +53,14 @@ struct WorkloadFile {
   Phase phase = Phase::prefill;
   std::vector<Pass> passes;
 
+  // Of an importer's file.
+  std::vector<std::string> notes;
+  bool is_module = false;                           // it is neither sharded nor fused yet
+  std::map<std::string, Count, std::less<>> sizes;  // that its figures may be formulas of
+  Count split_units = 0;  // that a tensor-parallel group divides among its devices; 0 if nothing is split
+  std::string recorded_on;
+  std::vector<RecordedRuns> recorded;
+
   // The rest is found by reading.
   std::string path;
   std::string text;
@@ -41,6 +69,10 @@ struct WorkloadFile {
 
 // `conditions` are the keys of a run that a file may give defaults for. They take the file's values.
 WorkloadFile read_workload(const std::string& path, const Fields& conditions);
+
+// A module's file, read again with other sizes or another format.
+WorkloadFile reread_workload(const WorkloadFile& file, const Fields& conditions,
+                             const ModuleChoices& choices);
 
 // Of the fullest device, at its fullest. It holds the KV cache of all the micro-batches, and the activations
 // of one.

@@ -13,12 +13,6 @@ struct Lifetime {
   bool written = false;
 
   bool used() const { return written || inherited_until >= 0; }
-  bool live_at(std::ptrdiff_t position) const {
-    // What a segment both inherits and writes, it hands on to its next repeat.
-    const bool handed_on = inherited_until >= 0 && written;
-    if (born < 0) return handed_on || position <= inherited_until;
-    return position <= inherited_until || (position >= born && (handed_on || position <= last_use));
-  }
 };
 
 Bytes peak_activations(const OpGraph& graph, const Segment& segment, const Workspace& workspace,
@@ -39,17 +33,27 @@ Bytes peak_activations(const OpGraph& graph, const Segment& segment, const Works
     }
     ++position;
   }
-  std::vector<Bytes> live(segment.ops.size());
+  // A tensor is live for at most two stretches, so only their ends are marked.
+  const std::ptrdiff_t count = std::ssize(segment.ops);
+  std::vector<Bytes> changes(segment.ops.size() + 1);
   for (TensorId tensor = 0; tensor < lifetimes.size(); ++tensor) {
     const Lifetime& lifetime = lifetimes[tensor];
     if (!lifetime.used() || !(with_housed || graph.tensors[tensor].homes.empty())) continue;
-    for (std::ptrdiff_t position = 0; position < std::ssize(live); ++position) {
-      if (lifetime.live_at(position)) live[position] += graph.tensors[tensor].bytes;
-    }
+    const auto hold = [&](std::ptrdiff_t first, std::ptrdiff_t end) {
+      changes[first] += graph.tensors[tensor].bytes;
+      changes[end] -= graph.tensors[tensor].bytes;
+    };
+    // What a segment both inherits and writes, it hands on to its next repeat.
+    const bool handed_on = lifetime.inherited_until >= 0 && lifetime.written;
+    hold(0, handed_on && lifetime.born < 0 ? count : lifetime.inherited_until + 1);
+    if (lifetime.born >= 0) hold(lifetime.born, handed_on ? count : lifetime.last_use + 1);
   }
+  Bytes live;
   Bytes peak;
-  for (std::size_t position = 0; position < live.size(); ++position)
-    peak = std::max(peak, live[position] + (workspace ? workspace(segment.ops[position]) : Bytes{}));
+  for (std::size_t position = 0; position < segment.ops.size(); ++position) {
+    live += changes[position];
+    peak = std::max(peak, live + (workspace ? workspace(segment.ops[position]) : Bytes{}));
+  }
   return peak;
 }
 
@@ -69,6 +73,8 @@ MemoryUse memory_use(const OpGraph& graph, const Workspace& workspace) {
           if (!tensor.homes.empty())
             use.housed.emplace_back(tensor).bytes *= tensor.role == Role::activations ? 1 : segment.repeats;
           if (tensor.role == Role::kv_cache) use.kv_cache += tensor.bytes * segment.repeats;
+          if (tensor.role == Role::gradients) use.gradients += tensor.bytes * segment.repeats;
+          if (tensor.role == Role::optimizer) use.optimizer += tensor.bytes * segment.repeats;
           if (tensor.role == Role::weights)
             use.weights_by_component[op.component] += tensor.bytes * segment.repeats;
         }

@@ -14,7 +14,10 @@ struct MemoryUse {
   std::vector<Tensor> housed = {};  // those that name their own homes, with the bytes of all their repeats
   Bytes housed_activations;         // by which the peak would fall without them
 
-  Bytes total() const { return weights + kv_cache + activations; }
+  Bytes gradients = {};
+  Bytes optimizer = {};
+
+  Bytes total() const { return weights + kv_cache + activations + gradients + optimizer; }
 };
 
 // The temporaries that an operator's kernels need while it runs. May be empty.

@@ -9,9 +9,9 @@
 
 namespace tilesim {
 
-enum class Component { embedding, attention, ffn, norm, head, network, bubble };
+enum class Component { embedding, attention, ffn, norm, head, network, bubble, optimizer };
 constexpr auto names_of(Component /*unused*/) {
-  return names("embedding", "attention", "ffn", "norm", "head", "network", "bubble");
+  return names("embedding", "attention", "ffn", "norm", "head", "network", "bubble", "optimizer");
 }
 
 class OpType;
@@ -43,6 +43,7 @@ class Attributes {
 // What an operator's output is on one of several devices that share its weights, where the next needs it
 // whole.
 enum class Output { whole, partial_sum, columns };
+constexpr auto names_of(Output /*unused*/) { return names("whole", "partial_sum", "columns"); }
 
 struct Operator {
   std::string name;
@@ -51,7 +52,8 @@ struct Operator {
   Uses reads;
   Uses writes;
   Output output = Output::whole;
-  Count stream = 0;  // operators on different streams wait only for each other's tensors
+  Count stream = 0;         // operators on different streams wait only for each other's tensors
+  bool recomputed = false;  // it runs a second time, so its work is not useful
 
   const OpType& type() const { return attributes.type(); }
 };

@@ -7,8 +7,8 @@
 
 namespace tilesim {
 
-enum class Phase { prefill, decode, generate };
-constexpr auto names_of(Phase /*unused*/) { return names("prefill", "decode", "generate"); }
+enum class Phase { prefill, decode, generate, train };
+constexpr auto names_of(Phase /*unused*/) { return names("prefill", "decode", "generate", "train"); }
 
 // How attention sees the parts of a sequence that other devices hold.
 enum class ContextMethod { ring, all_to_all };
@@ -25,6 +25,8 @@ struct Layout {
   Count cp = 1;
   ContextMethod cp_method = ContextMethod::ring;
   Count spare_experts = 0;  // copies of the busiest, which are raised until `ep` divides all
+  bool sequence_parallel =
+      false;  // norms and residual adds are divided by token among a tensor-parallel group
 
   Count stage_devices() const { return tp * cp * dp; }
   Count devices() const { return stage_devices() * pp; }

@@ -12,8 +12,11 @@ namespace tilesim {
 
 using TensorId = std::uint32_t;
 
-enum class Role { weights, kv_cache, activations };
-constexpr auto names_of(Role /*unused*/) { return names("weights", "kv_cache", "activations"); }
+// What a forward pass has `saved` for its backward one is activations, of which each repeat has its own.
+enum class Role { weights, kv_cache, activations, gradients, optimizer, saved };
+constexpr auto names_of(Role /*unused*/) {
+  return names("weights", "kv_cache", "activations", "gradients", "optimizer", "saved");
+}
 
 // The devices that a dimension is divided among: none, a tensor-parallel group, or those that share an
 // expert.

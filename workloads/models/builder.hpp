@@ -52,6 +52,11 @@ class Builder {
   std::string prefix;                          // of their names
   std::array<Use, 2> last_caches{};  // of a global layer and of a windowed one, for those that share
 
+  // Training keeps no KV cache, unless later layers read their keys from it.
+  bool caches() const {
+    return !model.encoder && (step.phase != Phase::train || model.shared_cache.layers > 0);
+  }
+
   LinearFormat format_of(Matrix matrix) const;
 
   // Of `width` activations for each token of the step.

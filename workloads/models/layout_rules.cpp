@@ -197,6 +197,18 @@ std::vector<LayerRange> stages_of(const Model& model, Count pp) {
   return stages;
 }
 
+std::vector<LayerRange> stages_by_work(const Model& model, Count pp) {
+  const double layer = product(model.hidden, 4 * model.heads * model.head_dim + 3 * model.intermediate);
+  const double all = layer * as_double(model.layers) + product(model.vocab, model.hidden);
+  std::vector<LayerRange> stages;
+  for (Count stage = 1, first = 0; stage <= pp; ++stage) {
+    const auto reached = static_cast<Count>(all * as_double(stage) / as_double(pp) / layer) + 1;
+    stages.push_back({first, std::clamp(reached, first + 1, model.layers - (pp - stage))});
+    first = stages.back().end;
+  }
+  return stages;
+}
+
 std::vector<Sequences> share_of(std::vector<Sequences> batch, Count parts, Count part) {
   if (parts == 1) return batch;
   std::ranges::stable_sort(batch, std::greater{},

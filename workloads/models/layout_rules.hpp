@@ -27,6 +27,10 @@ std::vector<Sequences> context_share(std::vector<Sequences> batch, Count parts);
 // head.
 std::vector<LayerRange> stages_of(const Model& model, Count pp);
 
+// The same where a stage ends with the layer that brings its products past their share, of which the head has
+// its own.
+std::vector<LayerRange> stages_by_work(const Model& model, Count pp);
+
 // One of `parts` shares of a batch, dealt round with the longest first. So share 0 is the largest.
 std::vector<Sequences> share_of(std::vector<Sequences> batch, Count parts, Count part);
 

@@ -29,7 +29,7 @@ class MultiHead {
 
     Attention core = core_of(builder_, window_, builder_.sequences);
     Use keys_and_values = back_of(qkv_, qkv_.bytes - gate_ - builder_.bytes_of(q_width_));
-    if (model_.encoder) {
+    if (!builder_.caches()) {
       core.dtype = core.kv_dtype = builder_.precision.plain.dtype;
     } else {
       const KvCache cache(builder_, window_, 2 * k_width_);
@@ -54,7 +54,7 @@ class MultiHead {
  private:
   void project(const Use& input) {
     const Dim queries = (gate_ ? 2 : 1) * q_width_;
-    const bool alike = builder_.kind.global && model_.global.keys_as_values && !model_.encoder;
+    const bool alike = builder_.kind.global && model_.global.keys_as_values && builder_.caches();
     const std::size_t others = fresh_heads_ == 0 ? 0 : alike ? 1 : 2;
     const std::array<Projection, 3> layers{
         {{"q_proj", queries, Matrix::q}, {"k_proj", k_width_, Matrix::k}, {"v_proj", k_width_, Matrix::v}}};

@@ -82,6 +82,7 @@ class LatentAttention {
                                front_of(fresh_, builder_.bytes_of(latent_.rope_dim)));
     if (model_.positions == Positions::rotary)
       builder_.row_op("rope", RowKind::rope, (model_.heads + 1) * latent_.rope_dim, turned, turned);
+    if (builder_.step.phase == Phase::train) return;
     builder_.row_op("kv_write", RowKind::kv_write, cached_dim_, {fresh_},
                     {cache_.of(as_double(builder_.tokens))});
   }

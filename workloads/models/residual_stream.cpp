@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "workloads/ops/training/training.hpp"
+
 namespace tilesim {
 
 ResidualStream::ResidualStream(Builder& builder)
@@ -142,8 +144,9 @@ void ResidualStream::add_head() {
     states = builder_.linear("head_proj", {model_.hidden, embedding_width(), plain}, states);
   if (model_.encoder || !model_.head || builder_.step.logits == Logits::none) return;
 
-  builder_.graph.sampled = count_of(builder_.sequences);
-  const Count rows = builder_.step.logits == Logits::all ? builder_.tokens : builder_.graph.sampled;
+  const bool trains = builder_.step.phase == Phase::train;
+  builder_.graph.sampled = trains ? 0 : count_of(builder_.sequences);
+  const Count rows = trains || builder_.step.logits == Logits::all ? builder_.tokens : builder_.graph.sampled;
   const Dim outputs = model_.head_outputs > 0 ? Dim(model_.head_outputs, 1, Split::tensor) : vocab();
   const LinearFormat format = builder_.format_of(model_.tied_head ? Matrix::embedding : Matrix::head);
   Uses reads{part_of(states, {}, element_size(plain.dtype) * product(rows, embedding_width())),
@@ -151,10 +154,15 @@ void ResidualStream::add_head() {
                  ? table_
                  : builder_.weights("head", {outputs, embedding_width()}, format)};
   if (model_.bias.head) reads.push_back(builder_.plain_weights("head", "bias", {outputs}));
-  builder_
-      .add("head", Gemm{1, rows, outputs.count(), embedding_width(), format.dtype, format.weight_dtype},
-           std::move(reads), {builder_.activations("logits", rows, outputs)})
-      .output = Output::columns;
+  const Use logits = builder_.activations("logits", rows, outputs);
+  builder_.add("head", Gemm{1, rows, outputs.count(), embedding_width(), format.dtype, format.weight_dtype},
+               std::move(reads), {logits});
+  // Each device takes the loss over its own words, so only a few numbers for each token are summed.
+  if (trains) {
+    builder_.add("loss", cross_entropy(rows, outputs.count(), plain.dtype), {logits},
+                 {builder_.graph.add_tensor("losses", Role::activations, {rows, 3}, DType::fp32)});
+  }
+  builder_.last().output = trains ? Output::partial_sum : Output::columns;
 }
 
 Use ResidualStream::normed(const std::string& name) {

@@ -19,7 +19,7 @@ void check_range(std::string_view key, Count value, Count low, Count high) {
 }
 
 void check_encoder(const Model& model, const Step& step, const std::vector<Sequences>& sequences) {
-  if (step.phase != Phase::prefill) {
+  if (step.phase != Phase::prefill && step.phase != Phase::train) {
     throw InputError("phase: {} is an encoder, so it cannot {}; use prefill", model.name,
                      name_of(step.phase));
   }
@@ -107,7 +107,7 @@ OpGraph build_graph(const Model& model, const Step& step, const Precision& preci
   const LayerRange layers = range.value_or(LayerRange{0, model.layers});
   Builder builder(model, step, precision, fusion, sequences_of(step));
   if (model.encoder) check_encoder(model, step, builder.sequences);
-  if (!model.head && step.phase != Phase::prefill)
+  if (!model.head && step.phase != Phase::prefill && step.phase != Phase::train)
     throw InputError("phase: {} has no head, so it cannot {}; use prefill", model.name, name_of(step.phase));
   const bool whole = !step.layer && step.layer_index < 0;
   Count prompts = 0;

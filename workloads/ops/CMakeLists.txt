@@ -18,6 +18,8 @@ tilesim_operator(rows)
 tilesim_operator(collective USES rows)
 tilesim_operator(conv1d)
 tilesim_operator(recurrent)
+tilesim_operator(training USES rows)
+tilesim_operator(recorded)
 
 tilesim_layer(ops FOLDER registry USES tilesim_op_interface PRIVATE ${tilesim_operators})
 file(CONFIGURE OUTPUT operators.inc CONTENT "${listed}")

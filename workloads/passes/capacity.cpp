@@ -28,6 +28,9 @@ EnumArray<Role, Shares> shares_of(const Placement& placement, const Hardware& ha
   EnumArray<Role, Shares> shares{};
   for (const Role role : all_values<Role>()) {
     if (placement.homes[role].empty()) continue;
+    if (role == Role::gradients || role == Role::saved)
+      throw InputError("place: {} cannot be placed; of a training step's tensors, only the optimizer's can",
+                       name_of(role));
     shares[role] = at_place(fmt::format("place: {}", name_of(role)),
                             [&] { return shares_of(placement.homes[role], hardware); });
   }
@@ -48,7 +51,8 @@ Holdings holdings_of(const MemoryUse& use, const Placement& placement, Bytes res
     held[memory].roles[role] += bytes * std::max(0.0, 1 - away);
     if (role != Role::activations) prefetchable += bytes * away;
   };
-  EnumArray<Role, Bytes> rest{{use.weights, use.kv_cache, use.activations - use.housed_activations}};
+  EnumArray<Role, Bytes> rest{
+      {use.weights, use.kv_cache, use.activations - use.housed_activations, use.gradients, use.optimizer}};
   for (const Tensor& tensor : use.housed) {
     hold(tensor.role, tensor.bytes, at_place(tensor.name, [&] { return shares_of(tensor.homes, hardware); }));
     if (tensor.role != Role::activations) rest[tensor.role] -= tensor.bytes;

@@ -1,6 +1,8 @@
 // What each level of a device has to hold.
 #pragma once
 
+#include <numeric>
+
 #include "hw_models/kernel/residency.hpp"
 #include "workloads/graph/memory_use.hpp"
 #include "workloads/graph/placement.hpp"
@@ -17,9 +19,7 @@ struct Holding {
   Bytes prefetch;  // the buffer
   Bytes reserve;   // that the runtime keeps for itself
 
-  Bytes total() const {
-    return roles[Role::weights] + roles[Role::kv_cache] + roles[Role::activations] + prefetch + reserve;
-  }
+  Bytes total() const { return std::accumulate(roles.begin(), roles.end(), Bytes{}) + prefetch + reserve; }
 };
 using Holdings = PerSharedLevel<Holding>;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "workloads/ops/collective/collective.hpp"
+#include "workloads/passes/sequence_parallel.hpp"
 
 namespace tilesim {
 
@@ -84,11 +85,13 @@ void join_shards(OpGraph& graph, Segment& segment, const Layout& layout) {
 
 void shard_graph(OpGraph& graph, const Layout& layout, Count replicas) {
   if (layout.tp > 1) split_tensors(graph, layout);
+  SequenceSplitter splitter(graph, layout);
   for (Segment& segment : graph.segments) {
     for (std::size_t position = 0; layout.ep > 1 && position < segment.ops.size(); ++position)
       position = segment.ops[position].type().distribute(graph, segment, position, layout, replicas);
     for (std::size_t position = 0; layout.cp > 1 && position < segment.ops.size(); ++position)
       position = segment.ops[position].type().share_context(graph, segment, position, layout);
+    if (layout.tp > 1 && layout.sequence_parallel) splitter.split(segment);
     if (layout.tp > 1) join_shards(graph, segment, layout);
   }
 }

@@ -34,7 +34,11 @@ std::string misfit_of(const Answer& answer) {
   const Holding& held = answer.capacity.held[hardware.caches()];
   const Bytes spread = held.roles[Role::weights] + held.roles[Role::kv_cache];
   const Bytes room = hardware.main_memory().capacity - (held.total() - spread);
-  if (answer.run.model && room > Bytes{} && spread > room) {
+  if (answer.trains()) {
+    const bool by_state = held.roles[Role::activations] < held.total() / 2;
+    misfits.emplace_back(by_state ? "--zero, --tp or --pp would spread its state"
+                                  : "more --micro-batches, or --recompute, would hold fewer activations");
+  } else if (answer.run.model && room > Bytes{} && spread > room) {
     misfits.push_back(
         fmt::format("tp and pp would have to spread it over at least {:.0f} devices",
                     std::ceil(spread / room * product(answer.run.layout.tp, answer.run.layout.pp))));
@@ -59,6 +63,11 @@ void complete(Answer& answer, Workload& workload, bool hold_mappings, Progress p
   }
   if (const auto warning = release_warning(stack, answer.run.spec.stack_version))
     answer.warnings.push_back(*warning);
+  if (const Seconds kept = answer.outcome.result.total.waits[Wait::unknown]) {
+    answer.warnings.push_back(fmt::format(
+        "{:.1f}% of the time is of kernels that are not simulated, but scaled from what a profiler saw",
+        100 * std::min(1.0, kept / answer.outcome.result.total.time)));
+  }
   if (!answer.capacity.fits) answer.warnings.push_back(misfit_of(answer) + "; it is timed as if it did");
 }
 

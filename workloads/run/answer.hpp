@@ -19,7 +19,22 @@ struct Answer {
   // Whether an engine would start and run it.
   bool feasible() const { return capacity.fits && refusal.empty(); }
 
-  // Of a model. Each takes a few more graphs to find.
+  // The format whose peak rate it is judged against.
+  DType peak_dtype() const {
+    const Hardware& hardware = setup.device.hardware;
+    const DType dtype = run.step.dtype.value_or(hardware.default_dtype());
+    return hardware.product_rate(dtype) ? dtype : hardware.default_dtype();
+  }
+  bool trains() const { return run.step.phase == Phase::train; }
+  // Accumulation takes any batch, so a training step has neither of the next two.
+  bool has_headroom() const { return run.model && !trains(); }
+
+  // Of a course of `train_tokens`.
+  double training_steps() const { return run.training.tokens / tokens(); }
+  double training_days() const { return training_steps() * outcome.period.value / 86400; }
+  Joules training_energy() const { return outcome.energy * training_steps(); }
+
+  // Each takes a few more graphs to find.
   Count max_batch() const {
     if (outcome.served) return outcome.served->pools.front().max_batch;
     return headroom_of(run, setup.device.hardware, setup.stack).max_batch(capacity.use);

@@ -58,6 +58,9 @@ class Assessment {
     weigh_changes();
     weigh_choices();
     if (run_.service) weigh_server();
+    if (const Seconds kept = result_.total.waits[Wait::unknown])
+      note("the scaling of recorded kernels", share_of(kept) * kUnfitted);
+    if (run_.step.phase == Phase::train) weigh_training();
     return std::move(basis_);
   }
 
@@ -213,11 +216,19 @@ class Assessment {
       if (run_.step.dtype == type) note(fmt::format("products in {}", name_of(type)), kUntried);
     }
     if (run_.layout.cp > 1) note("a sequence that several devices share", kUntried);
-    if (run_.layout.pp > 1) note("a pipeline of several stages", kUntried);
+    if (run_.layout.pp > 1 && run_.step.phase != Phase::train) note("a pipeline of several stages", kUntried);
     if (setup_.stack.free_of_rules) note("kernels that no library has", kUntried);
     for (std::size_t tier = hardware_.main_level() + 1; tier < hardware_.levels.size(); ++tier) {
       if (result_.total.traffic(tier)) note(fmt::format("traffic to {}", hardware_.levels[tier].name), 0);
     }
+  }
+
+  void weigh_training() {
+    if (setup_.stack.name == kTrainingStack)
+      note("the default stack for training, whose costs are those of its kernels in others", 0);
+    if (times_[Family::experts] || run_.layout.ep > 1) note("the backward pass of experts", kUntried);
+    if (run_.model && !run_.model->mixers.empty()) note("the backward pass of recurrent layers", kUntried);
+    if (run_.training.interleave > 1) note("an interleaved pipeline", 0);
   }
 
   // Queues turn a small error in a step into a larger one in the time to the first token.

@@ -32,6 +32,11 @@ bool given(const RunSpec& spec, std::string_view key) {
   return std::ranges::count(spec.options, key, &Setting::first) > 0;
 }
 
+bool asks_training(const RunSpec& spec) {
+  const auto phase = std::ranges::find(spec.options, "phase", &Setting::first);
+  return phase != spec.options.end() && lower(trim(phase->second)) == name_of(Phase::train);
+}
+
 void refuse_misplaced(const std::string& key, const Run& run) {
   Run other{.op = run.op == kServeOp ? "step" : kServeOp};
   if (fields_of(other).find(key) == nullptr) return;
@@ -85,11 +90,13 @@ Run file_run(const RunSpec& spec, const Sources& sources) {
   if (!model_settings(spec.changes()).empty())
     throw InputError("--set: a workload file has no model to change");
   Run run{.op = kFileOp, .file = sources.workload(spec.workload)};
+  if (asks_training(spec)) run.step.phase = Phase::train;
   const Fields fields = fields_of(run);
   for (const auto& [key, text] : run.file->conditions) {
     if (!given(spec, key)) fields.set(key, text);
   }
   for (const auto& [key, text] : spec.options) {
+    if (key == "phase" && run.file->is_module && lower(trim(text)) == "prefill") continue;
     if (fields.find(key) == nullptr)
       throw InputError("{}: does not go with a workload file, whose operators are fixed; edit the file", key);
     set_key(fields, key, text);
@@ -99,6 +106,10 @@ Run file_run(const RunSpec& spec, const Sources& sources) {
 }
 
 }  // namespace
+
+std::string stack_named(const RunSpec& spec) {
+  return !spec.stack.empty() ? spec.stack : std::string(asks_training(spec) ? kTrainingStack : kDefaultStack);
+}
 
 bool is_served(const RunSpec& spec) {
   return spec.op.empty() ? std::ranges::any_of(spec.options, implies_serving, &Setting::first)
@@ -119,8 +130,9 @@ Run parse_run(const RunSpec& spec, const Sources& sources, std::vector<std::stri
   run.conditions.benchmarks = sources.callers().benchmarks;
   RunSpec& kept = run.spec = spec;
   if (run.file) {
-    if (spec.stack.empty() && spec.stack_version.empty()) kept.stack_version = run.file->stack_version;
-    if (spec.stack.empty()) kept.stack = run.file->stack;
+    if (spec.stack.empty() && spec.stack_version.empty() && !asks_training(spec))
+      kept.stack_version = run.file->stack_version;
+    if (spec.stack.empty() && !asks_training(spec)) kept.stack = run.file->stack;
     if (spec.system.empty()) kept.system = run.file->system;
   }
   if (run.op == kServeOp) run.service = sources.callers().open_service(run, sources, warnings);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/limits.hpp"
+#include "workloads/files/workload_file.hpp"
 #include "workloads/ops/attention/pattern_text.hpp"
 #include "workloads/ops/registry/registry.hpp"
 
@@ -45,7 +46,7 @@ void add_conditions(Fields& fields, Conditions& conditions) {
 }
 
 void add_batch_keys(Fields& fields, Step& step) {
-  fields.add("phase", step.phase, "prefill, decode or generate");
+  fields.add("phase", step.phase, "prefill, decode, generate, or train for a whole step with its update");
   fields.add("batch", step.batch, kExtent, "sequences");
   fields.add("seq", step.seq, kExtent,
              "prefill: new tokens a sequence; decode: its context, with the new token");
@@ -101,8 +102,24 @@ void add_model_keys(Fields& fields, Run& run) {
   fields.add("cp", run.layout.cp, kDegree, "context parallel: devices that share each sequence");
   fields.add("cp_method", run.layout.cp_method, "ring passes keys round; all_to_all trades tokens for heads");
   if (serves) return;
-  fields.add("micro_batches", run.layout.micro_batches, {0, limits::kMicroBatches},
-             "that feed a pipeline; 0 for the fastest number, up to one for each stage");
+  fields.add("micro_batches", run.layout.micro_batches, {0, limits::kTrainedMicroBatches},
+             "of each replica; 0 for the fastest number, or in training one for each sequence of a pipeline");
+  add_fields(fields, run.training, run.layout);
+}
+
+// Until its file is known, a run has the keys that any file may take.
+void add_file_keys(Fields& fields, Run& run) {
+  const bool is_module = !run.file || run.file->is_module;
+  const bool trains = !run.file || run.step.phase == Phase::train;
+  Fields of_models;
+  add_model_keys(of_models, run);
+  of_models.add("dtype", run.step.dtype, "format of the activations in products");
+  for (const Field& field : of_models.all()) {
+    const auto among = [&](const auto& keys) { return std::ranges::count(keys, field.key) > 0; };
+    if ((is_module && among(names("batch", "seq", "dtype", "weight_dtype", "fusion", "tp", "dp"))) ||
+        (trains && (is_training_key(field.key) || among(names("phase", "dp", "micro_batches")))))
+      fields.add(field);
+  }
 }
 
 }  // namespace
@@ -125,9 +142,16 @@ bool is_collective(std::string_view op) {
                              [&](const OpType* type) { return type->communicates && type->name == op; });
 }
 
+Fields fields_of(Conditions& conditions) {
+  Fields fields;
+  add_conditions(fields, conditions);
+  return fields;
+}
+
 Fields fields_of(Run& run) {
   Fields fields;
   if (run.op == kFileOp) {
+    if (!run.file || run.file->is_module || run.step.phase == Phase::train) add_file_keys(fields, run);
     add_conditions(fields, run.conditions);
     return fields;
   }

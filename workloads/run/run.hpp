@@ -9,6 +9,7 @@
 #include "workloads/ops/interface/single_operator.hpp"
 #include "workloads/run/run_spec.hpp"
 #include "workloads/run/serving_load.hpp"
+#include "workloads/run/training.hpp"
 
 namespace tilesim {
 
@@ -32,6 +33,7 @@ struct Run {
 
   RunSpec spec = {};  // as it was asked, with a workload file's defaults
   ServingLoad load = {};
+  Training training = {};
   std::shared_ptr<const Service> service = {};
 
   // A workload fills these in.
@@ -42,6 +44,9 @@ struct Run {
 };
 
 Run parse_run(const RunSpec& spec, const Sources& sources, std::vector<std::string>& warnings);
+// The stack that it names, or else the default for its phase.
+std::string stack_named(const RunSpec& spec);
+
 // Whether it names a server's load.
 bool is_served(const RunSpec& spec);
 
@@ -55,6 +60,9 @@ bool is_collective(std::string_view op);
 
 // The keys that this op takes. Throws InputError for an unknown op.
 Fields fields_of(Run& run);
+
+// Those that every op takes, and that a workload file may give defaults for.
+Fields fields_of(Conditions& conditions);
 
 // The keys of all the ops, and whether this is one.
 const std::set<std::string, std::less<>>& run_keys();

@@ -15,9 +15,8 @@ std::string lasting_name(const std::string& name, const Catalog& presets) {
 }
 
 // Only what was asked for is recorded, so that the rest follows whichever stack runs the file.
-Settings asked_conditions(const Conditions& conditions) {
-  Run asked{.op = kFileOp, .conditions = conditions};
-  Run plain{.op = kFileOp};
+Settings asked_conditions(Conditions asked) {
+  Conditions plain;
   const Fields fields = fields_of(asked);
   const Fields defaults = fields_of(plain);
   Settings settings;
@@ -30,6 +29,10 @@ Settings asked_conditions(const Conditions& conditions) {
 WorkloadFile file_of(const Answer& prepared, const Workload& workload) {
   const Run& run = workload.run();
   if (run.service) throw InputError("a server runs steps of many shapes, so it has no one workload to save");
+  if (run.step.phase == Phase::train)
+    throw InputError(
+        "a training step is not saved; save its prefill with --logits all, and run that file with --phase "
+        "train");
   const std::string& stack = prepared.run.spec.stack;
   WorkloadFile file{
       .name = run.file    ? run.file->name

@@ -4,6 +4,7 @@
 #include "workloads/compile/simulate.hpp"
 #include "workloads/run/served.hpp"
 #include "workloads/run/step_sharding.hpp"
+#include "workloads/run/training.hpp"
 
 namespace tilesim {
 
@@ -30,7 +31,12 @@ struct InspectedStep {
   std::vector<MicroBatches> micro_batches;
   std::size_t busiest_kind = 0;
   PipelineMode mode = PipelineMode::prefill;
-  double weight = 1;  // the steps of a generation that it stands for
+  double weight = 1;           // the steps of a generation that it stands for
+  const char* name = nullptr;  // of a part of a training step
+
+  const char* title() const {
+    return name != nullptr ? name : mode == PipelineMode::prefill ? "prefill" : "decode";
+  }
 };
 
 struct Outcome {
@@ -43,6 +49,7 @@ struct Outcome {
   // Of a server, whose result is that of a mean device of the pool that decodes.
   std::shared_ptr<const Served> served = {};
   Seconds served_metric = {};
+  std::shared_ptr<const Trained> trained = {};
 
   // The time by which it is compared with a measurement or with another run.
   Seconds compared_time() const { return served ? served_metric : result.total.time; }

@@ -77,12 +77,10 @@ Setup Sources::setup(const RunSpec& choice) const {
                                         std::ranges::count(chip.changes, "link.bandwidth"));
   device.system =
       *systems_.get(links, [&] { return load_system(locate(choice.system, system_catalog()), chip); });
-  setup.stack =
-      *stacks_.get(join({choice.stack, choice.stack_version, chip.architecture, profile}, "\n"), [&] {
-        return load_stack(
-            choice.stack.empty() ? std::string(kDefaultStack) : locate(choice.stack, stack_catalog()), device,
-            choice.stack_version);
-      });
+  const std::string stack = stack_named(choice);
+  setup.stack = *stacks_.get(join({stack, choice.stack_version, chip.architecture, profile}, "\n"), [&] {
+    return load_stack(locate(stack, stack_catalog()), device, choice.stack_version);
+  });
   at_place("--set", [&] { change_software_and_links(setup, choice.changes()); });
   adopt_energies(device.hardware, device.profile.power.energies);
   return setup;
@@ -94,8 +92,8 @@ Model Sources::model(const std::string& name) const {
 
 std::shared_ptr<const WorkloadFile> Sources::workload(const std::string& path) const {
   return workloads_.get(path, [&] {
-    Run run{.op = kFileOp};
-    return read_workload(locate(path), fields_of(run));
+    Conditions unused;
+    return read_workload(locate(path), fields_of(unused));
   });
 }
 

@@ -8,7 +8,9 @@
 #include "workloads/models/vision.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
 #include "workloads/ops/registry/registry.hpp"
+#include "workloads/run/module.hpp"
 #include "workloads/run/service.hpp"
+#include "workloads/run/training_step.hpp"
 
 namespace tilesim {
 namespace {
@@ -80,14 +82,7 @@ Workload::Workload(Run run, const Setup& setup) : run_(std::move(run)) {
   const Stack& stack = setup.stack;
   if (!run_.conditions.launch) run_.conditions.launch = stack.launch;
   if (run_.file) {
-    const WorkloadFile& file = *run_.file;
-    check_workload(file, hardware);
-    run_.conditions.caller = file.caller;
-    run_.step.phase = file.phase;
-    run_.layout = file.passes.front().step.layout;
-    run_.devices = file.needs.devices;
-    if (!file.needs.arithmetic.empty()) run_.step.dtype = file.needs.arithmetic.front().second;
-    for (const auto& [step, weight] : file.passes) passes_.push_back({step, weight});
+    open_file(setup);
   } else if (run_.service) {
     settle_model(hardware);
     // The server checks its own pools, against the lengths that its requests really have.
@@ -96,13 +91,42 @@ Workload::Workload(Run run, const Setup& setup) : run_(std::move(run)) {
   } else if (runs_model(run_.op)) {
     settle_model(hardware);
     require_room(run_.model.value(), run_.layout, setup.device.system);
-    shard_passes(stack);
+    if (run_.step.phase != Phase::train) shard_passes(stack);
   } else {
     build_operator(setup);
   }
+  if (run_.step.phase == Phase::train)
+    training_ = std::make_shared<const TrainingStep>(build_training_step(run_, stack));
   check_pins();
-  if (run_.model && run_.asked_layout.micro_batches == 0 && run_.layout.micro_batches > 1)
+  if (run_.model && !training_ && run_.asked_layout.micro_batches == 0 && run_.layout.micro_batches > 1)
     choose_micro_batches(setup);
+}
+
+void Workload::open_file(const Setup& setup) {
+  const WorkloadFile& file = *run_.file;
+  const Hardware& hardware = setup.device.hardware;
+  const bool trains = run_.step.phase == Phase::train;
+  warnings_ = file.notes;
+  if (!run_.step.dtype) check_workload(file, hardware);
+  run_.conditions.caller = trains ? Caller::model : file.caller;
+  if (!file.is_module && !trains) {
+    run_.step.phase = file.phase;
+    run_.layout = file.passes.front().step.layout;
+    run_.devices = file.needs.devices;
+    if (!file.needs.arithmetic.empty()) run_.step.dtype = file.needs.arithmetic.front().second;
+    for (const auto& [step, weight] : file.passes) passes_.push_back({step, weight});
+    return;
+  }
+  settle_file(run_, hardware);
+  if (run_.layout.devices() > limits::kDevices)
+    throw InputError("tp x dp: {} devices are more than the limit, {}", run_.layout.devices(),
+                     limits::kDevices);
+  run_.devices = std::max(file.needs.devices, run_.layout.devices());
+  if (trains) return settle_training(run_);
+  const Count own = ceil_div(run_.step.batch, run_.layout.dp);
+  passes_.push_back({{.layout = run_.layout,
+                      .micro_batches = {{.graphs = {module_graph(run_, own, run_.layout, setup.stack.fusion,
+                                                                 setup.stack)}}}}});
 }
 
 void Workload::build_operator(const Setup& setup) {
@@ -140,12 +164,10 @@ void Workload::choose_micro_batches(const Setup& setup) {
 void Workload::check_pins() const {
   if (run_.conditions.pins.empty()) return;
   std::vector<std::string> names;
-  for (const Pass& pass : passes_) {
-    for (const OpGraph& graph : pass.step.micro_batches.front().graphs) {
-      for (const Segment& segment : graph.segments) {
-        for (const Operator& op : segment.ops) {
-          if (std::ranges::count(names, op.name) == 0) names.push_back(op.name);
-        }
+  for (const OpGraph* graph : graphs()) {
+    for (const Segment& segment : graph->segments) {
+      for (const Operator& op : segment.ops) {
+        if (std::ranges::count(names, op.name) == 0) names.push_back(op.name);
       }
     }
   }
@@ -164,6 +186,10 @@ void Workload::settle_layout() {
     throw InputError("cp: is not modelled with {}", run_.step.pattern ? "--pattern" : "--images");
   if (run_.step.layer && layout.pp > 1)
     throw InputError("pp: one layer has no pipeline; leave out --pp or --layer");
+  if (run_.step.phase == Phase::train) return settle_training(run_);
+  if (layout.micro_batches > limits::kMicroBatches)
+    throw InputError("micro_batches: must be from 0 to {}, not {}", limits::kMicroBatches,
+                     layout.micro_batches);
   const Count possible = micro_batches_of(run_.step, layout);
   if (layout.micro_batches > possible) {
     throw InputError("micro_batches: {} are more than a replica's batch of {}; {} would work",
@@ -178,11 +204,27 @@ void Workload::settle_layout() {
   if (!refusal_.empty()) warnings_.push_back(refusal_);
 }
 
+void Workload::ignore_training_keys() {
+  if (std::ranges::none_of(run_.spec.options, is_training_key, &Setting::first)) return;
+  Run plain;
+  Fields given;
+  Fields defaults;
+  add_fields(given, run_.training, run_.layout);
+  add_fields(defaults, plain.training, plain.layout);
+  for (const Field& field : given.all()) {
+    if (field.print() != defaults.find(field.key)->print())
+      warnings_.push_back(fmt::format("{} counts only with --phase train", field.key));
+  }
+  run_.layout.sequence_parallel = false;
+}
+
 void Workload::settle_model(const Hardware& hardware) {
   if (!run_.model) throw InputError("{} needs 'model'", run_.op);
 
-  const Model& model = *run_.model;
   Step& step = run_.step;
+  // A checkpoint was quantised after its training.
+  if (step.phase == Phase::train) run_.model->quantization = {};
+  const Model& model = *run_.model;
   step.layer = run_.op == "layer" || step.layer_index >= 0;
   run_.has_pattern = step.pattern != nullptr;
   step.image_tokens = image_tokens(model, step);
@@ -198,6 +240,7 @@ void Workload::settle_model(const Hardware& hardware) {
   // The default passes in silence, since a run's `inputs` list it.
   if (step.out_len != Step{}.out_len && step.phase != Phase::generate)
     warnings_.emplace_back("--out-len counts only with --phase generate");
+  if (step.phase != Phase::train) ignore_training_keys();
   settle_layout();
 }
 
@@ -222,14 +265,16 @@ void Workload::shard_passes(const Stack& stack) {
   }
 }
 
-void Workload::check_detail(const Device& device, const Stack& stack) const {
+std::vector<const OpGraph*> Workload::graphs() const {
   std::vector<const OpGraph*> graphs;
+  for (const TrainedPart& part : training_ ? std::span(training_->kinds) : std::span<const TrainedPart>())
+    graphs.insert(graphs.end(), {&part.forward, &part.backward, &part.update});
   for (const Pass& pass : passes_) {
     for (const MicroBatches& equal : pass.step.micro_batches) {
       for (const OpGraph& graph : equal.graphs) graphs.push_back(&graph);
     }
   }
-  check_task_limits(graphs, device, stack, run_.conditions);
+  return graphs;
 }
 
 Outcome Workload::simulate(const Device& device, const Stack& stack, bool hold_mappings, Progress progress) {
@@ -240,7 +285,12 @@ Outcome Workload::simulate(const Device& device, const Stack& stack, bool hold_m
     return outcome;
   }
   require_devices(device.system, run_.devices);
-  if (run_.conditions.detail != Detail::folded) check_detail(device, stack);
+  if (run_.conditions.detail != Detail::folded) check_task_limits(graphs(), device, stack, run_.conditions);
+  if (training_) {
+    Outcome outcome = simulate_training(*training_, device, stack, run_.conditions, progress);
+    require_finite(outcome);
+    return outcome;
+  }
   Outcome outcome;
   for (std::size_t index = 0; index < passes_.size(); ++index) {
     Pass& pass = passes_[index];

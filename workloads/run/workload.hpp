@@ -9,6 +9,8 @@
 
 namespace tilesim {
 
+struct TrainingStep;
+
 class Workload {
  public:
   // A pipeline whose micro-batches are left open is simulated here, to choose their number.
@@ -36,16 +38,19 @@ class Workload {
 
  private:
   void build_operator(const Setup& setup);
+  void open_file(const Setup& setup);
   void settle_model(const Hardware& hardware);
   void settle_layout();
+  void ignore_training_keys();
   void shard_passes(const Stack& stack);
   void choose_micro_batches(const Setup& setup);
   void check_pins() const;
-  void check_detail(const Device& device, const Stack& stack) const;
+  std::vector<const OpGraph*> graphs() const;
   bool one_graph_holds_all(const Stack& stack) const;
 
   Run run_;
   std::vector<Pass> passes_;
+  std::shared_ptr<const TrainingStep> training_;  // in place of them
   std::vector<std::string> warnings_;
   std::string refusal_;
 };

@@ -1,5 +1,6 @@
 // Whether a workload fits its device, and how much more would.
 #include "workloads/files/workload_file.hpp"
+#include "workloads/run/training_step.hpp"
 #include "workloads/run/workload.hpp"
 
 namespace tilesim {
@@ -50,7 +51,9 @@ bool Workload::one_graph_holds_all(const Stack& stack) const {
 
 Capacity Workload::capacity(const Hardware& hardware, const Stack& stack) const {
   Capacity capacity;
-  if (run_.file) {
+  if (training_) {
+    capacity.use = memory_use(*training_);
+  } else if (run_.file && !run_.file->is_module) {
     capacity.use = memory_use(*run_.file, workspace_of(run_, stack));
   } else if (one_graph_holds_all(stack)) {
     capacity.use =

@@ -86,6 +86,8 @@ void check(const FlashLibrary& flash) {
 }  // namespace
 
 void check_stack(const Stack& stack) {
+  if (stack.training.backward.tile_m.size() != 2 || stack.training.backward.tile_n.size() != 2)
+    throw InputError("backward: tile_m and tile_n need 2 entries");
   for (const auto& [key, release] :
        {std::pair{"release", &stack.release}, {"oldest_release", &stack.oldest_release}}) {
     if (!release->empty()) at_place(key, [text = release] { parse_release(*text); });

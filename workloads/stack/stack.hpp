@@ -12,6 +12,7 @@
 #include "workloads/stack/engine_policy.hpp"
 #include "workloads/stack/row_kinds.hpp"
 #include "workloads/stack/serving.hpp"
+#include "workloads/stack/trainer.hpp"
 
 namespace tilesim {
 
@@ -146,6 +147,7 @@ struct Fusion {
   bool gated_activation = false;  // a gated one too
   bool quantize = false;  // the cast to FP8 into the norm or activation before a GEMM, whose scale is static
   bool quantize_fp4 = false;
+  bool chains = false;  // element-wise operators into each other; only an imported module has such chains
   bool all_reduce_norm = false;    // the add and the norm that follow into the engine's own all-reduce
   Count shared_stream_tokens = 0;  // up to this many, shared experts run on a stream beside the routed ones
 };
@@ -225,12 +227,14 @@ struct Stack {
   CollectiveLibrary collectives;
   Serving serving;
   EnginePolicy engine;
+  Trainer training;
   Benchmark benchmark;
   // The core that the libraries' rules were written for: the architecture's, whatever a device has changed.
   std::optional<CoreRoom> written_for;
 };
 
 inline constexpr std::string_view kDefaultStack = "serving";
+inline constexpr std::string_view kTrainingStack = "training";
 // Ends the name of a file of the costs in `fit_whole`.
 inline constexpr std::string_view kWholeRuns = "@whole";
 

@@ -241,6 +241,7 @@ Fields fields_of(Stack& stack) {
   add_fields(fields, stack.collectives);
   add_fields(fields, stack.serving);
   add_fields(fields, stack.engine);
+  add_fields(fields, stack.training);
   add_benchmark(fields, stack.benchmark);
   return fields;
 }

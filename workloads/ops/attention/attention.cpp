@@ -3,6 +3,7 @@
 #include "hw_models/devices/hardware_file.hpp"
 #include "workloads/ops/attention/attention_entry.hpp"
 #include "workloads/ops/attention/attention_stages.hpp"
+#include "workloads/ops/attention/backward.hpp"
 #include "workloads/ops/attention/context_parallel.hpp"
 #include "workloads/ops/attention/flash.hpp"
 #include "workloads/ops/attention/pattern.hpp"
@@ -96,9 +97,15 @@ void add_preparation(SingleOperator& alone, const Attention& shape, Count tokens
 
 class AttentionType : public OpType {
  public:
-  explicit AttentionType(bool latent)
-      : OpType(latent ? "mla" : "attention", Component::attention), latent_(latent) {
-    takes_pins = ragged = true;
+  explicit AttentionType(bool latent, bool backward = false)
+      : OpType(backward ? "attention_backward"
+               : latent ? "mla"
+                        : "attention",
+               Component::attention),
+        latent_(latent),
+        backward_(backward) {
+    ragged = true;
+    takes_pins = !backward;
     weight_keys = {"heads", "kv_heads", "head_dim"};
     reads_stored = true;
   }
@@ -114,7 +121,13 @@ class AttentionType : public OpType {
       const Sequences scored = scored_by(shape, sequences);
       total.value += product(2, scored.count, scored.q_len, scored.kv_len, selector.heads, selector.width);
     }
-    return total;
+    // The scores that a backward pass computes again are not useful.
+    return backward_ ? 2 * total : total;
+  }
+
+  void differentiate(const Operator& op, Gradient& gradient) const override {
+    if (backward_) OpType::differentiate(op, gradient);
+    differentiate_attention(op, gradient);
   }
 
   bool gathers(const Operator& op, const Use& read, const Tensor& /*tensor*/) const override {
@@ -135,11 +148,11 @@ class AttentionType : public OpType {
   }
 
   Expansion expand(const Operator& op, const Stack& stack, Caller caller) const override {
-    return expand_attention(op, stack, caller);
+    return backward_ ? expand_backward(op, stack) : expand_attention(op, stack, caller);
   }
 
   Kernels kernels(const Operator& op, const Target& target) const override {
-    return choose_flash(op, target);
+    return backward_ ? Kernels{declare_backward(op, target)} : choose_flash(op, target);
   }
 
   void add_keys(Fields& fields, OpKeys& all) const override {
@@ -168,6 +181,7 @@ class AttentionType : public OpType {
 
   void build(SingleOperator& alone) const override {
     const Attention shape = asked_shape(alone, latent_);
+    if (backward_) return build_backward(alone, shape);
     const auto& keys = alone.keys.as<AttentionKeys>();
     const Count tokens = to_count(product(keys.batch, keys.q_len));
     const Count kv_cols = shape.kv_heads * kv_width(shape);
@@ -196,7 +210,7 @@ class AttentionType : public OpType {
   std::vector<Settings> keys_of(const Operator& op) const override {
     const auto& shape = op.attributes.as<Attention>();
     // A latent's own widths are not among its attributes.
-    if (latent_) return {};
+    if (latent_ || backward_) return {};
     std::vector<Settings> rows;
     for (const Sequences& equal : shape.sequences) {
       Settings& keys = rows.emplace_back(sizes_as_keys({{"batch", equal.count},
@@ -214,13 +228,19 @@ class AttentionType : public OpType {
     return rows;
   }
 
-  void read(files::OperatorReader& in) const override { in.op.attributes = read_attention(in, latent_); }
+  void read(files::OperatorReader& in) const override {
+    Attention shape = read_attention(in, latent_);
+    shape.backward = backward_;
+    if (backward_) in.check([&] { check_backward(in.op); });
+    in.op.attributes = std::move(shape);
+  }
   void write(files::OperatorWriter& out, const Operator& op) const override {
     write_attention(out, op.attributes.as<Attention>());
   }
 
  private:
   bool latent_;
+  bool backward_;
 };
 
 }  // namespace
@@ -228,11 +248,13 @@ class AttentionType : public OpType {
 const OpType& type_of(const Attention& shape) {
   static const AttentionType plain(false);
   static const AttentionType latent(true);
-  return shape.latent ? latent : plain;
+  static const AttentionType backward(false, true);
+  return shape.backward ? backward : shape.latent ? latent : plain;
 }
 
 void add_attention(OpTypes& types) {
   for (const bool latent : {false, true}) types.push_back(&type_of(Attention{.latent = latent}));
+  types.push_back(&type_of(Attention{.backward = true}));
 }
 
 }  // namespace tilesim

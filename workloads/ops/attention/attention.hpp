@@ -42,6 +42,9 @@ struct Attention {
   bool queries_scaled = false;  // standard attention then needs no pass to scale the scores
   bool fp32_softmax = false;    // a model's reference code widens the scores of standard attention
   std::shared_ptr<const AttentionPattern> pattern = {};  // which keys each query visits, if not all
+  // It makes the gradients of the queries, and of the keys and values. It also reads the output and that
+  // output's gradient, and under the standard algorithm the scores.
+  bool backward = false;
 };
 const OpType& type_of(const Attention& shape);
 

@@ -9,8 +9,9 @@ namespace tilesim {
 namespace {
 
 // Two batched GEMMs with the whole score matrix in memory between them, masked or not.
-void add_standard_attention(Chain& chain, const Operator& op, const Sequences& sequences,
-                            const StandardAttention& style, Caller caller) {
+void add_standard_attention(Chain& chain, const Operator& op, const Sequences& sequences, const Stack& stack,
+                            Caller caller) {
+  const StandardAttention& style = stack.standard;
   const auto& shape = op.attributes.as<Attention>();
   const DType type = activation_type(shape.dtype);
   const Count pairs = to_count(product(sequences.count, shape.kv_heads));
@@ -42,6 +43,12 @@ void add_standard_attention(Chain& chain, const Operator& op, const Sequences& s
             {matrix}, {weights});
   matrix = widened ? chain.map("narrow", RowKind::copy, scores, type, {weights}) : weights;
 
+  if (stack.training.dropout) {
+    const Use dropped = chain.temporary(matrix.bytes);
+    chain.add("dropout", RowOp{RowKind::gelu, 1, to_count(scores), type}, {matrix},
+              {dropped, chain.temporary(Bytes{scores})});
+    matrix = dropped;
+  }
   // The values lie beside the keys, so reading the keys has not brought them in.
   const TensorId values = shape.absorbed ? op.reads[1].tensor : kUnseen;
   const Use value_rows = operand(values, product(pairs, keys, shape.v_dim), shape.kv_dtype);
@@ -54,7 +61,7 @@ void add_stages(Chain& chain, const Operator& op, const Stack& stack, Caller cal
   const auto& shape = op.attributes.as<Attention>();
   if (shape.algorithm == AttentionAlgorithm::standard) {
     for (const Sequences& sequences : shape.sequences)
-      add_standard_attention(chain, op, sequences, stack.standard, caller);
+      add_standard_attention(chain, op, sequences, stack, caller);
     return;
   }
   const auto decodes = [](const Sequences& each) { return each.q_len == 1; };

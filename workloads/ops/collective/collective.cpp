@@ -2,6 +2,7 @@
 
 #include "workloads/ops/collective/exchange.hpp"
 #include "workloads/ops/collective/timing.hpp"
+#include "workloads/ops/interface/gradient.hpp"
 #include "workloads/ops/interface/operator_entry.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
 
@@ -39,7 +40,20 @@ class CollectiveType : public OpType {
  public:
   explicit CollectiveType(CollectiveKind kind) : OpType(name_of(kind), Component::network), kind_(kind) {
     communicates = true;
+    fetches = kind == CollectiveKind::all_gather || kind == CollectiveKind::send;
     weight_keys = {"bytes"};
+  }
+
+  // Gathering and scattering are each other's gradients. Every device already has that of a sum.
+  void differentiate(const Operator& op, Gradient& gradient) const override {
+    Collective shape = op.attributes.as<Collective>();
+    if (kind_ == CollectiveKind::all_reduce) {
+      gradient.pass(op.writes[0], op.reads[0]);
+      return gradient.owe_sum();
+    }
+    if (kind_ == CollectiveKind::all_gather) shape.kind = CollectiveKind::reduce_scatter;
+    if (kind_ == CollectiveKind::reduce_scatter) shape.kind = CollectiveKind::all_gather;
+    gradient.add("grad", shape, {gradient.from(op.writes[0])}, {gradient.to(op.reads[0])});
   }
 
   // On a sequential core, DMA engines do the work.

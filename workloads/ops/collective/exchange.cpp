@@ -1,6 +1,7 @@
 #include "workloads/ops/collective/exchange.hpp"
 
 #include "workloads/ops/collective/lowering.hpp"
+#include "workloads/ops/interface/gradient.hpp"
 #include "workloads/ops/interface/operator_entry.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
 #include "workloads/ops/rows/rows.hpp"
@@ -49,6 +50,14 @@ class ExchangeType : public OpType {
   explicit ExchangeType(Leg leg) : OpType(name_of(leg), Component::network), leg_(leg) {
     communicates = true;
     weight_keys = {"hidden", "experts", "top_k"};
+  }
+
+  // Gradients go back the way that the tokens came.
+  void differentiate(const Operator& op, Gradient& gradient) const override {
+    Exchange shape = op.attributes.as<Exchange>();
+    shape.leg = leg_ == Leg::dispatch ? Leg::combine : Leg::dispatch;
+    shape.dtype = activation_type(shape.dtype);
+    gradient.add("grad", shape, {gradient.from(op.writes[0])}, {gradient.to(op.reads[0])});
   }
 
   Communication communication(const Operator& op, const Device& device, const Stack& stack) const override {

@@ -3,6 +3,7 @@
 #include "hw_models/devices/hardware_file.hpp"
 #include "hw_models/kernel/matrix_tile.hpp"
 #include "workloads/ops/gemm/alternatives.hpp"
+#include "workloads/ops/gemm/gemm_gradient.hpp"
 #include "workloads/ops/gemm/mapping_search.hpp"
 #include "workloads/ops/interface/operator_entry.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
@@ -36,6 +37,20 @@ void check(const files::OperatorReader& in, const Gemm& shape) {
   if (product(shape.batch, std::max(shape.m, shape.n)) > 0x1p60) throw InputError("batch: is too large");
 }
 
+// Each layer has weights of its own, which the one before has not brought into any cache.
+void add_sections(Chain& chain, const Operator& op, const Use& input) {
+  const auto& whole = op.attributes.as<Gemm>();
+  const double width = as_double(std::accumulate(whole.sections.begin(), whole.sections.end(), Count{0}));
+  for (const Count& section : whole.sections) {
+    const double share = as_double(section) / width;
+    Gemm shape = whole;
+    shape.n = to_count(as_double(whole.n) * share);
+    const TensorId weights = &section == whole.sections.data() ? op.reads[1].tensor : kUnseen;
+    chain.add("gemm", shape, {input, {weights, op.reads[1].bytes * share}},
+              {{op.writes[0].tensor, op.writes[0].bytes * share}});
+  }
+}
+
 class GemmType : public OpType {
  public:
   GemmType() : OpType("gemm", Component::ffn) {
@@ -46,7 +61,7 @@ class GemmType : public OpType {
 
   Flops useful_flops(const Operator& op) const override {
     const auto& shape = op.attributes.as<Gemm>();
-    return {product(2, shape.batch, shape.m, shape.n, shape.k)};
+    return {product(2, shape.groups.empty() ? shape.batch : 1, shape.m, shape.n, shape.k)};
   }
 
   // Scales for each block of a row are the kernel's own to find.
@@ -66,6 +81,16 @@ class GemmType : public OpType {
     return shape;
   }
 
+  std::optional<Attributes> with_format(const Operator& op, const LinearFormat& format) const override {
+    Gemm shape = op.attributes.as<Gemm>();
+    std::tie(shape.dtype, shape.weight_dtype) = std::tie(format.dtype, format.weight_dtype);
+    return shape;
+  }
+
+  void differentiate(const Operator& op, Gradient& gradient) const override {
+    differentiate_gemm(op, gradient);
+  }
+
   // A batch is of heads. A single product is split by its input's columns or by its output's.
   Attributes shard(const Operator& whole, const Operator& part) const override {
     Gemm shape = whole.attributes.as<Gemm>();
@@ -78,13 +103,20 @@ class GemmType : public OpType {
     return shape;
   }
 
-  Expansion expand(const Operator& op, const Stack& /*stack*/, Caller /*caller*/) const override {
+  Expansion expand(const Operator& op, const Stack& stack, Caller /*caller*/) const override {
     const auto& shape = op.attributes.as<Gemm>();
-    if (bits_of(shape.dtype) >= 16) return {{op}};
+    const bool apart = !shape.sections.empty() && !stack.fusion.projections && shape.fused.empty();
+    if (bits_of(shape.dtype) >= 16 && !apart) return {{op}};
     Chain chain(op);
     Uses reads = op.reads;
-    reads.front() = chain.quantized(reads.front(), shape.batch * shape.m, shape.k, shape.dtype);
-    chain.add("gemm", op.attributes, reads, op.writes);
+    if (bits_of(shape.dtype) < 16)
+      reads.front() = chain.quantized(reads.front(), (shape.groups.empty() ? shape.batch : 1) * shape.m,
+                                      shape.k, shape.dtype);
+    if (apart) {
+      add_sections(chain, op, reads.front());
+    } else {
+      chain.add("gemm", op.attributes, reads, op.writes);
+    }
     return chain.take();
   }
 
@@ -156,6 +188,10 @@ class GemmType : public OpType {
       }
     }
     file_keys(entry, shape, in.formats());
+    if (const auto sections = entry.find("sections")) {
+      for (const files::Node& node : sections->items(1, files::kMostUses))
+        shape.sections.push_back(node.count(kExtent));
+    }
     in.needs_arithmetic(shape.dtype);
     in.check([&] { check(in, shape); });
     in.op.attributes = shape;
@@ -164,6 +200,7 @@ class GemmType : public OpType {
   void write(files::OperatorWriter& out, const Operator& op) const override {
     Gemm shape = op.attributes.as<Gemm>();
     file_keys(out, shape, out.formats);
+    if (!shape.sections.empty()) out.json["sections"] = shape.sections;
   }
 };
 

@@ -24,6 +24,8 @@ struct Gemm {
   std::vector<ExpertLoad> groups = {};
   bool of_engine = false;   // it runs the stack's `engine_experts`
   bool mixed_unit = false;  // the matrix unit takes its narrower weights as they are
+  // The widths of the layers that it merges, which a stack that merges none runs one by one.
+  std::vector<Count> sections = {};
 };
 const OpType& type_of(const Gemm& shape);
 

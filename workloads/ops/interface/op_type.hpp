@@ -12,6 +12,8 @@
 
 namespace tilesim {
 
+class Gradient;
+struct LinearFormat;
 class SingleOperator;
 struct OpKeys;
 namespace files {
@@ -42,7 +44,8 @@ struct Target {
 enum class Side { before, after };
 
 // What is known of an operator's kernels.
-enum class Provenance { measured, unmeasured, declared };
+// A `recorded` one is not simulated at all: it keeps the time that a profiler saw.
+enum class Provenance { measured, unmeasured, declared, recorded };
 
 class OpType {
  public:
@@ -58,6 +61,8 @@ class OpType {
   bool reads_stored = false;  // its products stream weights or a cache, so it can run where those lie
   bool tunes = false;         // its mapping comes from a search, which is kept while its operands' sizes stay
   bool ragged = false;        // its operands' sizes do not settle its kernels
+  bool fetches =
+      false;  // it only brings other devices' data, which a backward pass fetches again and does not keep
   std::vector<std::string_view> weight_keys;  // those of its keys that stay while a user's tokens vary
 
   // In a graph.
@@ -78,6 +83,18 @@ class OpType {
   virtual std::optional<Attributes> fuse(const Operator& /*op*/, RowKind /*work*/, Side /*side*/,
                                          const Fusion& /*fusion*/) const {
     return {};
+  }
+  // Itself with its weights, which are its second read, in that format; nothing if it multiplies by none.
+  virtual std::optional<Attributes> with_format(const Operator& /*op*/,
+                                                const LinearFormat& /*format*/) const {
+    return {};
+  }
+  // Adds the operators of its backward pass. Throws InputError if it has no gradient.
+  virtual void differentiate(const Operator& /*op*/, Gradient& /*gradient*/) const {
+    throw InputError(
+        "'{}' has no gradient; a step can be trained if it has only operators that a model or a module can "
+        "have",
+        name);
   }
   // What it computes on one device of a tensor-parallel group. `part` is `whole` with that device's operands.
   virtual Attributes shard(const Operator& whole, const Operator& /*part*/) const { return whole.attributes; }
@@ -129,7 +146,7 @@ class OpType {
 
 using OpTypes = std::vector<const OpType*>;
 
-inline Flops useful_flops(const Operator& op) { return op.type().useful_flops(op); }
+inline Flops useful_flops(const Operator& op) { return op.recomputed ? Flops{} : op.type().useful_flops(op); }
 inline Expansion expand(const Operator& op, const Stack& stack, Caller caller) {
   return op.type().expand(op, stack, caller);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "workloads/ops/interface/gradient.hpp"
 #include "workloads/ops/interface/operator_entry.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
 
@@ -51,6 +52,19 @@ Attributes SizedOperator::shard(const Operator& whole, const Operator& part) con
           shrunk(shape.sizes[i], whole.reads[keys_[i].sharded_as], part.reads[keys_[i].sharded_as]);
   }
   return shape;
+}
+
+void SizedOperator::differentiate(const Operator& op, Gradient& gradient) const {
+  Uses values;
+  for (const Use& read : op.reads)
+    values.push_back(gradient.tensor_of(read).role == Role::activations ? gradient.input(read) : read);
+  Uses results = op.writes;
+  results.front() = gradient.from(op.writes.front());
+  if (multiplies) gradient.add("again", op.attributes, values, results).recomputed = true;
+  for (const Use& read : op.reads) {
+    if (gradient.tensor_of(read).role == Role::activations) gradient.to(read);
+  }
+  for (const char* part : {"grad", "wgrad"}) gradient.add(part, op.attributes, values, results);
 }
 
 void SizedOperator::add_keys(Fields& fields, OpKeys& keys) const {

@@ -62,6 +62,8 @@ class SizedOperator : public OpType {
   static const SizedOp& sizes_of(const Operator& op) { return op.attributes.as<SizedOp>(); }
 
   Attributes shard(const Operator& whole, const Operator& part) const final;
+  // Twice its own work, as for any product, after its inner values have been computed again.
+  void differentiate(const Operator& op, Gradient& gradient) const override;
   void add_keys(Fields& fields, OpKeys& keys) const final;
   void build(SingleOperator& alone) const final;
   void read(files::OperatorReader& in) const override;

@@ -26,8 +26,9 @@ std::string name_in(const Node& node) {
   return name;
 }
 
-TensorTable::TensorTable(const Node& list, DType dtype, Needs& needs) {
-  for (const Node& node : list.items(1, kMostItems)) read_tensor(Entry(node), dtype, needs);
+TensorTable::TensorTable(const Node& list, DType dtype, Needs& needs, Count split_units)
+    : split_units_(split_units) {
+  for (const Node& node : list.items(1, 4 * limits::kFileOperators)) read_tensor(Entry(node), dtype, needs);
 }
 
 void TensorTable::read_tensor(Entry entry, DType dtype, Needs& needs) {
@@ -50,6 +51,10 @@ void TensorTable::read_tensor(Entry entry, DType dtype, Needs& needs) {
   Bytes bytes;
   entry.may("bytes", bytes, element_size(dtype) * elements, kSize);
   if (shape.empty()) shape.emplace_back(elements > 0 ? elements : bytes / element_size(dtype));
+  if (const auto split = split_units_ > 0 ? entry.find("split") : std::nullopt) {
+    Dim& dim = shape[static_cast<std::size_t>(split->count({0, as_double(shape.size() - 1)}))];
+    dim.sections[0] = {as_double(split_units_), dim.length() / as_double(split_units_), Split::tensor};
+  }
   Tensor& tensor = tensors_.emplace_back(reported(name), role, std::move(shape), dtype);
   tensor.bytes = bytes;
   entry.may("wraps", details.wraps, false);
@@ -80,6 +85,8 @@ Use TensorTable::read_use(const Node& node) const {
   double elements = 0;
   if (!entry.has("bytes")) entry.may("elements", elements, 0, kSize);
   entry.may("offset", use.offset, {}, kAmount);
+  if (const auto first = entry.find("first"))
+    use.offset = tensor.bytes / tensor.elements() * first->number(kAmount);
   entry.may("bytes", use.bytes, elements > 0 ? tensor.bytes / tensor.elements() * elements : tensor.bytes,
             kSize);
   entry.finish();

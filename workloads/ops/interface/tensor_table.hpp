@@ -26,7 +26,7 @@ class TensorTable {
   };
 
   // `dtype` is for tensors that give none. Their homes are added to `needs`.
-  TensorTable(const Node& list, DType dtype, Needs& needs);
+  TensorTable(const Node& list, DType dtype, Needs& needs, Count split_units);
 
   const Tensor& operator[](TensorId id) const { return tensors_[id]; }
   const Details& details(TensorId id) const { return details_[id]; }
@@ -44,6 +44,7 @@ class TensorTable {
   void read_tensor(Entry entry, DType dtype, Needs& needs);
   Use read_use(const Node& node) const;
 
+  Count split_units_;
   std::vector<Tensor> tensors_;
   std::vector<Details> details_;
   std::vector<bool> carried_;

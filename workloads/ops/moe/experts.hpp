@@ -7,4 +7,6 @@ namespace tilesim {
 
 Expansion expand_experts(const Operator& op, const ExpertRouting& style, Caller caller);
 
+void differentiate_experts(const Operator& op, Gradient& gradient);
+
 }  // namespace tilesim

@@ -77,6 +77,10 @@ class MoeType : public OpType {
     return shape;
   }
 
+  void differentiate(const Operator& op, Gradient& gradient) const override {
+    differentiate_experts(op, gradient);
+  }
+
   std::size_t distribute(OpGraph& graph, Segment& segment, std::size_t position, const Layout& layout,
                          Count replicas) const override {
     return spread_experts(graph, segment, position, layout, replicas);

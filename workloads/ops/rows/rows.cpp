@@ -2,6 +2,7 @@
 
 #include "workloads/ops/interface/operator_entry.hpp"
 #include "workloads/ops/interface/single_operator.hpp"
+#include "workloads/ops/rows/row_gradient.hpp"
 #include "workloads/ops/rows/row_kernel.hpp"
 #include "workloads/ops/rows/spelled_out.hpp"
 
@@ -70,15 +71,23 @@ class RowType : public OpType {
   std::optional<Attributes> fuse(const Operator& op, RowKind work, Side side,
                                  const Fusion& fusion) const override {
     const bool norm = traits_of(kind_).norm;
+    const auto pointwise = [](RowKind kind) {
+      return kind == RowKind::add || kind == RowKind::relu || kind == RowKind::gelu;
+    };
+    const bool chained = fusion.chains && side == Side::after && pointwise(kind_) && pointwise(work);
     const bool merges =
         side == Side::before ? work == RowKind::add && norm && fusion.residual_norm
         : work == RowKind::kv_write
             ? kind_ == RowKind::rope && fusion.rope_kv_write
             : work == RowKind::quantize && (norm || kind_ == RowKind::silu_mul) && fusion.quantize;
-    if (!merges) return {};
+    if (!merges && !chained) return {};
     RowOp shape = op.attributes.as<RowOp>();
     shape.fused.push_back(work);
     return shape;
+  }
+
+  void differentiate(const Operator& op, Gradient& gradient) const override {
+    differentiate_rows(op, gradient);
   }
 
   // A norm needs its rows whole, so it is left fewer of them.

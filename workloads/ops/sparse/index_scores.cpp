@@ -73,8 +73,8 @@ class IndexScores : public SizedOperator {
     // The blocks of a wave share a sequence's keys. The next wave comes back for them, after this one's
     // scores.
     const double waves = blocks / index.running();
-    if (const double fetches = waves / as_double(rows.batch); fetches > 1) {
-      keys.rereads[0] = {keys.requested / readers * (fetches - 1),
+    if (const double visits = waves / as_double(rows.batch); visits > 1) {
+      keys.rereads[0] = {keys.requested / readers * (visits - 1),
                          cache.bytes / as_double(rows.batch) + op.writes[0].bytes / waves};
     }
     index.write(op.writes[0]);
