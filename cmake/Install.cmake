@@ -23,6 +23,7 @@ add_dependencies(tilesim_installable ${programs} tilesim_library tilesim_complet
 
 install(TARGETS ${programs})
 install(PROGRAMS frontend/python/tilesim/_measure_torch.py TYPE BIN RENAME tilesim-torch)
+install(FILES ${PROJECT_BINARY_DIR}/tilesim-import TYPE BIN)
 install(TARGETS tilesim_library EXPORT tilesim INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY frontend/library/include/ TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ TYPE DATA)

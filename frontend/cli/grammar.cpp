@@ -4,6 +4,7 @@
 
 #include "frontend/cli/completion.hpp"
 #include "frontend/cli/options.hpp"
+#include "frontend/cli/reference.hpp"
 #include "frontend/commands/listings.hpp"
 #include "frontend/commands/measure_torch.hpp"
 #include "study/searches/deployment_search.hpp"
@@ -212,14 +213,44 @@ Options predict_options() {
                 hw_option(), setup_options());
 }
 
+// The model whose step gives shapes to the kernels of a graph's replay.
+Options replay_options() {
+  Options options =
+      listed(model_option(),
+             key_options({"phase", "batch", "seq", "tp", "ep", "dtype", "weight_dtype", "kv_dtype"}));
+  for (Option& option : options) option.heading = "For a trace's kernels without shapes";
+  for (const char* name : {"--phase", "--batch", "--seq"}) {
+    std::string& help = option_in(options, name).help;
+    help = help.substr(0, help.rfind(" (default")) + " (default: the trace's)";
+  }
+  return options;
+}
+
+Options import_options() {
+  return listed(
+      required(list_option("file", "FILE",
+                           "a PyTorch profiler trace, an Nsight Systems export or a torch.export archive",
+                           &Arguments::paths, Names::file, Takes::one)),
+      required(text_option("--out", "FILE", "the workload file to write", &Arguments::out, Names::file)),
+      text_option("--hw", "H", "the device that a trace was recorded on (default: the one that it names)",
+                  &Arguments::hardware, Names::device),
+      Option{"--device", "N", "which of a trace's GPUs (default: the first)",
+             [](Arguments& arguments, const std::string& text) {
+               arguments.device = std::to_string(parse_count(text));
+             }},
+      count_option("--devices", "that take part in an exported program's collectives",
+                   &Arguments::device_count, 1, limits::kDevices),
+      overwrite_option(), replay_options());
+}
+
 Options validate_options() {
   return listed(
-      paths_argument("measurement files, or folders of them"),
+      paths_argument("measurement files or folders of them, or one profiler trace"),
       count_option("--worst", "rows to show for each file (default: all of one short file, else 3)",
                    &Arguments::worst, 0, 1'000'000'000),
       text_option("--ncu", "FILE", "Nsight Compute's CSV export for the same rows: compares traffic",
                   &Arguments::ncu, Names::file),
-      hw_option(), setup_options(), format_option(), report_option(), overwrite_option());
+      hw_option(), setup_options(), format_option(), report_option(), overwrite_option(), replay_options());
 }
 
 Options calibrate_options() {
@@ -374,8 +405,13 @@ The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep hol
      "\n  tilesim predict shapes.csv --hw h200-sxm --quantity energy_j", predict_options, predict},
     {"", "validate", "Compare simulated with measured time, energy, traffic and memory", R"(
   tilesim validate mine.csv
-  tilesim validate mine.csv --ncu counters.csv)",
+  tilesim validate mine.csv --ncu counters.csv
+  tilesim validate trace.json.gz --report trace.html)",
      validate_options, validate},
+    {"", "import", "Turn a profiler's trace or an exported PyTorch program into a workload", R"(
+  tilesim import trace.json.gz --out step.json
+  tilesim import model.pt2 --out model.json)",
+     import_options, import_file},
     {"", "calibrate", "Fit a chip's own parameters, and its host's costs",
      "\n  tilesim calibrate mine.csv --out fitted", calibrate_options, calibrate},
     {"", "measure", "Time real CUDA kernels on this machine's GPU", R"(
@@ -392,6 +428,7 @@ To load it in each new shell, add one line:
   to ~/.zshrc, after compinit    source <(tilesim completion zsh)
   to ~/.config/fish/config.fish  tilesim completion fish | source)",
      completion_options, completion},
+    {"", "__reference", "", "", [] { return Options(); }, reference},
     {"", "__complete", "", "", complete_options, complete},
 };
 

@@ -86,6 +86,9 @@ int system_show(const Arguments& arguments);
 
 int predict(const Arguments& arguments);
 int validate(const Arguments& arguments);
+int import_file(const Arguments& arguments);
+// `validate`, where it is given a profiler's trace.
+int validate_trace(const Arguments& arguments);
 int calibrate(const Arguments& arguments);
 int measure(const Arguments& typed);
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "frontend/commands/child_process.hpp"
 #include "frontend/commands/inputs.hpp"
 #include "frontend/commands/measure_torch.hpp"
 #include "support/files.hpp"
@@ -55,15 +56,6 @@ void check_measure_flags(const Arguments& arguments) {
          "cannot change a real GPU; here its keys begin with 'model.'");
 }
 
-// A file with no name lasts only as long as the process, however that ends.
-std::string nameless_file(const std::string& text) {
-  std::FILE* file = std::tmpfile();
-  if (file == nullptr || std::fputs(text.c_str(), file) < 0 || std::fflush(file) != 0)
-    throw std::runtime_error(fmt::format("cannot write a temporary file: {}", std::strerror(errno)));
-  std::rewind(file);
-  return fmt::format("/dev/fd/{}", fileno(file));
-}
-
 std::string model_shapes(const Arguments& arguments, const std::optional<Hardware>& hardware) {
   std::optional<ProbeStack> only;
   if (!arguments.stack.empty()) only = parse_name<ProbeStack>(arguments.stack, "--stack");
@@ -100,10 +92,7 @@ int run_probe(std::vector<std::string> words) {
   start_probe(std::move(words), [&](const char* program, char** argv) {
     return posix_spawnp(&child, program, nullptr, nullptr, argv, environ);
   });
-  int status = 0;
-  if (waitpid(child, &status, 0) < 0 || !WIFEXITED(status))
-    throw std::runtime_error(fmt::format("{} was killed before it had finished", kProbe));
-  return WEXITSTATUS(status);
+  return wait_for(child, kProbe);
 }
 
 // A file that is given is the probe's own, from a machine that had no tilesim.

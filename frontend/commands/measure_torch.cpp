@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "frontend/commands/child_process.hpp"
 #include "frontend/commands/inputs.hpp"
 #include "workloads/models/model_file.hpp"
 
@@ -19,8 +20,6 @@ constexpr auto kTorchRunKeys = names("launch", "cache", "phase", "batch", "seq",
 constexpr auto kTorchModelKeys =
     names("layers", "hidden", "heads", "kv_heads", "head_dim", "intermediate", "vocab");
 
-std::filesystem::path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
 bool has_probe() {
   const char* path = std::getenv("PATH");
   std::vector<std::string> folders = split(path == nullptr ? "" : path, ':');
@@ -28,11 +27,6 @@ bool has_probe() {
   return std::ranges::any_of(folders, [](const std::string& folder) {
     return access((folder + "/tilesim-probe").c_str(), F_OK) == 0;
   });
-}
-
-std::string flag_of_key(std::string key) {
-  std::ranges::replace(key, '_', '-');
-  return "--" + key;
 }
 
 void check_torch_flags(const Arguments& arguments) {
@@ -78,12 +72,10 @@ Instrument instrument_of(const Arguments& arguments) {
 
 void measure_with_torch(const Arguments& arguments) {
   check_torch_flags(arguments);
-  const char* python = std::getenv("TILESIM_PYTHON");
-  const std::filesystem::path program = this_program();
-  std::vector<std::string> words{python == nullptr ? "python3" : python,
-                                 (program.parent_path() / "tilesim-torch").string()};
-  Settings flags{{"tilesim", program.string()},    {"out", arguments.out},       {"shapes", arguments.shapes},
-                 {"hardware", arguments.hardware}, {"device", arguments.device}, {"model", arguments.model}};
+  std::vector<std::string> words = python_command("tilesim-torch");
+  Settings flags{{"tilesim", this_program().string()}, {"out", arguments.out},
+                 {"shapes", arguments.shapes},         {"hardware", arguments.hardware},
+                 {"device", arguments.device},         {"model", arguments.model}};
   for (const auto& [key, text] : arguments.options) flags.emplace_back(key, lower(text));
   for (const Setting& size : changed_sizes(arguments)) flags.push_back(size);
   for (const auto& [key, text] : flags) {
@@ -93,9 +85,7 @@ void measure_with_torch(const Arguments& arguments) {
   if (arguments.resume) words.emplace_back("--resume");
   if (arguments.overwrite) words.emplace_back("--overwrite");
 
-  std::vector<char*> argv(words.size() + 1, nullptr);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  execvp(argv.front(), argv.data());
+  execvp(words.front().c_str(), argv_of(words).data());
   throw std::runtime_error(fmt::format("cannot start {}: {}; set TILESIM_PYTHON to a Python that has PyTorch",
                                        words.front(), std::strerror(errno)));
 }

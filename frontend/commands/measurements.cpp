@@ -66,6 +66,12 @@ void require_measurements(const Suite& suite) {
     throw InputError("{}: no row has a latency_us, or anything else that was measured", suite.table.path);
 }
 
+bool names_trace(const std::string& path) {
+  const std::string ending = lower(std::filesystem::path(path).extension().string());
+  return std::ranges::count(names(".json", ".gz", ".sqlite", ".db", ".nsys-rep", ".pt2"), ending) > 0 &&
+         !std::filesystem::is_directory(path);
+}
+
 Json validation_inputs(const Arguments& arguments) {
   return {{"tilesim_version", TILESIM_VERSION},
           {"paths", arguments.paths},
@@ -96,6 +102,9 @@ int predict(const Arguments& arguments) {
 
 int validate(const Arguments& arguments) {
   constexpr std::size_t kShortFile = 200;
+  if (std::ranges::any_of(arguments.paths, names_trace)) return validate_trace(arguments);
+  if (!arguments.model.empty() || !arguments.options.empty())
+    throw InputError("--model and its sizes go with a trace; a file of measurements has them as columns");
   const Format format = format_of(arguments);
   std::vector<Suite> suites = read_suites(arguments, find_suites(arguments.paths));
   Outputs outputs(arguments.overwrite);

@@ -6,6 +6,7 @@ set_property(TARGET tilesim_python ${programs} APPEND PROPERTY LINK_OPTIONS LINK
 install(TARGETS tilesim_python LIBRARY DESTINATION tilesim COMPONENT python)
 install(TARGETS ${programs} RUNTIME DESTINATION tilesim/bin COMPONENT python)
 install(PROGRAMS tilesim/_measure_torch.py DESTINATION tilesim/bin RENAME tilesim-torch COMPONENT python)
+install(FILES ${PROJECT_BINARY_DIR}/tilesim-import DESTINATION tilesim/bin COMPONENT python)
 install(FILES _tilesim_command.py DESTINATION . COMPONENT python)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION ${SKBUILD_DATA_DIR}/share COMPONENT python)
 

@@ -13,6 +13,7 @@
 #include "frontend/commands/listings.hpp"
 #include "frontend/commands/terminal.hpp"
 #include "frontend/json/answer_json.hpp"
+#include "frontend/json/serving_json.hpp"
 #include "frontend/json/study_json.hpp"
 #include "frontend/report/report.hpp"
 #include "frontend/text/answer_text.hpp"
@@ -21,6 +22,7 @@
 #include "sim/cancellation.hpp"
 #include "sim/network/worker.hpp"
 #include "study/results_file.hpp"
+#include "study/searches/deployment_search.hpp"
 #include "study/searches/optimum.hpp"
 #include "study/summary/pareto.hpp"
 #include "support/files.hpp"
@@ -96,10 +98,13 @@ bool names_files(const RunSpec& spec) {
     const std::string key = lower(trim(std::string_view(setting).substr(0, setting.find('='))));
     return key == "profile" || key == "system";
   };
-  return !spec.requests.empty() || !spec.workload.empty() || is_file(spec.hardware, device_catalog()) ||
-         is_file(spec.model, model_catalog()) || is_file(spec.profile, profile_catalog()) ||
-         is_file(spec.stack, stack_catalog()) || is_file(spec.system, system_catalog()) ||
-         std::ranges::any_of(spec.set, changes_source);
+  const auto names_one = [](const Setting& option) {
+    return std::ranges::count(names("arrivals", "drafter", "prefill_hw"), option.first) > 0;
+  };
+  return std::ranges::any_of(spec.options, names_one) || !spec.requests.empty() || !spec.workload.empty() ||
+         is_file(spec.hardware, device_catalog()) || is_file(spec.model, model_catalog()) ||
+         is_file(spec.profile, profile_catalog()) || is_file(spec.stack, stack_catalog()) ||
+         is_file(spec.system, system_catalog()) || std::ranges::any_of(spec.set, changes_source);
 }
 
 // JSON and text take longer to write than a simulation to run, so Python asks for them when it needs them.
@@ -115,8 +120,8 @@ HeldAnswer held_answer(const Settings& options) {
   if (names_files(spec)) return {interruptibly([&] { return ask(spec, open_sources()); }), true};
   // A thread would cost a good part of the usual run.
   const auto answer = [&] { return ask(spec, presets); };
-  return {std::ranges::count(spec.options, "detail", &Setting::first) > 0 ? interruptibly(answer) : answer(),
-          false};
+  const bool is_long = is_served(spec) || std::ranges::count(spec.options, "detail", &Setting::first) > 0;
+  return {is_long ? interruptibly(answer) : answer(), false};
 }
 
 // None for a null, and for a key that is no headline.
@@ -136,7 +141,13 @@ Strings simulate(const Settings& options, const std::string& output) {
   const Answer answer = ask(spec, open_sources(), output != "answer");
   if (output == "trace") return {perfetto_trace(answer)};
   if (output == "graph") return {dot_graph(answer)};
+  if (output == "requests") return {requests_csv(*answer.outcome.served)};
   const bool explained = output == "explanation";
+  if (explained && answer.outcome.served) {
+    Json json = answer_json(answer, true);
+    json["pictures"] = serving_pictures_json(answer, {});
+    return {dump(json, -1), printable(answer_text(answer))};
+  }
   return {dump(answer_json(answer, explained), -1),
           printable(explained ? explanation_text(answer) : answer_text(answer))};
 }
@@ -172,14 +183,22 @@ Row row_of(const Json& cells, const Columns& columns) {
   return row;
 }
 
+std::string ranking_text(const LayoutRanking& ranking) {
+  Json json{{"columns", columns_json(ranking.columns)}, {"warnings", ranking.warnings}};
+  for (const Row& row : ranking.rows) json["rows"].push_back(cells_json(row));
+  return dump(json, -1);
+}
+
+std::string search_deployments(const Settings& options, const std::string& devices, Count jobs) {
+  const Count count = at_place("devices", [&] { return parse_count(devices); });
+  return ranking_text(rank_deployments(spec_of(options), count, jobs, {}));
+}
+
 std::string search_layouts(const Settings& options, const std::string& devices, const std::string& max_time,
                            Count jobs) {
   const Count count = at_place("devices", [&] { return parse_count(devices); });
   const Seconds limit = at_place("max_time", [&] { return parse_time_limit(max_time); });
-  const LayoutRanking ranking = rank_layouts(spec_of(options), count, limit, jobs);
-  Json json{{"columns", columns_json(ranking.columns)}, {"warnings", ranking.warnings}};
-  for (const Row& row : ranking.rows) json["rows"].push_back(cells_json(row));
-  return dump(json, -1);
+  return ranking_text(rank_layouts(spec_of(options), count, limit, jobs));
 }
 
 // A study is a file, or else the keys of one, each with its list of values.
@@ -355,6 +374,8 @@ void define(nb::module_& module) {
   module.def("sensitivity", interruptible(rank_resources), arg("options"), unlocked);
   module.def("layouts", interruptible(search_layouts), arg("options"), arg("devices"), arg("max_time"),
              arg("jobs"), unlocked);
+  module.def("plan", interruptible(search_deployments), arg("options"), arg("devices"), arg("jobs"),
+             unlocked);
   module.def("check_study", interruptible(check_study), arg("file"), arg("entries"), unlocked);
   module.def("study_rows", interruptible(study_rows), arg("file"), arg("entries"), arg("first"), arg("end"),
              arg("jobs"), arg("progress"), unlocked);

@@ -15,5 +15,7 @@ std::string sweep_report(const nlohmann::ordered_json& sweep);
 
 // Takes the JSON of `validate`, with every row's `measured_us` and `predicted_us` listed in each suite.
 std::string validation_report(const nlohmann::ordered_json& validation);
+// Of `recording_json`, with its `timelines`.
+std::string recording_report(const nlohmann::ordered_json& recording);
 
 }  // namespace tilesim

@@ -155,6 +155,17 @@ std::string verdict_of(const Answer& answer) {
   return text + '.';
 }
 
+std::string trace_verdict(Seconds measured, Seconds matched, Seconds predicted) {
+  if (!matched)
+    return fmt::format("Its kernels took {}. None has shapes, so none was simulated.",
+                       rounded_text(measured));
+  return fmt::format(
+      "Its kernels took {}. Those that were simulated took {}, or {:.1f}% of that, and come to {} "
+      "({:+.1f}%).",
+      rounded_text(measured), rounded_text(matched), 100 * (matched / measured), rounded_text(predicted),
+      100 * (predicted / matched - 1));
+}
+
 std::string_view spent_in_words(std::string_view spent) {
   for (const auto& [name, words] : {std::pair{"useful", "products at peak"},
                                     {"below_peak", "products below peak"},

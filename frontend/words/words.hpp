@@ -20,5 +20,8 @@ inline double copies_of(const MemoryLevel& level, const Hardware& hardware) {
 }
 // Of a key of a training step's `spent_us`.
 std::string_view spent_in_words(std::string_view spent);
+// Of a profiler's trace: the time of all its kernels, that of those which were simulated, and what they came
+// to.
+std::string trace_verdict(Seconds measured, Seconds matched, Seconds predicted);
 
 }  // namespace tilesim

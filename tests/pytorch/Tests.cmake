@@ -1,4 +1,4 @@
-# `measure --with torch`. ./dev keeps PyTorch in a Python of its own; in one that lacks it, these are skipped.
+# `measure --with torch` and `from_torch`. ./dev keeps PyTorch in a Python of its own; in one that lacks it, these are skipped.
 function(tilesim_pytorch_tests)
   if(EXISTS ${PROJECT_SOURCE_DIR}/.venv/torch/bin/python)
     set(test_python ${PROJECT_SOURCE_DIR}/.venv/torch/bin/python)
@@ -6,6 +6,8 @@ function(tilesim_pytorch_tests)
   foreach(name command gpu work)
     tilesim_python_test(pytorch.${name} pytorch/test_${name}.py)
   endforeach()
+  tilesim_python_test(pytorch.modules pytorch/test_modules.py)
+  set_property(TEST pytorch.modules PROPERTY ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_append:${PROJECT_BINARY_DIR}/python)
   if(TARGET probe_host)
     add_executable(probe_suite pytorch/probe_suite.cpp)
     target_include_directories(probe_suite PRIVATE ${PROJECT_SOURCE_DIR}/validate/cuda)

@@ -202,7 +202,7 @@ std::vector<LayerRange> stages_by_work(const Model& model, Count pp) {
   const double all = layer * as_double(model.layers) + product(model.vocab, model.hidden);
   std::vector<LayerRange> stages;
   for (Count stage = 1, first = 0; stage <= pp; ++stage) {
-    const auto reached = static_cast<Count>(all * as_double(stage) / as_double(pp) / layer) + 1;
+    const auto reached = static_cast<Count>(std::ceil(all * as_double(stage) / as_double(pp) / layer));
     stages.push_back({first, std::clamp(reached, first + 1, model.layers - (pp - stage))});
     first = stages.back().end;
   }

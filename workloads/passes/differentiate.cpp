@@ -52,9 +52,8 @@ class Differentiator : public Gradient {
   Use output(const Use& write) override { return value_of(write, position_ + 1); }
 
   Use kept(std::string_view name, Bytes bytes) override {
-    if (recomputes_) return temporary(name, bytes);
-    backward_.saved += bytes * segment_->repeats;
-    return backward_.graph.add_tensor(name_with(name), Role::saved, {bytes.value}, DType::int8);
+    needed_ = std::max(needed_, position_ + 1);
+    return keep(name, bytes);
   }
 
   Use temporary(std::string_view name, Bytes bytes) override {
@@ -127,11 +126,18 @@ class Differentiator : public Gradient {
     return had;
   }
 
+  Use keep(std::string_view name, Bytes bytes) {
+    if (recomputes_) return temporary(name, bytes);
+    backward_.saved += bytes * segment_->repeats;
+    return backward_.graph.add_tensor(name_with(name), Role::saved, {bytes.value}, DType::int8);
+  }
+
   // As it was before the operator at `end` ran. A value that several operators need is kept once.
   Use value_of(const Use& use, std::size_t end) {
     std::size_t version = end;
     const auto writes_it = [&](const Use& write) { return write.tensor == use.tensor; };
     while (version > 0 && std::ranges::none_of(segment_->ops[version - 1].writes, writes_it)) --version;
+    needed_ = std::max(needed_, version);
     const auto known = values_.find({use.tensor, version});
     if (known == values_.end() && version > 0 && segment_->ops[version - 1].type().fetches) {
       Operator again = segment_->ops[version - 1];
@@ -143,7 +149,7 @@ class Differentiator : public Gradient {
       return {append(std::move(again)).writes.front().tensor, use.bytes};
     }
     Value& value = values_[{use.tensor, version}];
-    if (known == values_.end()) value.tensor = kept("value", {}).tensor;
+    if (known == values_.end()) value.tensor = keep("value", {}).tensor;
     if (std::ranges::none_of(value.parts, [&](const Use& part) { return overlap(part, use); })) {
       const Bytes more = std::min(use.bytes, tensor_of(use).bytes);
       Tensor& copy = backward_.graph.tensors[value.tensor];
@@ -185,7 +191,7 @@ class Differentiator : public Gradient {
     segment_ = &segment;
     backward_.graph.segments.push_back({{}, segment.repeats});
     values_.clear();
-    trailing_ = 0;
+    trailing_ = needed_ = 0;
     recomputes_ = rules_.recompute == Recompute::full && is_layer(segment);
     if (recomputes_) recompute(segment);
     for (position_ = segment.ops.size(); position_-- > 0;) {
@@ -204,6 +210,9 @@ class Differentiator : public Gradient {
             {sum});
       }
     }
+    if (recomputes_ && !stack_.training.recomputes_all)
+      ops().erase(ops().begin() + static_cast<std::ptrdiff_t>(needed_),
+                  ops().begin() + std::ssize(segment.ops));
   }
 
   struct Value {
@@ -225,6 +234,7 @@ class Differentiator : public Gradient {
   std::map<std::pair<TensorId, std::size_t>, Value>
       values_;  // by tensor, and the place after its last writer
   std::size_t position_ = 0;
+  std::size_t needed_ = 0;  // operators at the start of the segment, whose values the backward pass reads
   std::vector<std::pair<Use, Use>> addends_;
   std::size_t trailing_ = 0;  // operators at the end that only weights' gradients need
 };

@@ -78,6 +78,7 @@ EnumArray<Spent, Seconds> time_spent(const Result& result, double mfu) {
 Outcome simulate_training(const TrainingStep& step, const Device& device, const Stack& stack,
                           Conditions conditions, Progress progress) {
   const Pipelining& pipelining = step.pipelining;
+  conditions.activity = stack.training.activity;
   std::vector<TimedPart> kinds;
   for (const TrainedPart& part : step.kinds) {
     kinds.push_back(time_part(part, pipelining.micro_batches, device, stack, conditions));

@@ -51,6 +51,7 @@ class TrainingBuilder {
     TrainingStep step{
         layout_,
         {static_cast<std::size_t>(layout_.pp), static_cast<std::size_t>(chunks), layout_.micro_batches}};
+    step.allocator_slack = stack_.training.allocator_slack;
     step.dtype = run_.precision.dtype;
     step.model_flops = model_flops();
     if (!run_.model) {
@@ -172,9 +173,10 @@ void check_training(const Run& run) {
       throw InputError("place: {} cannot be placed; of a training step's tensors, only the optimizer's can",
                        name_of(role));
   }
-  if (!run.model && training.recompute == Recompute::full && run.file->is_module)
+  if (!run.model && training.recompute == Recompute::full && run.file->is_module &&
+      run.file->passes.front().step.micro_batches.front().graphs.front().segments.size() == 1)
     throw InputError(
-        "recompute: a module's graph does not say where its layers end; none or selective would work");
+        "recompute: this module has no numbered layers to start again from; none or selective would work");
   if (training.interleave > 1 && run.layout.pp == 1)
     throw InputError("interleave: needs a pipeline; give --pp");
   if (run.model && run.layout.pp * training.interleave > run.model->layers)
@@ -232,6 +234,7 @@ MemoryUse memory_use(const TrainingStep& step) {
       use.optimizer += part.state.optimizer;
       if (part.gathered.total() > gathered.total()) gathered = part.gathered;
     }
+    use.activations *= 1 + step.allocator_slack;
     use.weights += gathered.weights;
     use.gradients += gathered.gradients;
     if (use.total() > fullest.total()) fullest = use;

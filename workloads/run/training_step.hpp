@@ -28,6 +28,7 @@ struct TrainingStep {
   std::vector<TrainedPart> kinds;
   OpGraph handover;
   Flops model_flops;
+  double allocator_slack = 0;
   DType dtype = DType::bf16;  // of the peak that its utilisation is of
 };
 

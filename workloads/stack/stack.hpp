@@ -216,6 +216,8 @@ struct Stack {
   bool host_in_series = true;
   bool free_of_rules = false;
   bool spells_out = false;
+  bool fuses_gate = true;
+  bool gates_in_steps() const { return spells_out || !fuses_gate; }
   Bytes window{0x1p21};
   EnumArray<GemmKind, GemmLibrary> gemms{};
   EnumArray<FlashKind, FlashLibrary> flash{};

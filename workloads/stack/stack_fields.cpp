@@ -208,6 +208,7 @@ Fields fields_of(Stack& stack) {
              "the add and norm after its own all-reduce into that");
   fields.add("launch.shared_stream_tokens", stack.fusion.shared_stream_tokens, {0, 1e12},
              "up to this many, shared experts run on a stream of their own");
+  fields.add("fuse.gate", stack.fuses_gate, "a gate's activation and its product are one kernel");
   fields.add("fuse.spells_out", stack.spells_out, "runs a model's formulas one elementwise kernel at a time");
   fields.add("grid.window", stack.window, {1024, 1e12},
              "most that a sequential core moves in a step of rows or of merged blocks");

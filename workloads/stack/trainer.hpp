@@ -20,6 +20,7 @@ struct BackwardLibrary {
   std::vector<Count> tile_n{128, 128};
   bool warp_level = false;
   bool specialised = true;
+  bool concatenates = false;
   Cycles step_sync;
 };
 
@@ -33,6 +34,9 @@ struct Trainer {
   bool overlaps_shards = true;
   bool reduces_whole = false;
   bool cuts_by_work = false;
+  bool recomputes_all = true;
+  double allocator_slack = 0;
+  double activity = 1;
   Seconds collective_host;
   BackwardLibrary backward;
 };
@@ -51,6 +55,12 @@ inline void add_fields(Fields& fields, Trainer& trainer) {
              "ZeRO 1 all-reduces its gradients, and does not scatter them");
   fields.add("training.cuts_by_work", trainer.cuts_by_work,
              "a stage ends once it has its share of the products, the head's included");
+  fields.add("training.recomputes_all", trainer.recomputes_all,
+             "if not, recomputing stops at the last value that the backward pass needs");
+  fields.add("training.allocator_slack", trainer.allocator_slack, {0, 1},
+             "memory that the allocator holds beyond the activations, as a share of them");
+  fields.add("training.activity", trainer.activity, {0.3, 1.5},
+             "power that its products draw, against a short benchmark's on random data");
   fields.add("launch.collective_host", trainer.collective_host, {0, 1e-3},
              "the host's further time for an eager collective");
   BackwardLibrary& backward = trainer.backward;
@@ -60,6 +70,7 @@ inline void add_fields(Fields& fields, Trainer& trainer) {
   fields.add("backward.warp_level", backward.warp_level, "uses only instructions that one warp issues");
   fields.add("backward.specialised", backward.specialised,
              "its vector work runs under its products, if the device can");
+  fields.add("backward.concatenates", backward.concatenates, "a copy joins the gradients of Q, K and V");
   fields.add("backward.step_sync", backward.step_sync, {0, 20000},
              "for its warps to exchange the scores, at each tile of queries");
 }

@@ -7,11 +7,12 @@ import os as _os
 
 from . import _native
 from ._command import PROGRAMS as _PROGRAMS
+from ._imports import from_torch
 from ._native import InputError
 from ._objects import Hardware, Model
-from ._results import Comparison, Result
-from ._searches import layouts, optimize, sensitivity
-from ._simulations import compare, kernel, run
+from ._results import Comparison, Result, Served
+from ._searches import layouts, optimize, plan, sensitivity
+from ._simulations import compare, kernel, run, serve
 from ._sweeps import pareto, sweep
 from ._warnings import SimulationWarning
 from ._workload import Workload
@@ -23,15 +24,19 @@ __all__ = [
     "InputError",
     "Model",
     "Result",
+    "Served",
     "SimulationWarning",
     "Workload",
     "compare",
+    "from_torch",
     "kernel",
     "layouts",
     "optimize",
     "pareto",
+    "plan",
     "run",
     "sensitivity",
+    "serve",
     "sweep",
 ]
 

@@ -16,7 +16,7 @@ from . import _native
 from ._native import InputError
 
 # The keys whose value may name a file.
-FILE_KEYS = ("hw", "model", "profile", "requests", "stack", "system", "workload")
+FILE_KEYS = ("arrivals", "hw", "model", "profile", "requests", "stack", "system", "workload")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ def label_of(source: Source) -> str:
 
 
 def kind_of(key: str) -> str:
-    return key.rpartition(".")[2].strip().lower()
+    kind = key.rpartition(".")[2].strip().lower()
+    return {"drafter": "model", "prefill_hw": "hw"}.get(kind, kind)
 
 
 def is_preset(kind: str, name: str) -> bool:
@@ -70,7 +71,7 @@ def _copy(kind: str, source: str, depth: int) -> Source:
         return source
     if kind == "workload":
         return _workload_copy(source)
-    if kind == "requests" or (kind == "system" and path.suffix.lower() == ".xml"):
+    if kind in ("arrivals", "requests") or (kind == "system" and path.suffix.lower() == ".xml"):
         return Copy(source, path.name, path.read_bytes())
     if depth == longest_chain:
         raise InputError(f"{source}: 'base' goes round in a circle")

@@ -8,9 +8,10 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from . import _hub, _native
+from ._figures import HardwareFigures, ModelFigures
 from ._files import Copy, Options, Source, Stage, copy_of, kind_of, label_of
 from ._native import InputError
 from ._saving import save_object
@@ -30,10 +31,16 @@ class Record:
         """What the command prints with `--format json`."""
         return copy.deepcopy(self._json)
 
-    def __getattr__(self, key: str) -> Any:
+    def _figure(self, key: str) -> Any:
         if key.startswith("_") or key not in self._json:
             raise AttributeError(f"{type(self).__name__} has no attribute {key!r}", name=key, obj=self)
         return copy.deepcopy(self._json[key])
+
+    # A type checker knows the attributes from `_figures`, and would take any name if it saw this.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, key):
+            return self._figure(key)
 
     def __setattr__(self, key: str, value: object) -> None:
         if not key.startswith("_"):
@@ -113,18 +120,11 @@ class _Described(Record):
         raise NotImplementedError
 
 
-class Hardware(_Described):
+class Hardware(_Described, HardwareFigures):
     """A device, from a preset or a TOML file. Its attributes are the JSON keys of `tilesim hw show`."""
 
     _kind = "hw"
     _figures = "figures"
-    architecture: str
-    cores: int
-    peak_flops: dict[str, float]
-    ridge: dict[str, float]
-    hbm_bytes_per_s: float
-    capacity_bytes: dict[str, int]
-    figures: dict[str, Any]
 
     def __init__(self, source: StrPath) -> None:
         self._load(text_of("hw", source))
@@ -144,7 +144,7 @@ class Hardware(_Described):
         return Copy(label, "hw.toml", tuple(entries))
 
 
-class Model(_Described):
+class Model(_Described, ModelFigures):
     """A transformer, from whatever `--model` takes, or from a Hugging Face config as a dict.
 
     Its attributes are the JSON keys of `tilesim model show`.
@@ -152,12 +152,6 @@ class Model(_Described):
 
     _kind = "model"
     _figures = "shape"
-    parameters: int
-    active_parameters: int
-    kv_bytes_per_token: int
-    state_bytes_per_sequence: int
-    parameters_by_part: dict[str, int]
-    shape: dict[str, Any]
 
     def __init__(self, source: StrPath | Mapping[str, Any]) -> None:
         self._load(_config_file(source) if isinstance(source, Mapping) else model_source(source))
@@ -200,6 +194,8 @@ def source_of(key: str, value: Any) -> Source:
         return value._copy()
     if kind == "place":
         return place_text(value)
+    if kind in ("arrivals", "requests") and hasattr(value, "to_csv"):
+        return Copy(kind, f"{kind}.csv", value.to_csv(index=False).encode())
     if kind == "requests" and isinstance(value, list | tuple):
         return _requests_file(value)
     return model_source(value) if kind == "model" else text_of(key, value)

@@ -1,4 +1,4 @@
-"""What `run`, `kernel` and `compare` return.
+"""What `run`, `kernel`, `serve` and `compare` return.
 
 A result keeps copies of the files that it was made from. What only an explanation or a picture needs comes
 from simulating again on request, which gives the same figures.
@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import copy
 import html
+import io
 import json
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._figures import ComparisonFigures, RunFigures, ServerFigures
 from ._files import Options, Source, Stage, copies_of, copy_of, label_of
 from ._frames import frame_of_objects
 from ._objects import Record
@@ -57,21 +59,8 @@ class _Reported(Record):
         raise NotImplementedError
 
 
-class Result(_Reported):
+class Result(_Reported, RunFigures):
     """One simulation. Its attributes are the JSON keys of `tilesim run`, and its text is the table."""
-
-    inputs: dict[str, Any]
-    time_us: float
-    busy_us: float
-    bound: str
-    waits_us: dict[str, float]
-    flops: float
-    traffic_bytes: dict[str, int]
-    energy_j: float
-    clock_mhz: float
-    memory_bytes: dict[str, int]
-    fits: bool
-    warnings: list[str]
 
     # Gives the JSON and the table on demand. A result from another process has those instead.
     _answer: _native.Answer | None = None
@@ -87,9 +76,9 @@ class Result(_Reported):
         if warnings:
             warn(warnings)
 
-    def __getattr__(self, key: str) -> Any:
+    def _figure(self, key: str) -> Any:
         figure = self._answer.headline(key) if self._answer else None
-        return super().__getattr__(key) if figure is None else figure
+        return super()._figure(key) if figure is None else figure
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("_options", "_json", "_table", "_explanation")}
@@ -145,7 +134,18 @@ class Result(_Reported):
         return _native.report(json.dumps(self._explained()[0]))
 
 
-class Comparison(_Reported):
+class Served(Result, ServerFigures):
+    """A server under a load. Its attributes are the JSON keys of `tilesim serve`."""
+
+    @property
+    def requests(self) -> pandas.DataFrame:
+        """A row for each request, with the columns of `--out`."""
+        import pandas
+
+        return pandas.read_csv(io.StringIO(self._simulate("requests")[0]))
+
+
+class Comparison(_Reported, ComparisonFigures):
     """Runs side by side, the first being the baseline. Its text is the table of `tilesim compare`."""
 
     def __init__(self, options: Options, devices: list[Source], variants: list[Options]) -> None:

@@ -1,4 +1,4 @@
-"""`sensitivity`, `optimize` and `layouts`."""
+"""`sensitivity`, `optimize`, `layouts` and `plan`."""
 
 from __future__ import annotations
 
@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._files import Stage
 from ._frames import frame_of_objects, frame_of_rows
+from ._keywords import keywords
 from ._native import InputError
 from ._objects import options_of
-from ._simulations import HardwareLike, ModelLike, Option, Pins, WorkloadLike, refuse
+from ._options import RunOptions, ServeOptions, StudyOptions
+from ._simulations import HardwareLike, ModelLike, Pins, WorkloadLike, refuse
 from ._study import Study
 from ._values import Changes, StrPath, Value, text_of, threads_of
 from ._warnings import warn
 
 if TYPE_CHECKING:
     import pandas
+    from typing_extensions import Unpack
 
 
 def _study_of(study: StrPath | None, vary: object, workloads: object, options: Mapping[str, Any]) -> Study:
@@ -28,6 +31,7 @@ def _study_of(study: StrPath | None, vary: object, workloads: object, options: M
     return Study.from_file(text_of("study", study))
 
 
+@keywords(StudyOptions)
 def sensitivity(
     op: str | None = None,
     *,
@@ -39,7 +43,7 @@ def sensitivity(
     hold_area: str | None = None,
     set: Changes | None = None,
     map: Pins | None = None,
-    **options: Option,
+    **options: Unpack[StudyOptions],
 ) -> pandas.DataFrame:
     """What 10% more and twice as much of each resource buys, and its area: a row for each, the best first.
 
@@ -60,6 +64,7 @@ def sensitivity(
     return frame_of_objects(found["rows"])
 
 
+@keywords(StudyOptions)
 def optimize(
     study: StrPath | None = None,
     *,
@@ -69,8 +74,12 @@ def optimize(
     vary: Mapping[str, Any] | None = None,
     workloads: Mapping[str, Mapping[str, Any]] | None = None,
     require: str | Sequence[str] | None = None,
+    op: str | None = None,
+    workload: WorkloadLike | None = None,
+    hold_area: str | None = None,
     set: Changes | None = None,
-    **options: Option,
+    map: Pins | None = None,
+    **options: Unpack[StudyOptions],
 ) -> pandas.DataFrame:
     """Searches the grid of a `sweep` for the feasible point that is best in its first objective.
 
@@ -78,11 +87,13 @@ def optimize(
     """
     if budget is not None and not (text_of("budget", budget).isdecimal() and 1 <= budget <= 1_000_000):
         raise InputError(f"budget: must be a whole number from 1 to 1000000, not {budget!r}")
-    given = {"model": model, "hw": hw, "require": require, "set": set, **options}
+    given = {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map}
+    given = {**given, "require": require, "hold_area": hold_area, **options}
     found = _study_of(study, vary, workloads, given).optimum(int(budget or 0))
     return frame_of_rows(found["columns"], found["rows"])
 
 
+@keywords(RunOptions)
 def layouts(
     *,
     model: ModelLike,
@@ -92,7 +103,7 @@ def layouts(
     jobs: int | None = None,
     set: Changes | None = None,
     map: Pins | None = None,
-    **options: Option,
+    **options: Unpack[RunOptions],
 ) -> pandas.DataFrame:
     """The ways to spread a model over `devices`, by throughput: a row for each, the best first.
 
@@ -110,3 +121,26 @@ def layouts(
     if not table["feasible"].any():
         warn([f"no layout of {count} devices fits{' and meets max_time' if limit else ''}"])
     return table
+
+
+@keywords(ServeOptions)
+def plan(
+    *,
+    model: ModelLike,
+    hw: HardwareLike,
+    devices: Value,
+    jobs: int | None = None,
+    set: Changes | None = None,
+    **options: Unpack[ServeOptions],
+) -> pandas.DataFrame:
+    """The ways to serve a model on `devices`, by the throughput that meets `max_ttft` and `max_tpot`.
+
+    It has a row for each, the best first. The other arguments are those of `serve`.
+    """
+    refuse("plan", options, "op")
+    given = options_of({"op": "serve", "model": model, "hw": hw, "set": set, **options})
+    with Stage() as stage:
+        text = _native.plan(stage.paths(given), text_of("devices", devices), threads_of(jobs))
+        found = json.loads(stage.relabel_json(text))
+    warn(found["warnings"])
+    return frame_of_rows(found["columns"], found["rows"])

@@ -1,20 +1,26 @@
-"""`run`, `kernel` and `compare`."""
+"""`run`, `kernel`, `serve` and `compare`."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._files import Options
+from ._keywords import keywords
 from ._native import InputError
 from ._objects import Hardware, Model, options_of, source_of
-from ._results import Comparison, Result
+from ._options import KernelOptions, RunOptions, ServeOptions, StudyOptions
+from ._results import Comparison, Result, Served
 from ._values import Changes, StrPath, Value, pairs_of
 from ._workload import Workload
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 HardwareLike = StrPath | Hardware
 ModelLike = StrPath | Model | Mapping[str, Any]
 WorkloadLike = StrPath | Workload
-Option = Value | Sequence[Mapping[str, Value]] | Mapping[str, str | Mapping[str, float]] | None
 Pins = Changes | Mapping[str, Mapping[str, Value]]
 
 
@@ -24,6 +30,7 @@ def refuse(function: str, options: Mapping[str, object], *keys: str) -> None:
             raise InputError(f"{key}: does not go with {function}()")
 
 
+@keywords(RunOptions)
 def run(
     *,
     model: ModelLike | None = None,
@@ -31,9 +38,9 @@ def run(
     hw: HardwareLike,
     set: Changes | None = None,
     map: Pins | None = None,
-    **options: Option,
+    **options: Unpack[RunOptions],
 ) -> Result:
-    """Simulates one inference step of a model, a generation, or with `layer=True` one layer.
+    """Simulates one step of a model, a generation, a training step, or with `layer=True` one layer.
 
     The options are the flags of `tilesim run`, with underscores: `phase="decode"`, `batch=32`, `seq=4096`,
     `kv_dtype="fp8"`, `tp=2`. `set={"l2.capacity": "x2"}` changes figures of the device, or with `model.` of
@@ -46,8 +53,9 @@ def run(
     )
 
 
+@keywords(KernelOptions)
 def kernel(
-    op: str, *, hw: HardwareLike, set: Changes | None = None, map: Pins | None = None, **keys: Option
+    op: str, *, hw: HardwareLike, set: Changes | None = None, map: Pins | None = None, **keys: Unpack[KernelOptions]
 ) -> Result:
     """Simulates one operator: `kernel("gemm", m=512, n=4096, k=4096, hw="h100")`."""
     refuse("kernel", keys, "model", "layer", "requests", "workload")
@@ -56,12 +64,25 @@ def kernel(
     return Result(options_of({"op": op, "hw": hw, "set": set, "map": map, **keys}))
 
 
+@keywords(ServeOptions)
+def serve(
+    *, model: ModelLike, hw: HardwareLike, set: Changes | None = None, **options: Unpack[ServeOptions]
+) -> Served:
+    """Simulates a server under a load: `serve(model="llama-3-8b", hw="h100", seq=1024, out_len=256, rate=8)`.
+
+    The options are the flags of `tilesim serve`. `arrivals` is a trace of requests, as a file or a DataFrame.
+    """
+    refuse("serve", options, "op")
+    return Served(options_of({"op": "serve", "model": model, "hw": hw, "set": set, **options}))
+
+
 def _variant(changes: object) -> Options:
     if isinstance(changes, str):
         changes = re.split(r",(?=[^,]*=)", changes)
     return [(key, source_of(key, value)) for key, value in pairs_of("variant", changes)]
 
 
+@keywords(StudyOptions)
 def compare(
     *,
     model: ModelLike | None = None,
@@ -70,7 +91,7 @@ def compare(
     variant: str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]] = (),
     set: Changes | None = None,
     map: Pins | None = None,
-    **options: Option,
+    **options: Unpack[StudyOptions],
 ) -> Comparison:
     """Runs each device as it is, and then with each variant.
 

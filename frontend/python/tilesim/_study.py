@@ -103,6 +103,6 @@ def _values_of(key: str, values: Any) -> list[Source]:
         values = [text.strip() for text in values.split(",")]
     elif isinstance(values, set | frozenset):
         raise InputError(f"{key}: a set has no order; give a list")
-    elif isinstance(values, Mapping) or not isinstance(values, Iterable):
+    elif isinstance(values, Mapping) or hasattr(values, "columns") or not isinstance(values, Iterable):
         values = [values]
     return [source_of(key, value) for value in values]

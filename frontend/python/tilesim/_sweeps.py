@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._cluster import rows_from
 from ._frames import frame_of_rows
+from ._keywords import keywords
 from ._native import InputError
-from ._simulations import HardwareLike, ModelLike, Option, Pins, WorkloadLike, refuse
+from ._options import StudyOptions
+from ._simulations import HardwareLike, ModelLike, Pins, WorkloadLike, refuse
 from ._study import Study
 from ._values import Changes, StrPath, text_of, threads_of
 from ._warnings import warn
@@ -20,8 +22,10 @@ from ._warnings import warn
 if TYPE_CHECKING:
     import pandas
     from distributed import Client
+    from typing_extensions import Unpack
 
 
+@keywords(StudyOptions)
 def sweep(
     study: StrPath | None = None,
     *,
@@ -31,6 +35,8 @@ def sweep(
     vary: Mapping[str, Any] | None = None,
     workloads: Mapping[str, Mapping[str, Any]] | None = None,
     require: str | Sequence[str] | None = None,
+    op: str | None = None,
+    hold_area: str | None = None,
     set: Changes | None = None,
     map: Pins | None = None,
     jobs: int | None = None,
@@ -39,7 +45,7 @@ def sweep(
     report: StrPath | None = None,
     resume: bool = False,
     overwrite: bool = False,
-    **options: Option,
+    **options: Unpack[StudyOptions],
 ) -> pandas.DataFrame:
     """Simulates every combination of some values: a row each, with the columns of `tilesim sweep`.
 
@@ -57,6 +63,8 @@ def sweep(
         "model": model,
         "hw": hw,
         "require": require,
+        "op": op,
+        "hold_area": hold_area,
         "set": set,
         "map": map,
         **options,

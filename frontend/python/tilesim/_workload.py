@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._files import Copy, Stage, copy_of, is_preset
+from ._importers.layout import LEVELS, laid_out
 from ._native import InputError
 from ._saving import save_object
 from ._values import StrPath, place_text, text_of
@@ -18,7 +19,6 @@ from ._values import StrPath, place_text, text_of
 # A tensor's name, or a part of it: {"tensor": "qkv", "elements": 4096, "offset": 8192}.
 Use = str | Mapping[str, Any]
 Entry = dict[str, Any]
-_LEVELS = ("passes", "micro_batches", "graphs", "segments")
 
 
 class Workload:
@@ -137,7 +137,7 @@ class Workload:
         return {key: str(Path(name).absolute()) for key, name in names.items() if not _is_name(key, name)}
 
     def _text(self) -> str:
-        return _laid_out({**self.data, **self._files()}, "") + "\n"
+        return laid_out({**self.data, **self._files()}, _line) + "\n"
 
 
 def _is_name(kind: str, name: str) -> bool:
@@ -150,7 +150,7 @@ def _given(keys: Mapping[str, Any]) -> Entry:
 
 def _entries(entry: Entry, key: str) -> Iterator[Entry]:
     yield from entry.get(key, [])
-    for level in _LEVELS:
+    for level in LEVELS:
         for inner in entry.get(level, []):
             yield from _entries(inner, key)
 
@@ -165,14 +165,7 @@ def _plain(value: Any) -> Any:
     raise InputError(f"workload: cannot hold {value!r}")
 
 
-def _laid_out(value: Any, indent: str) -> str:
-    """A tensor or an operator to a line."""
-    inner = indent + "  "
-    if isinstance(value, dict) and any(key in value for key in ("tensors", "ops", *_LEVELS)):
-        lines = [f"{inner}{json.dumps(key)}: {_laid_out(item, inner)}" for key, item in value.items()]
-        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[\n" + ",\n".join(inner + _laid_out(item, inner) for item in value) + f"\n{indent}]"
+def _line(value: Any) -> str:
     try:
         return json.dumps(value, default=_plain, allow_nan=False)
     except (TypeError, ValueError) as error:

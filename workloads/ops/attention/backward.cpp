@@ -29,6 +29,12 @@ Bytes kept_scores(const Attention& shape, const Stack& stack) {
   return (stack.training.dropout ? 2 * element + Bytes{1} : element) * scores;
 }
 
+void add_copies(Chain& chain, const Operator& op) {
+  const DType type = activation_type(op.attributes.as<Attention>().dtype);
+  for (const Use& whole : op.writes)
+    chain.map("copy", RowKind::copy, whole.bytes / element_size(type), type, {whole});
+}
+
 // Four batched products, with the scores' gradient in memory between them.
 void add_standard_backward(Chain& chain, const Operator& op, const Sequences& equal, const Stack& stack) {
   const auto& shape = op.attributes.as<Attention>();
@@ -59,9 +65,7 @@ void add_standard_backward(Chain& chain, const Operator& op, const Sequences& eq
   chain.add("keys", Gemm{pairs, keys, shape.head_dim, rows, type, type},
             {matrix, part(op.reads[kQueries].tensor, rows, shape.head_dim)},
             {part(op.writes[1].tensor, keys, shape.head_dim)});
-  if (!stack.standard.copies) return;
-  for (const Use& whole : op.writes)
-    chain.map("copy", RowKind::copy, whole.bytes / element_size(type), type, {whole});
+  if (stack.standard.copies) add_copies(chain, op);
 }
 
 // The sums of each row of the output times its gradient come first, and clear an FP32 gradient of the
@@ -126,6 +130,7 @@ Expansion expand_backward(const Operator& op, const Stack& stack) {
   Chain chain(op);
   if (shape.algorithm == AttentionAlgorithm::flash) {
     add_flash_backward(chain, op);
+    if (stack.training.backward.concatenates) add_copies(chain, op);
   } else {
     for (const Sequences& equal : shape.sequences) add_standard_backward(chain, op, equal, stack);
   }

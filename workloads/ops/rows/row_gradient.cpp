@@ -22,7 +22,7 @@ class RowGradient {
     if (op_.writes.empty()) return;
     if (traits_of(shape_.kind).norm) return of_norm();
     if (sums(shape_.kind) && std::ranges::all_of(shape_.fused, sums)) return of_sum();
-    if (shape_.kind == RowKind::silu_mul && gradient_.stack().spells_out) return of_gate_in_steps();
+    if (shape_.kind == RowKind::silu_mul && gradient_.stack().gates_in_steps()) return of_gate_in_steps();
     of_map();
   }
 
@@ -31,7 +31,8 @@ class RowGradient {
     return shape_.spelled_out && gradient_.stack().spells_out && shape_.fused.empty();
   }
 
-  // Autograd's kernels for a formula. Each has one or two whole operands, and a whole result.
+  // Autograd's kernels for a formula. Each has one or two whole operands, and a whole result. One
+  // broadcasts, and so is not vectorised.
   void add_terms(int unary, int binary, DType dtype) {
     const Bytes bytes = element_size(dtype) * elements_;
     const std::array buffers{gradient_.temporary("term", bytes), gradient_.temporary("term", bytes),
@@ -40,7 +41,7 @@ class RowGradient {
       const auto buffer = [&](int ahead) {
         return buffers[static_cast<std::size_t>(term + ahead) % buffers.size()];
       };
-      gradient_.add("grad", RowOp{RowKind::add, 1, to_count(elements_), dtype},
+      gradient_.add("grad", RowOp{term == 0 ? RowKind::add : RowKind::relu, 1, to_count(elements_), dtype},
                     term < unary ? Uses{buffer(0)} : Uses{buffer(0), buffer(2)}, {buffer(1)});
     }
   }
@@ -112,6 +113,10 @@ class RowGradient {
     gradient_.add("grad", term, {errors, gradient_.kept("activated", half)}, {for_raised});
     gradient_.add("grad", RowOp{RowKind::gelu, shape_.rows, shape_.cols, shape_.dtype}, {activated, gate},
                   {for_gate});
+    if (inputs_.size() == 1 && gradient_.stack().training.backward.concatenates) {
+      const Use both{for_gate.tensor, 2 * half};
+      gradient_.add("grad", RowOp{RowKind::copy, shape_.rows, 2 * shape_.cols, shape_.dtype}, {both}, {both});
+    }
   }
 
   // What only moves or rotates its input needs none of it again. A softmax needs its output, and the rest

@@ -105,8 +105,10 @@ class RowType : public OpType {
 
   Expansion expand(const Operator& op, const Stack& stack, Caller caller) const override {
     const auto& shape = op.attributes.as<RowOp>();
-    const bool formula = (shape.spelled_out && caller == Caller::model) || kind_ == RowKind::silu_mul;
-    return stack.spells_out && formula && shape.fused.empty() ? spell_out(op) : Expansion{{op}};
+    const bool in_steps = kind_ == RowKind::silu_mul
+                              ? stack.gates_in_steps()
+                              : stack.spells_out && shape.spelled_out && caller == Caller::model;
+    return in_steps && shape.fused.empty() ? spell_out(op) : Expansion{{op}};
   }
 
   Kernels kernels(const Operator& op, const Target& target) const override {

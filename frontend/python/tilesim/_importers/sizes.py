@@ -1,0 +1,98 @@
+"""Sizes as polynomials in a program's batch and length, so that both can change after it is imported."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+Powers = tuple[int, int]  # of batch and of seq
+
+
+class NotPolynomial(Exception):
+    """The program then keeps the sizes of its example."""
+
+
+@dataclass(frozen=True)
+class Size:
+    terms: tuple[tuple[Powers, Fraction], ...]
+
+    @staticmethod
+    def of(value: Size | int | Fraction) -> Size:
+        return value if isinstance(value, Size) else _summed([((0, 0), Fraction(value))])
+
+    def __add__(self, other: Size | int) -> Size:
+        return _summed([*self.terms, *Size.of(other).terms])
+
+    def __mul__(self, other: Size | int | Fraction) -> Size:
+        theirs = Size.of(other).terms
+        return _summed(((a + c, b + d), x * y) for (a, b), x in self.terms for (c, d), y in theirs)
+
+    def __truediv__(self, other: Size | int) -> Size:
+        """Exact, by long division."""
+        divisor, left, quotient = Size.of(other), self, Size.of(0)
+        while left.terms:
+            (a, b), x = left.terms[-1]
+            (c, d), y = divisor.terms[-1]
+            if a < c or b < d:
+                raise NotPolynomial
+            step = _summed([((a - c, b - d), x / y)])
+            left, quotient = left + divisor * step * -1, quotient + step
+        return quotient
+
+    def at(self, batch: int, seq: int) -> Fraction:
+        return sum((factor * batch**a * seq**b for (a, b), factor in self.terms), Fraction())
+
+    def constant(self) -> int:
+        if any(powers != (0, 0) for powers, _ in self.terms):
+            raise NotPolynomial
+        return int(self.at(0, 0))
+
+    def written(self) -> int | str:
+        """As a workload file has it."""
+        if all(powers == (0, 0) for powers, _ in self.terms):
+            return self.constant()
+        products = ([repr(float(x)).removesuffix(".0"), *["batch"] * a, *["seq"] * b] for (a, b), x in self.terms)
+        return "=" + "+".join(map("*".join, products))
+
+
+def _summed(terms: Iterable[tuple[Powers, Fraction]]) -> Size:
+    sums: dict[Powers, Fraction] = {}
+    for powers, factor in terms:
+        sums[powers] = sums.get(powers, Fraction()) + factor
+    return Size(tuple(sorted(term for term in sums.items() if term[1])))
+
+
+BATCH = Size((((1, 0), Fraction(1)),))
+SEQ = Size((((0, 1), Fraction(1)),))
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    return math.prod(sizes, start=Size.of(1))
+
+
+def parse_size(text: str, symbols: Mapping[str, Size]) -> Size:
+    """SymPy's text of an expression. It is parsed and never evaluated."""
+    highest_power = 8
+
+    def size_of(node: ast.expr) -> Size:
+        match node:
+            case ast.Call(ast.Name("Integer"), [number]):
+                return Size.of(int(ast.literal_eval(number)))
+            case ast.Call(ast.Name("Symbol"), [ast.Constant(str(name))]) if name in symbols:
+                return symbols[name]
+            case ast.Call(ast.Name("Add"), terms):
+                return sum(map(size_of, terms), Size.of(0))
+            case ast.Call(ast.Name("Mul"), factors):
+                return product(map(size_of, factors))
+            case ast.Call(ast.Name("Pow"), [base, power]) if 0 < size_of(power).constant() <= highest_power:
+                return product([size_of(base)] * size_of(power).constant())
+            case ast.Call(ast.Name("FloorDiv"), [above, below]):
+                quotient = size_of(above) / size_of(below)
+                if all(factor.denominator == 1 for _, factor in quotient.terms):
+                    return quotient
+        raise NotPolynomial
+
+    return size_of(ast.parse(text, mode="eval").body)

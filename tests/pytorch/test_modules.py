@@ -1,0 +1,176 @@
+"""Modules through `torch.export`, against PyTorch's own FLOP counter and our own models."""
+
+import importlib.util
+import pickle
+import sys
+import unittest
+import warnings
+import zipfile
+
+from program import ProgramTest, rows_of
+
+if not all(map(importlib.util.find_spec, ["torch", "transformers", "diffusers", "tilesim"])):
+    print(f"skipped: {sys.executable} lacks PyTorch, transformers, diffusers or tilesim")
+    sys.exit(77)
+
+import diffusers
+import tilesim
+import torch
+import transformers
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+warnings.simplefilter("ignore", tilesim.SimulationWarning)
+BF16 = {"dtype": torch.bfloat16, "device": "meta"}
+
+
+def on_meta(kind, *args, **named):
+    with torch.device("meta"):
+        return kind(*args, **named).to(torch.bfloat16).eval()
+
+
+def tokens(*shape):
+    return torch.zeros(shape, dtype=torch.long, device="meta")
+
+
+def counted(module, *inputs, **named):
+    with FlopCounterMode(display=False) as counter:
+        module(*inputs, **named)
+    return counter.get_total_flops()
+
+
+def run(workload, **options):
+    return tilesim.run(workload=workload, hw="h100", **options)
+
+
+class Llama(ProgramTest):
+    OURS = {"model": "llama-3-8b", "hw": "h100", "logits": "all", "set": {"model.layers": 4}}  # noqa: RUF012
+
+    @classmethod
+    def setUpClass(cls):
+        config = transformers.LlamaConfig(
+            num_hidden_layers=4, num_key_value_heads=8, intermediate_size=14336, vocab_size=128256
+        )
+        cls.workload = tilesim.from_torch(on_meta(transformers.LlamaForCausalLM, config), tokens(1, 2048))
+
+    def test_it_has_the_flops_and_the_time_of_our_own_model(self):
+        cases = [{"batch": 1, "seq": 2048}, {"batch": 8, "seq": 300}, {"batch": 2, "seq": 4096, "tp": 4}]
+        for options in [*cases, {"batch": 4, "seq": 1024, "dtype": "fp8"}]:
+            with self.subTest(**options):
+                imported, ours = run(self.workload, **options), tilesim.run(**self.OURS, **options)
+                self.assert_close(imported.flops, ours.flops, 0.01)
+                self.assert_close(imported.time_us, ours.time_us, 0.05)
+
+    def test_it_trains_like_our_own_model(self):
+        options = {"phase": "train", "batch": 8, "seq": 2048, "dp": 4, "zero": 1}
+        imported, ours = run(self.workload, **options), tilesim.run(**self.OURS, **options)
+        self.assert_close(imported.model_flops, ours.model_flops, 0.01)
+        self.assert_close(imported.time_us, ours.time_us, 0.05)
+        self.assert_close(imported.memory_bytes["optimizer"], ours.memory_bytes["optimizer"], 0.01)
+
+    def test_its_length_can_be_swept(self):
+        self.workload.save(self.folder / "llama.json")
+        self.call("sweep --workload llama.json --hw h100 --vary seq=512,1024 --out rows.csv")
+        swept = [float(row["flops"]) for row in rows_of((self.folder / "rows.csv").read_text())]
+        self.assertEqual(swept, [run(self.workload, seq=seq).flops for seq in (512, 1024)])
+
+    def test_a_group_that_does_not_divide_its_heads_is_refused(self):
+        with self.assertRaisesRegex(tilesim.InputError, "divisor of 8"):
+            run(self.workload, tp=3)
+
+
+class Counted(ProgramTest):
+    def assert_counted(self, module, *inputs, **named):
+        """PyTorch's counter includes the scores that a causal mask hides."""
+        workload = tilesim.from_torch(module, *inputs, **named)
+        for op in workload.ops:
+            op.update({"causal": False} if op["op"] == "attention" else {})
+        self.assert_close(run(workload).flops, counted(module, *inputs, **named), 0.02)
+        return workload
+
+    def test_vit(self):
+        model = on_meta(transformers.ViTModel, transformers.ViTConfig(num_hidden_layers=2))
+        workload = self.assert_counted(model, torch.zeros(4, 3, 224, 224, **BF16))
+        self.assertEqual(run(workload, batch=8).flops, 2 * run(workload).flops)
+
+    def test_whisper(self):
+        model = on_meta(transformers.WhisperModel, transformers.WhisperConfig(encoder_layers=2, decoder_layers=2))
+        self.assert_counted(model, torch.zeros(2, 80, 3000, **BF16), decoder_input_ids=tokens(2, 64))
+
+    def test_t5(self):
+        model = on_meta(transformers.T5ForConditionalGeneration, transformers.T5Config(num_layers=2))
+        self.assert_counted(model, tokens(2, 256), decoder_input_ids=tokens(2, 64))
+
+    def test_diffusion_transformer(self):
+        model = on_meta(diffusers.DiTTransformer2DModel, num_layers=2)
+        self.assert_counted(model, torch.zeros(2, 4, 32, 32, **BF16), timestep=tokens(2), class_labels=tokens(2))
+
+    def test_convolutions(self):
+        layers = [nn.Conv2d(8, 64, 3, stride=2), nn.GroupNorm(4, 64), nn.SiLU(), nn.Conv2d(64, 32, 3, groups=2)]
+        model = nn.Sequential(*layers, nn.ConvTranspose2d(32, 16, 4, stride=2)).to(**BF16)
+        self.assert_counted(model, torch.zeros(3, 8, 65, 65, **BF16))
+
+    def test_products_of_activations(self):
+        class Products(nn.Module):
+            def forward(self, x):
+                scores = torch.einsum("bqd,bkd->bqk", x, x).softmax(-1)
+                return torch.baddbmm(x, scores, x) + scores @ x
+
+        self.assert_counted(Products(), torch.zeros(2, 96, 64, **BF16))
+
+    def test_each_gradient_has_the_flops_that_autograd_counts(self):
+        model = nn.Sequential(nn.Linear(256, 512), nn.GELU(), nn.LayerNorm(512), nn.Linear(512, 128)).to(**BF16)
+        given = torch.zeros(4, 64, 256, **BF16)
+        expected = counted(lambda: model(given).sum().backward())
+        self.assertEqual(run(tilesim.from_torch(model, given), phase="train").flops, expected)
+
+
+class Archives(ProgramTest):
+    def saved(self, module, *inputs):
+        path = self.folder / "model.pt2"
+        torch.export.save(torch.export.export(module, inputs), path)
+        return path
+
+    def test_the_command_imports_an_archive(self):
+        self.saved(nn.Linear(64, 32, bias=False), torch.zeros(8, 64))
+        self.call("import model.pt2 --out model.json")
+        self.assertEqual(self.json("run --workload model.json --hw h100")["flops"], 2 * 8 * 64 * 32)
+        self.assert_refused("run --workload model.json --hw h100 --batch 4", "batch", "dynamic")
+
+    def test_no_pickle_is_loaded(self):
+        class Planted:
+            def __reduce__(inner):  # noqa: N805
+                return open, (str(self.folder / "ran"), "w")
+
+        with (
+            zipfile.ZipFile(self.saved(nn.Linear(8, 8), torch.zeros(2, 8))) as clean,
+            zipfile.ZipFile(self.folder / "planted.pt2", "w") as planted,
+        ):
+            for name in clean.namelist():
+                planted.writestr(name, clean.read(name) if name.endswith(".json") else pickle.dumps(Planted()))
+        self.call("import planted.pt2 --out model.json")
+        self.assertFalse((self.folder / "ran").exists())
+
+    def test_a_checkpoint_is_refused(self):
+        torch.save({"weight": torch.zeros(2)}, self.folder / "weights.pt")
+        self.assert_refused("import weights.pt --out model.json", "weights.pt", "checkpoint")
+
+    def test_an_operator_that_hides_its_products_is_refused(self):
+        with self.assertRaisesRegex(tilesim.InputError, "lstm"):
+            tilesim.from_torch(nn.LSTM(8, 8), torch.zeros(4, 2, 8))
+
+    def test_a_collective_needs_its_devices(self):
+        class Summed(nn.Module):
+            def forward(self, x):
+                functional = torch.ops._c10d_functional
+                return functional.wait_tensor(functional.all_reduce(x * 2, "sum", "0"))
+
+        self.saved(Summed(), torch.zeros(1024, 512, **BF16))
+        self.assert_refused("import model.pt2 --out model.json", "--devices")
+        self.call("import model.pt2 --out model.json --devices 4")
+        ran = self.json("run --workload model.json --hw h100")
+        self.assertEqual((ran["devices"], ran["ops"][-1]["kind"]), (4, "all_reduce"))
+
+
+if __name__ == "__main__":
+    unittest.main()
