@@ -31,6 +31,7 @@ FOLDERS = (
     "frontend/library",
     "frontend",
     "validate/joint",
+    "support/embed",
     "workloads",
     "bench",
 )

@@ -55,14 +55,12 @@ endfunction()
 function(tilesim_embed layer function kind folder)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/*.toml)
   set(output ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
-  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
   # The list is a dependency too, so that deleting a preset takes it out of the program.
   file(CONFIGURE OUTPUT ${function}.list CONTENT "${files}")
   add_custom_command(
     OUTPUT ${output}
-    COMMAND ${CMAKE_COMMAND} -Dfunction=${function} -Dkind=${kind} -Doutput=${output}
-            -Dfolder=${CMAKE_CURRENT_SOURCE_DIR}/${folder} -P ${script}
-    DEPENDS ${files} ${script} ${CMAKE_CURRENT_BINARY_DIR}/${function}.list
+    COMMAND tilesim-embed ${output} ${function} ${kind} ${files}
+    DEPENDS ${files} tilesim-embed ${CMAKE_CURRENT_BINARY_DIR}/${function}.list
     VERBATIM)
   target_sources(tilesim_${layer} PRIVATE ${output})
   set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -115,6 +115,8 @@ StepTime StepTable::time_of(std::span<const Batch> ranks, Recipe& recipe) {
           into(own, StepPart::attention, StepPart::head, share));
     }
     if (!listed && tokens > 0) {
+      // The host launches one attention for the prompts and the decodes together.
+      own.launches -= std::exchange(own.attention_launches, 0);
       // Equal chunks of this length have as many tokens, and as many pairs of a query and a key.
       const double length = batch.prompt_squares / tokens;
       by_chunks_.around(

@@ -14,6 +14,8 @@
 namespace tilesim {
 namespace {
 
+constexpr char kSeparator = '\x1f';
+
 std::string text_of(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
@@ -78,7 +80,6 @@ void flatten(const toml::table& table, const std::string& prefix, Document& docu
   }
 }
 
-// Presets need no more checks than these.
 Document parse_toml(std::string_view text, std::string origin) {
   Document document{std::move(origin), false, {}};
   try {
@@ -136,6 +137,13 @@ std::string toml_string(std::string_view text) {
   return out.str();
 }
 
+std::string packed_entries(const Document& document) {
+  std::string packed;
+  for (const Entry& entry : document.entries)
+    packed += fmt::format("{1}{0}{2}{0}{3}{0}", kSeparator, entry.key, entry.text, entry.line);
+  return packed;
+}
+
 std::vector<std::string> Catalog::names() const {
   std::vector<std::string> all;
   for (const EmbeddedFile& file : files_) all.emplace_back(file.name);
@@ -149,8 +157,14 @@ bool Catalog::has(std::string_view name) const {
 Document Catalog::preset(std::string_view name) const {
   const auto found = std::ranges::find(files_, lower(name), &EmbeddedFile::name);
   if (found == files_.end()) throw unknown_name(kind_, name, names());
-  Document document = parse_toml(found->text, std::string(found->name));
-  document.preset = true;
+  Document document{std::string(found->name), true};
+  std::string_view left = found->entries;
+  const auto next = [&] {
+    const std::string_view field = left.substr(0, left.find(kSeparator));
+    left.remove_prefix(field.size() + 1);
+    return std::string(field);
+  };
+  while (!left.empty()) document.entries.push_back({next(), next(), std::stoul(next())});
   return document;
 }
 

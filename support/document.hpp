@@ -36,9 +36,12 @@ Document parse_document(std::string_view text, std::string origin);
 // A TOML string literal.
 std::string toml_string(std::string_view text);
 
+// As one string, which costs nothing when the program is loaded.
+std::string packed_entries(const Document& document);
+
 struct EmbeddedFile {
   std::string_view name;
-  std::string_view text;
+  std::string_view entries;  // packed
 };
 
 // The presets of one kind, such as "device".

@@ -53,6 +53,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 }
 
 std::string printable(std::string_view text) {
+  const auto is_plain = [](char letter) { return (letter >= ' ' && letter <= '~') || letter == '\n'; };
+  if (std::ranges::all_of(text, is_plain)) return std::string(text);
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
   std::string shown;
   shown.reserve(text.size());

@@ -42,7 +42,8 @@ class ProgramTest(unittest.TestCase):
             capture_output=True,
             text=True,
         )
-        self.assertEqual(done.returncode, status, f"tilesim {line}\n{done.stderr}")
+        if status is not None:
+            self.assertEqual(done.returncode, status, f"tilesim {line}\n{done.stderr}")
         return done
 
     def json(self, line):

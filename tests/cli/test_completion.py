@@ -74,7 +74,7 @@ class Offers(ProgramTest):
         self.assertEqual(self.offered("compare --variant batch=2,phase=d"), ["batch=2,phase=decode"])
 
     def test_a_flag_is_offered_again_only_if_it_repeats(self):
-        self.assertEqual(self.offered("run --seq 1 --set cores=1 --se"), ["--set"])
+        self.assertEqual(self.offered("run --seq 1 --set cores=1 --se"), ["--sequence-parallel", "--set"])
 
     def test_any_line_is_answered_quietly(self):
         for line in (

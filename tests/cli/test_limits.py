@@ -50,7 +50,7 @@ class Limits(ProgramTest):
             ("a.toml", "hw show {}", 1),
             ("a.toml", "sweep {}", 1),
             ("a.json", "model show {}", 8),
-            ("a.json", "run --hw h100 --workload {}", 64),
+            ("a.json", "run --hw h100 --workload {}", 256),
             ("a.json", RUN + " --pattern {}", 64),
             ("a.csv", RUN + " --requests {}", 64),
             ("a.csv", "predict {}", 64),
@@ -84,7 +84,7 @@ class Limits(ProgramTest):
     def test_rows_and_lists(self):
         tiles = list(range(1, 200))
         tensors = [{"name": "x", "shape": [8, 8], "carried": True}]
-        ops = [{"op": "gelu", "reads": ["x"], "writes": ["x"]}] * 16385
+        ops = [{"op": "gelu", "reads": ["x"], "writes": ["x"]}] * 524289
         levels = "".join(f'l{level}.kind = "cache"\n' for level in range(3, 9))
         for name, text, line, words in (
             ("a.csv", "seq\n" + "1\n" * 65537, RUN + " --requests", "limit is 65536"),
@@ -104,7 +104,7 @@ class Limits(ProgramTest):
                 "a.json",
                 json.dumps({"format_version": 1, "tensors": tensors, "ops": ops}),
                 "run --hw h100 --workload",
-                "16384 operators",
+                "524288",
             ),
         ):
             self.write(name, text)

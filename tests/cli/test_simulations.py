@@ -152,13 +152,18 @@ class Formats(ProgramTest):
     def test_the_table_has_each_operator_and_the_totals(self):
         line = "run --model llama-2-7b --hw a100 --layer --seq 512"
         table = self.call(line).stdout
-        self.assert_says(
-            table, "share", "FLOPs", "registers", "smem", "l2", "hbm", "FLOP/B", "bound", "51.5 GFLOP"
-        )
+        self.assert_says(table, "share", "FLOPs", "of peak", "padding", "hbm", "bound", "51.5 GFLOP")
+        self.assertLess(table.index("\nTime "), table.index("\noperator "))
+        self.assert_says(self.call(f"{line} --wide").stdout, "registers", "smem", "l2", "FLOP/B", "mapping")
         self.assert_says(
             table, "\ntotal ", "\nMemory ", *(f"\n{op['name']} " for op in self.json(line)["ops"])
         )
         self.assert_says(self.call(GEMM).stdout, "gemm m=512 n=4096 k=4096 in bf16 on a100-sxm-80gb")
+
+    def test_a_table_fits_100_columns(self):
+        for flags in ("--dp 32 --ep 32 --batch 64 --phase generate", "--phase train --tp 4 --pp 2 --dp 2 --batch 4"):
+            table = self.call(f"run --model deepseek-v3 --hw h100 {flags}").stdout
+            self.assertLessEqual(max(map(len, table.splitlines())), 100)
 
     def test_csv_is_the_operators_of_the_json(self):
         rows = rows_of(self.call(f"{RUN} --format csv").stdout)

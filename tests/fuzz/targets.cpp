@@ -7,6 +7,7 @@
 #include "hw_models/devices/area.hpp"
 #include "hw_models/devices/hardware_file.hpp"
 #include "scratch.hpp"
+#include "serving/trace_file.hpp"
 #include "study/spec/constraint.hpp"
 #include "study/spec/values.hpp"
 #include "study/study.hpp"
@@ -168,6 +169,16 @@ void requests(std::string_view bytes) {
     expect(sequences.q_len >= 1 && sequences.kv_len >= sequences.q_len, "a request has new tokens");
 }
 
+void arrivals(std::string_view bytes) {
+  std::vector<std::string> warnings;
+  Seconds last;
+  for (const serving::Request& request :
+       serving::parse_trace(decode_text(std::string(bytes)), "a.csv", warnings).requests) {
+    expect(request.arrival >= last && std::isfinite(request.arrival.value), "requests arrive in order");
+    last = request.arrival;
+  }
+}
+
 void measurements(std::string_view bytes) {
   const Suite suite = read_suite(file_of("rows.csv", bytes), {});
   for (std::size_t row = 0; row < suite.cases.size(); ++row) {
@@ -198,24 +209,17 @@ void run(std::string_view bytes) {
 }  // namespace
 
 bool feed(std::string_view target, std::string_view bytes) {
-  static const std::map<std::string_view, void (*)(std::string_view)> targets{{"config", config},
-                                                                              {"constraint", constraint},
-                                                                              {"csv", csv},
-                                                                              {"hardware", hardware},
-                                                                              {"measurements", measurements},
-                                                                              {"model", model},
-                                                                              {"nsight", nsight},
-                                                                              {"pattern", pattern},
-                                                                              {"profile", profile},
-                                                                              {"quantity", quantity},
-                                                                              {"requests", requests},
-                                                                              {"run", run},
-                                                                              {"stack", stack},
-                                                                              {"study", study},
-                                                                              {"system", system},
-                                                                              {"text", text},
-                                                                              {"values", values},
-                                                                              {"workload", workload}};
+  static const std::map<std::string_view, void (*)(std::string_view)> targets{
+      {"config", config},     {"constraint", constraint},
+      {"csv", csv},           {"arrivals", arrivals},
+      {"hardware", hardware}, {"measurements", measurements},
+      {"model", model},       {"nsight", nsight},
+      {"pattern", pattern},   {"profile", profile},
+      {"quantity", quantity}, {"requests", requests},
+      {"run", run},           {"stack", stack},
+      {"study", study},       {"system", system},
+      {"text", text},         {"values", values},
+      {"workload", workload}};
   const auto found = targets.find(target);
   if (found == targets.end())
     throw std::invalid_argument(fmt::format("no fuzz target is named '{}'", target));

@@ -16,6 +16,8 @@ CHIPS = ("a100-sxm-80gb", "l40s", "h100-sxm")
 def fitted_values(root):
     found = {}
     for path in (path for folder in FOLDERS for path in (root / folder).glob("*.toml")):
+        if path.stem.endswith("@whole"):  # These come of the later fits, of servers and of training.
+            continue
         table = ""
         for line in path.read_text().splitlines():
             if line.startswith("["):

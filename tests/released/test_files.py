@@ -74,7 +74,7 @@ class Version1(ProgramTest):
             for line in text.splitlines():
                 if line.startswith("["):
                     table = line.strip("[]")
-                elif entry := re.match(r'(\w+) = "?([\d.e+-]+)', line):
+                elif entry := re.match(r'(\w+) = "?(-?\d[\d.e+-]*)', line):
                     found[f"{table}.{entry[1]}"] = float(entry[2])
             return found
 

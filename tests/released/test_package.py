@@ -35,14 +35,14 @@ class Package(unittest.TestCase):
             else:
                 found[name] = [
                     member
-                    for member in [*dir(value), *inspect.get_annotations(value)]
+                    for member in [*dir(value), *(key for base in value.__mro__ for key in inspect.get_annotations(base))]
                     if not member.startswith("_")
                 ]
                 for member in found[name]:
                     if inspect.isroutine(getattr(value, member, None)):
                         found[f"{name}.{member}()"] = parameters_of(getattr(value, member))
-                # Only the package makes these two.
-                if name not in ("Result", "Comparison"):
+                # Only the package makes these.
+                if name not in ("Result", "Served", "Comparison"):
                     found[f"{name}()"] = parameters_of(value)
         assert_kept(self, "python", found)
 

@@ -188,7 +188,7 @@ void Workload::settle_layout() {
     throw InputError("pp: one layer has no pipeline; leave out --pp or --layer");
   if (run_.step.phase == Phase::train) return settle_training(run_);
   if (layout.micro_batches > limits::kMicroBatches)
-    throw InputError("micro_batches: must be from 0 to {}, not {}", limits::kMicroBatches,
+    throw InputError("micro_batches: must be at most {}, not {}", limits::kMicroBatches,
                      layout.micro_batches);
   const Count possible = micro_batches_of(run_.step, layout);
   if (layout.micro_batches > possible) {

@@ -10,10 +10,10 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 def keywords(table: type) -> Callable[[_F], _F]:
     def spell_out(function: _F) -> _F:
         signature = inspect.signature(function)
-        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        *own, rest = signature.parameters.values()
         names = [name for name in table.__annotations__ if name not in signature.parameters]
         more = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in names]
-        vars(function)["__signature__"] = signature.replace(parameters=own + more)
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *more, rest])
         return function
 
     return spell_out

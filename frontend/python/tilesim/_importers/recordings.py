@@ -1,5 +1,6 @@
 """A trace as a workload."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -115,10 +116,10 @@ class _Writer:
 
 
 def _stack_of(operators: list[Traced]) -> str:
-    libraries = {each.name.partition("::")[0] for each in operators}
-    if libraries & {"sglang", "sgl_kernel"} or any("sgl" in each.longest.name for each in operators[:2000]):
+    names = " ".join({name for each in operators for name in (each.name, each.longest.name)})
+    if re.search(r"sgl(ang|_kernel|_hip)", names):
         return "sglang"
-    return "vllm" if libraries & {"vllm", "_C"} else "torch-ops"
+    return "vllm" if re.search(r"vllm|\b_C::", names) else "torch-ops"
 
 
 def _devices_of(trace: Trace, choices: Choices, notes: list[str]) -> list[list[Launch]]:
