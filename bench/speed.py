@@ -1,7 +1,7 @@
-"""Print the tables of docs/performance.md: the simulator's own time and memory.
+"""Print the tables of docs/reference/performance.md: the simulator's own time and memory.
 
 Run `./dev test` first, on an idle machine. It needs GNU time, installs GenZ in build/genz the first
-time, and takes about four minutes.
+time, and takes about six minutes.
 """
 
 import argparse
@@ -12,11 +12,10 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from timing import ROOT, duration, run, tilesim
-
-Table = Iterator[list[str]]
+from timing import ROOT, Table, duration, run, tilesim
+from whole_runs import cost_row, imports, servers, training
 
 CHIPS = "--vary cores=64..200 --vary l2.capacity=x0.25..x4:log --vary hbm.bandwidth=x0.5..x2"
 STEPS = "--vary phase=prefill,decode --vary batch=1..64:log --vary seq=128..4096:log"
@@ -50,7 +49,7 @@ def design_points() -> Table:
 def recent_models() -> Table:
     points = 1000
     yield ["Model on changes of a `b200`", "CPU time a point"]
-    for model in ("qwen3.5-27b", "qwen3-next-80b-a3b", "deepseek-v3.2"):
+    for model in ("qwen3-30b-a3b", "deepseek-v3", "qwen3.5-27b", "qwen3-next-80b-a3b", "deepseek-v3.2"):
         line = sweep(f"--model {model} --hw b200 {STEPS} {CHIPS}", points)
         yield [f"`{model}`", duration(tilesim(line, 3).cpu_s / points)]
 
@@ -88,8 +87,7 @@ def processes() -> Table:
         name: f"run --format json {flags}" for name, flags in cases.items()
     }
     for name, line in lines.items():
-        cost = tilesim(line, 15, memory=True)
-        yield [name, duration(cost.wall_s), duration(cost.cpu_s), f"{cost.peak_bytes / 1e6:.0f} MB"]
+        yield cost_row(name, tilesim(line, 15, memory=True))
 
 
 def steps() -> Table:
@@ -149,6 +147,9 @@ TABLES: list[Callable[[], Table]] = [
     steps,
     sizes,
     sweeps,
+    servers,
+    training,
+    imports,
 ]
 
 
@@ -163,7 +164,7 @@ def main() -> None:
     parser.add_argument("--only", choices=[table.__name__ for table in TABLES])
     parser.add_argument("--write", action="store_true", help="also put the tables into the page")
     options = parser.parse_args()
-    page = ROOT / "docs/performance.md"
+    page = ROOT / "docs/reference/performance.md"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for table in TABLES:

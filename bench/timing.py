@@ -8,9 +8,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+Table = Iterator[list[str]]
 ROOT = Path(__file__).resolve().parents[1]
 TILESIM = str(Path(os.environ.get("TILESIM", ROOT / "build/tilesim")).resolve())
 

@@ -8,13 +8,14 @@ add_library(tilesim_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
 target_link_libraries(tilesim_headers PRIVATE fmt::fmt Boost::headers tilesim_warnings)
 target_precompile_headers(tilesim_headers PRIVATE ${tilesim_common_headers})
 
-# tilesim_layer(NAME [FOLDER folder] [UNITY] [USES targets...] [PRIVATE libraries...])
+# tilesim_layer(NAME [FOLDER folder] [UNITY] [COLD] [USES targets...] [PRIVATE libraries...])
 #
 # Makes a folder, by default the current one, a library. Its headers are reached through a link in the build tree
 # that only its users see, so an include against the direction of the design does not compile.
 # UNITY compiles the folder as one file, so its private names must differ. That halves the build.
+# COLD is for code that takes no time to speak of, and so does not repay being optimised much.
 function(tilesim_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY" "FOLDER" "USES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY;COLD" "FOLDER" "USES;PRIVATE")
   get_filename_component(folder "${CMAKE_CURRENT_SOURCE_DIR}/${arg_FOLDER}" ABSOLUTE)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${folder})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.cpp)
@@ -24,7 +25,9 @@ function(tilesim_layer name)
   if(arg_UNITY)
     set_target_properties(tilesim_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
-  if(NOT name STREQUAL "frontend")  # which is compiled with other flags
+  if(arg_COLD)
+    target_compile_options(tilesim_${name} PRIVATE $<$<CONFIG:Release>:-Og>)
+  else()  # Clang takes a precompiled header only under the flags that it was made with.
     target_precompile_headers(tilesim_${name} REUSE_FROM tilesim_headers)
   endif()
 

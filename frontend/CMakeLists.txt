@@ -1,7 +1,5 @@
-tilesim_layer(frontend UNITY USES tilesim_validate tilesim_study nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
+tilesim_layer(frontend UNITY COLD USES tilesim_validate tilesim_study nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
 target_compile_definitions(tilesim_frontend PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
-# Parsing flags and printing take no time to speak of, and optimising them takes minutes.
-target_compile_options(tilesim_frontend PRIVATE $<IF:$<CONFIG:Debug,None>,-O0,-Og>)
 
 tilesim_unity_by_folder(frontend)
 set_source_files_properties(cli/command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,4 +1,4 @@
-tilesim_layer(devices FOLDER devices USES tilesim_sim)
+tilesim_layer(devices FOLDER devices UNITY USES tilesim_sim)
 tilesim_embed(devices architecture_catalog architecture devices/architectures)
 tilesim_embed(devices device_catalog device devices/presets)
 tilesim_embed(devices profile_catalog profile devices/profiles)

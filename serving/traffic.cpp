@@ -36,6 +36,10 @@ Traffic draw_traffic(const Step& lengths, const ServingLoad& load) {
     traffic.requests.push_back({now, seq, up_to(lengths.out_len)});
     if (load.rate > 0) now += Seconds{gap(gaps) / load.rate};
   }
+  for (Count client = 0; load.stagger && client < std::min(load.concurrency, load.request_count); ++client) {
+    Count& out_len = traffic.requests[static_cast<std::size_t>(client)].out_len;
+    out_len = ceil_div(out_len * (client + 1), load.concurrency);
+  }
   share_prefixes(traffic, load);
   return traffic;
 }

@@ -1,4 +1,4 @@
-tilesim_layer(sim USES tilesim_support Threads::Threads)
+tilesim_layer(sim UNITY USES tilesim_support Threads::Threads)
 
 # Only the worker links SimGrid, so everything else builds and runs on one device without it.
 if(SimGrid_FOUND)

@@ -18,7 +18,7 @@ namespace {
 bool same_number(const Cell& kept, const Cell& fresh) {
   const std::optional<double> a = number_in(kept);
   const std::optional<double> b = number_in(fresh);
-  return a.has_value() == b.has_value() && (!a || std::abs(*a - *b) <= 1e-9 * std::abs(*b));
+  return a.has_value() == b.has_value() && (!a || std::abs(*a - *b) <= 1e-6 * std::abs(*b));
 }
 
 bool is_newer_column(const Column& column) {

@@ -1,4 +1,4 @@
-tilesim_layer(support USES fmt::fmt Boost::headers
+tilesim_layer(support UNITY USES fmt::fmt Boost::headers
   PRIVATE ICU::uc nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus ${CSV_LIBRARY})
 
 add_executable(tilesim-embed embed/main.cpp)

@@ -1,5 +1,5 @@
 // How large an input may be. Each limit is far above real use, and low enough that what is under it cannot
-// exhaust memory. docs/limits.md lists them.
+// exhaust memory. docs/reference/limits.md lists them.
 #pragma once
 
 #include <cstddef>

@@ -73,6 +73,11 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+double tidy_number(double value) {
+  return !std::isfinite(value) || value == std::round(value) ? value
+                                                             : parse_number(fmt::format("{:.7g}", value));
+}
+
 Setting parse_setting(std::string_view text) {
   const std::size_t equals = text.find('=');
   if (equals == std::string_view::npos || equals == 0) throw InputError("'{}' is not KEY=VALUE", text);

@@ -19,6 +19,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 // like, which JSON and TOML read back.
 std::string printable(std::string_view text);
 
+// To seven digits, for a file that people read. A whole number stays as it is.
+double tidy_number(double value);
+
 // The two sides of KEY=VALUE, with the key in lower case.
 using Setting = std::pair<std::string, std::string>;
 using Settings = std::vector<Setting>;

@@ -66,7 +66,8 @@ def flags_page(commands: Table) -> str:
     for (flag, meaning), names in users.items():
         groups[tuple(names)].append([f"`{flag}`", meaning])
     page = f"# Commands and flags\n\n{WRITTEN} `tilesim COMMAND --help` prints the same for one command.\n"
-    page += "In a CSV file, a study file or Python, a flag has underscores in place of its dashes.\n\n"
+    page += "In a CSV file, a study file or Python, a flag has underscores in place of its dashes.\n"
+    page += "Names of presets ignore case, and `a100` and `h100` mean `a100-sxm-80gb` and `h100-sxm`.\n\n"
     purposes = ([f"`{name}`", each["purpose"]] for name, each in commands.items())
     page += table(["Command", "What it does"], purposes)
     for sharing in sorted(groups, key=lambda names: (len(names) == 1, -len(names) * len(groups[names]))):

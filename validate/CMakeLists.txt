@@ -1,5 +1,5 @@
-tilesim_layer(harness FOLDER harness USES tilesim_serving)
-tilesim_layer(validate USES tilesim_harness PRIVATE TBB::tbb Eigen3::Eigen)
+tilesim_layer(harness FOLDER harness UNITY USES tilesim_serving)
+tilesim_layer(validate UNITY COLD USES tilesim_harness PRIVATE TBB::tbb Eigen3::Eigen)
 target_include_directories(tilesim_validate SYSTEM PRIVATE ${CERES_HEADERS})
 
 # The joint fit is for those who change the model, so only a build with tests has it.

@@ -13,6 +13,6 @@ tilesim_embed(models model_catalog model models/presets)
 tilesim_embed(models family_catalog "model family" models/families)
 
 tilesim_layer(passes FOLDER passes UNITY USES tilesim_op_interface PRIVATE tilesim_op_collective tilesim_op_training)
-tilesim_layer(files FOLDER files UNITY USES tilesim_ops)
+tilesim_layer(files FOLDER files UNITY COLD USES tilesim_ops)
 tilesim_layer(compile FOLDER compile UNITY USES tilesim_passes tilesim_machine PRIVATE tilesim_ops)
 tilesim_layer(run FOLDER run UNITY USES tilesim_compile tilesim_models tilesim_files)

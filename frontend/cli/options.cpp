@@ -99,7 +99,8 @@ std::vector<std::string> choices_of(std::string_view key) {
   if (key == "cache") return choices_of<CacheState>();
   if (key == "detail") return choices_of<Detail>();
   if (key == "fusion" || key == "causal" || key == "absorbed" || key == "stream_k" || key == "gated" ||
-      key == "split_keys" || key == "prefix_cache" || key == "step_cache" || key == "sequence_parallel")
+      key == "split_keys" || key == "prefix_cache" || key == "step_cache" || key == "stagger" ||
+      key == "sequence_parallel")
     return {"on", "off"};
   if (key == "cp_method") return choices_of<ContextMethod>();
   if (key == "recompute") return choices_of<Recompute>();

@@ -9,6 +9,10 @@ namespace tilesim {
 namespace {
 
 void flatten(const Json& json, const std::string& key, Json& cells) {
+  if (json.is_number_float()) {
+    cells[key] = dump(tidy_number(json.get<double>()), -1);
+    return;
+  }
   if (!json.is_object()) {
     cells[key] = json.is_string() ? text_cell(json.get<std::string>()) : json.is_null() ? "" : dump(json, -1);
     return;

@@ -172,8 +172,9 @@ std::string plans_text(const LayoutRanking& ranking) {
       if (needed && key != "devices") flags += fmt::format(" --{} {}", key, text_in(best[index]));
     }
     std::ranges::replace(flags, '_', '-');
-    out = fmt::format("The best serves {} tokens a second, with{}\n\n",
+    out = fmt::format("The best serves {} tokens a second, with{} --stagger on",
                       rounded_text(*number_in(in(best, "tokens_per_s"))), flags);
+    out = wrapped(out) + '\n';
   }
   TextTable table(
       {"replicas", "prefill pool", ">clients", ">tokens/s", ">a device", ">TTFT", ">TPOT", "note"});

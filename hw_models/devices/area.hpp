@@ -1,4 +1,5 @@
-// Silicon area, so that no resource is free. It is linear in each, and rough: see docs/chip-costs.md.
+// Silicon area, so that no resource is free. It is linear in each, and rough: see
+// docs/explanation/chip-costs.md.
 #pragma once
 
 #include <string>

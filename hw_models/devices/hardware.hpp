@@ -55,7 +55,8 @@ struct AreaModel {
 template <class Resource>
 using IdleDensity = decltype(Watts{} / Resource{});
 
-// The defaults divide an A100's measured idle power among its parts; docs/power.md has the method.
+// The defaults divide an A100's measured idle power among its parts; docs/explanation/power.md has the
+// method.
 struct IdlePower {
   IdleDensity<FlopsPerCycle> matrix = Watts{32e-3} / FlopsPerCycle{1e3};
   IdleDensity<FlopsPerCycle> vector = Watts{360e-3} / FlopsPerCycle{1e3};

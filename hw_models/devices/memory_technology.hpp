@@ -11,7 +11,8 @@ constexpr auto names_of(MemoryTechnology /*unused*/) {
   return names("hbm2", "hbm2e", "hbm3", "hbm3e", "hbm4", "gddr6", "gddr7", "lpddr5x", "ddr5");
 }
 
-// One stack, or one channel with the chips on it. docs/chip-costs.md says where the figures come from.
+// One stack, or one channel with the chips on it. docs/explanation/chip-costs.md says where the figures come
+// from.
 struct MemoryPart {
   bool stacked;  // on an interposer beside the dies
   Bandwidth bandwidth;

@@ -1,5 +1,5 @@
-// Whether a chip could be built and powered, and roughly what it would cost. docs/chip-costs.md has the
-// sources.
+// Whether a chip could be built and powered, and roughly what it would cost. docs/explanation/chip-costs.md
+// has the sources.
 #pragma once
 
 #include "hw_models/devices/device.hpp"

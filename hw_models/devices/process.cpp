@@ -5,8 +5,8 @@
 namespace tilesim {
 namespace {
 
-// SRAM has all but stopped shrinking, and interfaces shrink only by getting faster. docs/chip-costs.md has
-// the source of each column.
+// SRAM has all but stopped shrinking, and interfaces shrink only by getting faster.
+// docs/explanation/chip-costs.md has the source of each column.
 constexpr std::array<Process, 9> kProcesses{{{2, 0.30, 0.57, 0.5, 0.34, 30000},
                                              {3, 0.35, 0.68, 0.5, 0.47, 20000},
                                              {4, 0.55, 0.71, 0.55, 0.62, 17000},

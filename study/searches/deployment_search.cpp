@@ -245,6 +245,9 @@ LayoutRanking rank_deployments(RunSpec spec, Count devices, Count jobs, Progress
     if (is_planned(key)) throw InputError("{}: is searched, so leave it out", key);
   }
   spec.op = kServeOp;
+  // Clients that keep in step send all their prompts at once, which no real traffic does.
+  if (std::ranges::count(spec.options, "stagger", &Setting::first) == 0)
+    spec.options.emplace_back("stagger", "on");
   const Answer prepared = prepare(spec, open_sources());
   require_devices(prepared.setup.device.system, devices);
   const DeploymentSearch search(prepared, devices);

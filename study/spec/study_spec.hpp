@@ -1,4 +1,4 @@
-// A study as its user wrote it, in flags, a file or a dictionary. docs/studies.md has the keys.
+// A study as its user wrote it, in flags, a file or a dictionary. docs/how-to/studies.md has the keys.
 #pragma once
 
 #include <filesystem>

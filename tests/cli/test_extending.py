@@ -1,4 +1,4 @@
-"""The worked examples of docs/extending.md: an operator, a device and two model families."""
+"""The worked examples of docs/how-to/extending.md: an operator, a device and two model families."""
 
 import json
 import unittest

@@ -1,4 +1,4 @@
-"""Real use lies within the limits of docs/limits.md, and what lies past them is refused by name."""
+"""Real use lies within the limits of docs/reference/limits.md, and what lies past them is refused by name."""
 
 import json
 import os

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from program import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/*.md"))]
 FENCE = r"^```(?P<language>\w*)\n(?P<text>.*?)^```$"
 MARKER = r"^<!-- (?P<marker>file|from|skip|run): (?P<value>.*?) -->$"
 GAP = "..."

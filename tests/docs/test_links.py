@@ -67,16 +67,13 @@ class Links(unittest.TestCase):
                         self.assertTrue(any(f"/{path}".endswith(f"/{name.rstrip('/')}") for path in paths))
 
     def test_the_readme_has_the_errors_of_the_accuracy_page(self):
-        suites = ("gemm-bf16", "attention-decode", "attention-prefill", "gemm-quant", "moe")
-        rows = re.findall(r"^\| [\w -]+ \|((?: [\d.]+ \(\d+\) \|)+)$", read(PAGES[0]), re.M)
-        accuracy = read(ROOT / "docs/accuracy.md")
-        for suite, row in zip(suites, rows, strict=True):
-            cells = re.findall(r"([\d.]+) \((\d+)\)", row)
-            for device, cell in zip(("a100-sxm-80gb", "l40s", "h100-sxm", "b200"), cells, strict=True):
-                line = re.search(rf"^\| {device}/{suite} \|.*", accuracy, re.M)[0]
-                cross_validated, _, roofline = map(float, line.split("|")[4:7])
-                self.assertEqual(float(cell[0]), cross_validated, line)
-                self.assertAlmostEqual(int(cell[1]), roofline, delta=0.5, msg=line)
+        accuracy = read(ROOT / "docs/explanation/accuracy.md")
+        for device in ("a100-sxm-80gb", "l40s", "h100-sxm", "b200"):
+            expected = []
+            for suite in ("gemm-bf16", "attention-decode", "attention-prefill"):
+                fitted, unseen = re.findall(rf"^\| {device}/{suite} \|(.*)", accuracy, re.M)
+                expected += [fitted.split("|")[2].strip(), unseen.split("|")[0].strip()]
+            self.assertIn(f"| {device.split('-')[0].upper()} | {' | '.join(expected)} |", read(PAGES[0]))
 
     def test_the_readme_links_to_every_page(self):
         linked = {path for path, _ in links(PAGES[0])}

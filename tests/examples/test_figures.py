@@ -63,6 +63,19 @@ class Examples(ProgramTest):
         self.assertGreater(float(rows["decode"][0][1:]), 1)
         self.assertIn(f"{rows['request'][-5]} cores for the H100's 132", conclusion)
 
+    def test_bandwidth_speeds_a_user_up_and_capacity_takes_more_of_them(self):
+        rows, conclusion = self.run_study("serving_curve")
+        user, device, clients = ({chip: float(row[column]) for chip, row in rows.items()} for column in range(3))
+        self.assertTrue(1.3 * user["H100"] < user["bandwidth"] < 2 * user["H100"])
+        self.assert_close(user["capacity"], user["H100"], 0.01)
+        self.assertTrue(clients["capacity"] >= 2 * clients["H100"] and device["capacity"] > device["H100"])
+        self.assertIn("gains most from bandwidth", conclusion)
+
+    def test_a_server_wants_more_bandwidth_than_a_trainer(self):
+        rows, _ = self.run_study("train_or_serve")
+        self.assertGreater(float(rows["serve"][0][1:]), float(rows["train"][0][1:]))
+        self.assertGreater(float(rows["train"][3]), float(rows["serve"][3]))
+
     def test_a_new_chip_is_the_same_from_either_start(self):
         rows, _ = self.run_study("new_chip")
         for start in ("h100", "b200"):

@@ -1,4 +1,4 @@
-# Installs as a stranger would, with the commands of docs/install.md.
+# Installs as a stranger would, with the commands of docs/how-to/install.md.
 tilesim_python_test(install.dev install/test_dev.py)
 
 foreach(name cmake pip)

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/install.md, and checks what they install against the built program."""
+"""Runs the commands of docs/how-to/install.md, and checks what they install against the built program."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from program import ROOT, TILESIM, ProgramTest
 
-PAGE = (ROOT / "docs/install.md").read_text()
+PAGE = (ROOT / "docs/how-to/install.md").read_text()
 VERSION = re.search(r"project\(tilesim VERSION ([\d.]+)", (ROOT / "CMakeLists.txt").read_text())[1]
 BUILD = TILESIM.parent
 HAS_WORKER = (BUILD / "tilesim-network").exists()

@@ -116,7 +116,7 @@ class Dev(ProgramTest):
         self.write("lacks", "libfmt-dev\n")
         self.assertIn("Debian packages: libfmt-dev\n", self.dev(status=1))
         self.remove(*TOOLS)
-        page = (ROOT / "docs/install.md").read_text()
+        page = (ROOT / "docs/how-to/install.md").read_text()
         libraries = re.search(r"\| The program \|.*`(.*)`", page)[1]
         self.assert_says(self.dev(status=1), " ".join(TOOLS.values()), libraries, "libsimgrid-dev")
         self.assert_says(self.dev("lint", status=1), "clang-format", "python3-venv", "shellcheck")

@@ -156,7 +156,7 @@ class Uses(ServingTest):
         self.assertEqual(rates, sorted(rates, reverse=True))
         keys = ("tp", "pp", "replicas", "prefill_replicas", "concurrency")
         flags = " ".join(f"--{key.replace('_', '-')} {plans[0][key] or 0}" for key in keys)
-        served = self.json(f"{SERVE} --seq 1024 --out-len 128 {flags}")
+        served = self.json(f"{SERVE} --seq 1024 --out-len 128 --stagger on {flags}")
         self.assertLess(served["tpot_us"], 12_000 * 1.05)
         self.assert_close(served["tokens_per_s"], rates[0], 0.1)
 

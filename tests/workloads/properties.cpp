@@ -101,7 +101,7 @@ Setup with_twice(const std::string& bound, Setup setup) {
 }  // namespace
 
 // Libraries choose by rules and searches that are not exact, and the last wave is lumpy. So it is a claim
-// about how rare and how large the exceptions are; docs/architecture.md names their causes.
+// about how rare and how large the exceptions are; docs/explanation/architecture.md names their causes.
 TEST_CASE("more of any capacity, bandwidth, rate or clock is hardly ever slower") {
   for (const std::uint32_t seed : seeds(2)) {
     Changes changes;

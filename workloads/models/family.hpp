@@ -16,7 +16,7 @@ struct ModelFamily {
   Settings switches;  // a config flag, and the model's keys that follow it
   Settings defaults;  // config values that apply where the file has none
   Settings sizes;     // the same, but only in a nested config, which is saved without its default sizes
-  Settings rules;     // how some config keys are read: see docs/models.md
+  Settings rules;     // how some config keys are read: see docs/reference/models.md
   Settings names;     // of its modules in a checkpoint, where they are not Llama's
 
   std::string rule(std::string_view key) const;

@@ -9,7 +9,8 @@
 namespace tilesim {
 namespace {
 
-// In points of error. docs/accuracy.md has the held-out trials behind the first five; the last is assumed.
+// In points of error. docs/explanation/accuracy.md has the held-out trials behind the first five; the last is
+// assumed.
 constexpr double kOtherChip = 3;
 constexpr double kEachDoubling = 4;
 constexpr double kUnfitted = 25;

@@ -28,6 +28,10 @@ void add_traffic_keys(Fields& fields, ServingLoad& load) {
              "seq and out_len are drawn evenly from this share of themselves up to the whole");
   add_open(fields, "concurrency", load.concurrency, {1, 1 << 20},
            "clients that each send a request when their last has ended; with a rate, the most under way");
+  fields.add({"stagger",
+              "on cuts each client's first output short, so that equal requests do not run in lockstep",
+              [&load](std::string_view text) { load.stagger = parse_flag(text); },
+              [&load] { return std::string(load.stagger ? "on" : "off"); }});
   add_open(fields, "rate", load.rate, {1e-6, 1e9}, "requests a second, which arrive at random");
   fields.add("burstiness", load.burstiness, {0.01, 1e6},
              "the shape of the gaps' gamma law: 1 is Poisson, and less is burstier");

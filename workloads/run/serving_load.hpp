@@ -18,6 +18,7 @@ constexpr auto names_of(Router /*unused*/) { return names("least_loaded", "round
 struct ServingLoad {
   double length_ratio = 1;
   Count concurrency = 0;
+  bool stagger = false;
   double rate = 0;
   double burstiness = 1;
   Count request_count = 0;
