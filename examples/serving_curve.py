@@ -39,7 +39,9 @@ def main() -> None:
         label = f"Twice {CHIPS[chip][0].partition('=')[0]}" if CHIPS[chip] else chip
         axes.plot(*zip(*points, strict=True), style, label=label, markersize=5)
     axes.set(xlabel="Tokens a second for each user", ylabel="Tokens a second for each device")
-    axes.set(title="Llama-3.1-70B in FP8 on two devices, from 1 client until the cache is full", xlim=0, ylim=0)
+    axes.set(
+        title="Llama-3.1-70B in FP8 on two devices, from 1 client until the cache is full", xlim=0, ylim=0
+    )
     axes.title.set_fontsize(11)
     axes.legend()
     figure.savefig("serving_curve.png")

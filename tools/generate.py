@@ -1,4 +1,4 @@
-"""Writes what follows from the program's tables: the manual's reference, and Python's keywords and attributes.
+"""Writes the manual's reference, and Python's keywords and attributes, from the program's tables.
 
 Usage: python3 tools/generate.py PROGRAM [--check]
 """
@@ -33,7 +33,10 @@ KEYWORD_TYPES = {
 # Between them, these answers have every key.
 STEP = "--model llama-3-8b --hw h100-sxm --seq 8"
 SAMPLES = {
-    "RunFigures": [f"run {STEP} --phase generate --out-len 2", f"run {STEP} --phase train --train-tokens 1e9"],
+    "RunFigures": [
+        f"run {STEP} --phase generate --out-len 2",
+        f"run {STEP} --phase train --train-tokens 1e9",
+    ],
     "ServerFigures": [f"serve {STEP} --out-len 2 --concurrency 1"],
     "ComparisonFigures": [f"compare {STEP} --variant batch=2"],
     "HardwareFigures": ["hw show h100-sxm"],
@@ -100,7 +103,10 @@ def keys_page(tables: Table) -> str:
     common = set.intersection(*map(set, tables["operators"].values()))
     pins = {"tile_m", "tile_n", "tile_k", "stages", "split", "cluster", "raster", "stream_k"}
     own = (
-        [f"`{op}`", "; ".join(f"`{key}`: {meaning}" for key, meaning in keys.items() if key not in common | pins)]
+        [
+            f"`{op}`",
+            "; ".join(f"`{key}`: {meaning}" for key, meaning in keys.items() if key not in common | pins),
+        ]
         for op, keys in tables["operators"].items()
     )
     shared = {key: text for key, text in tables["operators"]["gemm"].items() if key in common | pins}
@@ -111,10 +117,11 @@ def keys_page(tables: Table) -> str:
         "Stack": keys_tables(under("stack.")),
         "Profile": keys_tables(under("profile.")),
         "Operators": f"`tilesim kernel OP KEY=VALUE` takes these.\n\n{table(['Operator', 'Keys'], own)}"
-        f"\nAll of them take the conditions below, and those with tiles take the pins.\n\n{keys_tables(shared)}",
+        f"\nAll take the conditions below, and those with tiles take the pins.\n\n{keys_tables(shared)}",
     }
     page = f"# Keys\n\n{WRITTEN} `--set KEY=VALUE` and `--vary` take them as they stand here.\n"
-    page += "A model, stack or profile file has them without the first word. A `show` command prints their values.\n"
+    page += "A model, stack or profile file has them without the first word. "
+    page += "A `show` command prints their values.\n"
     return page + "".join(f"\n## {heading}\n\n{text}" for heading, text in sections.items())
 
 
@@ -138,13 +145,25 @@ def options_module(tables: Table) -> str:
     def flags(command: str) -> Table:
         options = tables["commands"][f"tilesim {command}"]["options"]
         named = {each["name"][2:].replace("-", "_"): each for each in options if each["name"][0] == "-"}
-        return {key: each for key, each in named.items() if key not in NOT_KEYWORDS and each["heading"] != "Output"}
+        return {
+            key: each
+            for key, each in named.items()
+            if key not in NOT_KEYWORDS and each["heading"] != "Output"
+        }
 
     run, serve, kernel = flags("run"), flags("serve"), flags("kernel")
     for keys in tables["operators"].values():
         kernel = {**{key: run.get(key, {"help": text}) for key, text in keys.items()}, **kernel}
     study = {**kernel, **serve, **flags("sweep")}
-    classes = {"RunOptions": run, "ServeOptions": serve, "KernelOptions": kernel, "StudyOptions": study}
+    step = {key: option for key, option in run.items() if key in serve}
+    # Each has a base, whose keys it does not repeat.
+    classes = {
+        "_StepOptions": ("TypedDict", step),
+        "RunOptions": ("_StepOptions", run),
+        "ServeOptions": ("_StepOptions", serve),
+        "KernelOptions": ("TypedDict", kernel),
+        "StudyOptions": ("ServeOptions", study),
+    }
     text = f'''"""Keyword arguments. {WRITTEN}"""
 
 from __future__ import annotations
@@ -158,9 +177,10 @@ from ._values import StrPath, Value
 if TYPE_CHECKING:
     from pandas import DataFrame
 '''
-    for name, options in classes.items():
-        body = "".join(keyword(key, option) for key, option in options.items() if key not in NOT_KEYWORDS)
-        text += f"\n\nclass {name}(TypedDict, total=False):\n{body}"
+    for name, (base, options) in classes.items():
+        left_out = NOT_KEYWORDS | set(classes[base][1] if base in classes else ())
+        body = "".join(keyword(key, option) for key, option in options.items() if key not in left_out)
+        text += f"\n\nclass {name}({base}, total=False):\n{body}"
     return text
 
 
@@ -170,7 +190,9 @@ def type_of(key: str, values: list[Any]) -> str:
         return "dict[str, Any]" if isinstance(given[0], dict) else "list[Any]"
     if isinstance(given[0], bool | str):
         return type(given[0]).__name__
-    counts = isinstance(given[0], int) and not re.search(r"(_us|_j|_w|_mhz|_mm2|_usd|_s|_share|flops|intensity)$", key)
+    counts = isinstance(given[0], int) and not re.search(
+        r"(_us|_j|_w|_mhz|_mm2|_usd|_s|_share|flops|intensity)$", key
+    )
     return "int" if counts else "float"
 
 
@@ -184,7 +206,11 @@ def figures_module(program: str) -> str:
                 values[key] += [] if value is None else [value]
         left_out = PROPERTIES | (of_run if name == "ServerFigures" else set())
         text += f"\n\nclass {name}:\n"
-        text += "".join(f"    {key}: {type_of(key, all) if all else 'Any'}\n" for key, all in values.items() if key not in left_out)
+        text += "".join(
+            f"    {key}: {type_of(key, all) if all else 'Any'}\n"
+            for key, all in values.items()
+            if key not in left_out
+        )
         of_run = of_run or set(values)
     return text
 
@@ -192,7 +218,9 @@ def figures_module(program: str) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
-    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a file is out of date")
+    parser.add_argument(
+        "--check", action="store_true", help="write nothing, and fail if a file is out of date"
+    )
     flags = parser.parse_args()
     tables = answer(flags.program, ["__reference"])
     files = {

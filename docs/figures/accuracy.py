@@ -68,7 +68,10 @@ class Figures:
         self.build, self.measurements, self.scratch = build, measurements, scratch
         self.report = json.loads((ROOT / "validate" / "fit.json").read_text(encoding="utf-8"))
         self.goals = {
-            (f"{row['hardware']}/{row['suite']}", row.get("metric") or row.get("quantity") or "latency_us"): row["target_pct"]
+            (
+                f"{row['hardware']}/{row['suite']}",
+                row.get("metric") or row.get("quantity") or "latency_us",
+            ): row["target_pct"]
             for path in measurements.glob("targets*.csv")
             for row in read_rows(path)
         }
@@ -110,7 +113,11 @@ class Figures:
 
     def unfitted(self) -> str:
         listed = read_rows(ROOT / "validate" / "suites.csv")
-        files = [self.path(row["suite"]) for row in listed if row["use"] == "check" and "/serve-" not in row["suite"]]
+        files = [
+            self.path(row["suite"])
+            for row in listed
+            if row["use"] == "check" and "/serve-" not in row["suite"]
+        ]
         keys = ("suite", "rows", "mean_pct", "bias_pct")
         rows = [
             (*(score[key] for key in keys), self.goal(score["suite"], "latency_us", score["mean_pct"]))
@@ -119,7 +126,9 @@ class Figures:
         return table(("Suite", "Rows", "Error", "Bias", "Goal"), rows)
 
     def stage(self, name: str) -> list[dict[str, Any]]:
-        return list(json.loads((ROOT / "validate" / f"fit-{name}.json").read_text(encoding="utf-8"))["suites"])
+        return list(
+            json.loads((ROOT / "validate" / f"fit-{name}.json").read_text(encoding="utf-8"))["suites"]
+        )
 
     def servers(self) -> str:
         """Suites of one name are scored together, over all their devices."""
@@ -127,22 +136,38 @@ class Figures:
         errors: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
         for path in self.measurements.glob("*/serve-*.csv"):
             for row in csv.DictReader(self.tilesim("predict", path).splitlines()):
-                errors[f"*/{path.stem}", row["metric"]].append(100 * (float(row["predicted_us"]) / float(row["latency_us"]) - 1))
+                errors[f"*/{path.stem}", row["metric"]].append(
+                    100 * (float(row["predicted_us"]) / float(row["latency_us"]) - 1)
+                )
         rows = []
         for (suite, metric), own in sorted(errors.items()):
             error, fit = mean(map(abs, own)), fits.get((suite, metric))
             held_out = (fit["cross_validated"], fit["device_left_out"]) if fit else ("not fitted", "")
             goal = self.goal(suite, metric, error) if (suite, metric) in self.goals else ""
             rows.append((suite[2:], metric, len(own), error, mean(own), *held_out, goal))
-        return table(("Suite", "Metric", "Rows", "Error", "Bias", "Cross-validated", "Device left out", "Goal"), rows)
+        return table(
+            ("Suite", "Metric", "Rows", "Error", "Bias", "Cross-validated", "Device left out", "Goal"), rows
+        )
 
     def training(self) -> str:
         keys = ("suite", "rows", "fitted", "cross_validated", "device_left_out")
-        rows = [(*(fit[key] for key in keys), self.goal(fit["suite"], "latency_us", fit["fitted"])) for fit in self.stage("training")]
+        rows = [
+            (*(fit[key] for key in keys), self.goal(fit["suite"], "latency_us", fit["fitted"]))
+            for fit in self.stage("training")
+        ]
         suite = "h100-sxm/train-memory"
         (report,) = json.loads(self.tilesim("validate", self.path(suite), "--format", "json"))["suites"]
         memory = report["quantities"]["memory_bytes"]
-        rows.append((suite, memory["rows"], memory["mean_pct"], "", "", self.goal(suite, "memory_bytes", memory["mean_pct"])))
+        rows.append(
+            (
+                suite,
+                memory["rows"],
+                memory["mean_pct"],
+                "",
+                "",
+                self.goal(suite, "memory_bytes", memory["mean_pct"]),
+            )
+        )
         return table(("Suite", "Rows", "Fitted", "Cross-validated", "Device left out", "Goal"), rows)
 
     def default_stack(self) -> str:
@@ -167,11 +192,18 @@ class Figures:
         return table(("Suite", "Left out", "Expected", "After 30 of its rows"), rows)
 
     def headline(self) -> str:
-        fitted = {fit["suite"]: fit["cross_validated"] for fit in self.report["suites"] if fit["quantity"] == "latency_us"}
+        fitted = {
+            fit["suite"]: fit["cross_validated"]
+            for fit in self.report["suites"]
+            if fit["quantity"] == "latency_us"
+        }
         unseen = {trial["suite"]: trial["left_out"] for trial in self.report["left_out"]}
         names = ("16-bit GEMM", "Decode attention", "Prefill attention")
         rows = [
-            (gpu.partition("-")[0].upper(), *(errors[f"{gpu}/{kind}"] for kind in KERNELS for errors in (fitted, unseen)))
+            (
+                gpu.partition("-")[0].upper(),
+                *(errors[f"{gpu}/{kind}"] for kind in KERNELS for errors in (fitted, unseen)),
+            )
             for gpu in GPUS
         ]
         return table(("", *(heading for name in names for heading in (f"{name}, fitted", "unseen"))), rows)

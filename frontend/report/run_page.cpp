@@ -12,13 +12,14 @@ namespace tilesim::report {
 namespace {
 
 Markup headline(const Node& run) {
+  constexpr double kJoulesAMegawattHour = 3.6e9;
   const double seconds = run["time_us"].number() * 1e-6;
   const Node device = run["explanation"]["device"];
   Markup cards = card("Time", shown(run["time_us"], as_time), "bound by " + run["bound"].text());
   if (run["mfu"]) cards += card("MFU", shown(run["mfu"], as_share), "of " + device["dtype"].text() + " peak");
   if (run["train_days"])
     cards += card("Days of training", shown(run["train_days"], as_number),
-                  shown(run["train_energy_j"], as_energy));
+                  as_number(run["train_energy_j"].number() / kJoulesAMegawattHour) + " MWh");
   if (run["ttft_us"])
     cards += card("First token", shown(run["ttft_us"], as_time),
                   run["tpot_us"] ? "then " + shown(run["tpot_us"], as_time) + " each" : Markup());

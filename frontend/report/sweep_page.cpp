@@ -63,6 +63,17 @@ std::pair<std::string, double> axis_of(const std::string& name, double largest) 
 }
 
 // The first objective up, against another.
+// The places on the front that the table lists. Each has the number of its row there, in the pictures too.
+std::vector<std::size_t> listed_places(const Node& sweep) {
+  constexpr std::size_t kMostRows = 20;
+  const std::size_t size = sweep["front"].size();
+  const std::size_t count = std::min(size, kMostRows);
+  std::vector<std::size_t> places(count);
+  for (std::size_t row = 0; row < count; ++row)
+    places[row] = row * (size - 1) / std::max<std::size_t>(1, count - 1);
+  return places;
+}
+
 Markup front_panel(const Node& sweep, std::size_t across) {
   std::vector<Point> feasible;
   std::vector<Point> others;
@@ -93,29 +104,29 @@ Markup front_panel(const Node& sweep, std::size_t across) {
   plot.cloud(feasible, kBlue);
   for (std::size_t index = 0; index < rows.size(); ++index)
     plot.mark(front[index], Shape::disc, kVermilion, point_in_words(sweep, rows[index]));
+  for (int number = 0; const std::size_t place : listed_places(sweep))
+    plot.label(front[place], std::to_string(++number));
   return element("div", plot.markup(title));
 }
 
 Markup front_table(const Node& sweep) {
-  constexpr std::size_t kMostRows = 20;
-  std::vector<std::string> headings;
+  std::vector<std::string> headings{">#"};
   for (const Node& key : sweep["keys"].items()) headings.push_back(key.text());
   headings.insert(headings.end(), {">time", "bound", ">energy a device", ">area a device, mm2"});
   Table table(headings);
-  const std::size_t size = sweep["front"].size();
-  const std::size_t count = std::min(size, kMostRows);
-  for (std::size_t place = 0; place < count; ++place) {
-    const Node row = sweep["front"].at(place * (size - 1) / std::max<std::size_t>(1, count - 1));
-    std::vector<Markup> cells;
+  const std::vector<std::size_t> places = listed_places(sweep);
+  for (int number = 0; const std::size_t place : places) {
+    const Node row = sweep["front"].at(place);
+    std::vector<Markup> cells{std::to_string(++number)};
     for (const Node& key : sweep["keys"].items()) cells.emplace_back(shortened(row[key.text()].text(), 400));
     cells.insert(cells.end(), {shown(row["time_us"], as_time), row["bound"].text(),
                                shown(row["energy_j"], as_energy), shown(row["area_mm2"], as_number)});
     table.add(cells);
   }
-  const bool thinned = sweep["front_points"].number() > kMostRows;
+  const bool thinned = sweep["front_points"].number() > as_double(places.size());
   return table.markup() +
          (thinned ? note(fmt::format("These are {} of the front, evenly spread. --format csv prints it all.",
-                                     kMostRows))
+                                     places.size()))
                   : Markup());
 }
 
@@ -145,9 +156,8 @@ std::string sweep_page(const Node& sweep) {
   Markup curves;
   for (const Node& slice : sweep["curves"].items()) curves += curves_of(slice);
   body += section("Curves",
-                  "\"At best\" is over the keys that a picture leaves out, or over a stretch of values. "
-                  "Rings and thin lines "
-                  "are not feasible. Of names, the first 16 are drawn.",
+                  "Each point is the best over the keys that its picture leaves out. A ring or a thin line "
+                  "is not feasible. A key that takes names shows its first 16.",
                   curves.empty() ? curves : styled("div", "panels", curves));
   Markup maps;
   for (const Node& slice : sweep["heat_maps"].items()) maps += heat_map_of(slice);
@@ -156,11 +166,11 @@ std::string sweep_page(const Node& sweep) {
       "Over the two keys with the most values; paler is better. A figure in brackets is not feasible, and a "
       "dash has no point that ran.",
       maps);
-  body +=
-      section("Pareto front",
-              "No feasible point beats these in " + objectives +
-                  " at once, counting all its devices. Areas are rough. Of a large study, a sample is drawn.",
-              front_section(sweep));
+  body += section("Pareto front",
+                  "No feasible point beats these in " + objectives +
+                      " at once, counting all its devices. The numbers are those of the table. Areas are "
+                      "rough, and a large study is drawn from a sample.",
+                  front_section(sweep));
   Table notes({">points", "note"});
   for (const Node& entry : sweep["notes"].items())
     notes.add({as_count(entry["points"].number()), shortened(entry["note"].text(), 3000)});

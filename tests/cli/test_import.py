@@ -27,7 +27,12 @@ class Recorder:
             shapes = {"Input Dims": dims, "Input type": [BF16] * len(dims)} if dims else {}
             self.add("cpu_op", op, launched, 1, {"External id": number, **shapes})
         self.add("cuda_runtime", "cudaLaunchKernel", launched, 1, {"correlation": number})
-        args = {"correlation": number, "device": 0, "stream": stream, **({"External id": number} if op else {})}
+        args = {
+            "correlation": number,
+            "device": 0,
+            "stream": stream,
+            **({"External id": number} if op else {}),
+        }
         self.add("kernel", kernel, self.now, time, args)
         self.now += time
         return self
@@ -39,7 +44,9 @@ class Recorder:
         return self.launch("sm90_xmma_gemm", time, "aten::mm", [[m, k], [k, n]], **more)
 
     def text(self, gpu="NVIDIA H100 80GB HBM3", cores=132):
-        return json.dumps({"deviceProperties": [{"id": 0, "name": gpu, "numSms": cores}], "traceEvents": self.events})
+        return json.dumps(
+            {"deviceProperties": [{"id": 0, "name": gpu, "numSms": cores}], "traceEvents": self.events}
+        )
 
 
 class Traces(ProgramTest):
@@ -54,20 +61,27 @@ class Traces(ProgramTest):
         self.assertEqual(found["furthest"][0]["name"], "aten::mm 4096x8192x2048 bf16")
 
     def test_an_unknown_kernel_keeps_its_time_and_scales_by_the_stated_rule(self):
-        self.write("t.json.gz", gzip.compress(Recorder().launch("mystery", 100).launch("my_gemm", 50).text().encode()))
+        self.write(
+            "t.json.gz",
+            gzip.compress(Recorder().launch("mystery", 100).launch("my_gemm", 50).text().encode()),
+        )
         self.assertIn("100.0%", self.call("import t.json.gz --out w.json").stdout)
         self.assertEqual(self.json("validate t.json.gz")["trace"]["matched_kernels"], 0)
         same = self.json("run --workload w.json --hw h100")
         self.assert_close(same["time_us"], 150, 1e-3)
         self.assertIn("100.0% of the time", same["warnings"][-1])
         # The one with products gains only as much as the matrix units do.
-        self.assert_close(self.json("run --workload w.json --hw h100 --set hbm.bandwidth=x2")["time_us"], 100, 1e-3)
+        self.assert_close(
+            self.json("run --workload w.json --hw h100 --set hbm.bandwidth=x2")["time_us"], 100, 1e-3
+        )
 
     def test_folding_loses_no_kernel(self):
         for seed in range(8):
             draw, trace, flops = random.Random(seed), Recorder(), 0
             for _ in range(6):
-                layer = [(draw.choice([64, 128, 192]), draw.choice([256, 512])) for _ in range(draw.randint(1, 9))]
+                layer = [
+                    (draw.choice([64, 128, 192]), draw.choice([256, 512])) for _ in range(draw.randint(1, 9))
+                ]
                 for m, n in layer * draw.randint(1, 12):
                     trace.product(m, n, 128, 3, stream=7 + (m == 64))
                     flops += 2 * m * n * 128
@@ -76,7 +90,12 @@ class Traces(ProgramTest):
             self.assertEqual(self.json("run --workload w.json --hw h100")["flops"], flops)
 
     def test_a_stream_waits_for_what_ended_before_it_began(self):
-        trace = Recorder().product(4096, 4096, 4096, 200).launch("ncclKernel", 500, stream=9).product(4096, 4096, 4096, 200)
+        trace = (
+            Recorder()
+            .product(4096, 4096, 4096, 200)
+            .launch("ncclKernel", 500, stream=9)
+            .product(4096, 4096, 4096, 200)
+        )
         self.write("t.json", trace.text())
         self.call("import t.json --out w.json")
         self.assertGreater(self.json("run --workload w.json --hw h100")["time_us"], 500 + 2 * 150)
@@ -87,7 +106,10 @@ class Traces(ProgramTest):
             trace.launch("nvjet_tst_64x8", 30)
         self.write("t.json", trace.text())
         self.assert_refused("validate t.json --model llama-3-8b", "--batch and --seq")
-        self.assertEqual(self.json("validate t.json --model llama-3-8b --batch 8 --seq 512")["trace"]["matched_kernels"], 129)
+        self.assertEqual(
+            self.json("validate t.json --model llama-3-8b --batch 8 --seq 512")["trace"]["matched_kernels"],
+            129,
+        )
         other = self.json("validate t.json --model llama-3.2-1b --batch 8 --seq 512")
         self.assertEqual(other["trace"]["matched_kernels"], 0)
         self.assertIn("129 gemm kernels", other["warnings"][0])
@@ -97,16 +119,22 @@ class Traces(ProgramTest):
             one, other = 1 << 24, 2 << 24
             database.executescript(f"""
                 CREATE TABLE StringIds (id, value); INSERT INTO StringIds VALUES (1, 'sm90_xmma_gemm_bf16');
-                CREATE TABLE TARGET_INFO_GPU (name, smCount); INSERT INTO TARGET_INFO_GPU VALUES ('NVIDIA H200', 132);
+                CREATE TABLE TARGET_INFO_GPU (name, smCount);
+                INSERT INTO TARGET_INFO_GPU VALUES ('NVIDIA H200', 132);
                 CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (globalTid, correlationId, start);
                 INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES ({one + 5}, 1, 100), ({other + 5}, 1, 100);
-                CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, streamId, globalPid, correlationId, demangledName);
-                INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1000, 9000, 0, 7, {one}, 1, 1), (1000, 4000, 1, 7, {other}, 1, 1);
+                CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL
+                    (start, end, deviceId, streamId, globalPid, correlationId, demangledName);
+                INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL
+                    VALUES (1000, 9000, 0, 7, {one}, 1, 1), (1000, 4000, 1, 7, {other}, 1, 1);
                 CREATE TABLE NVTX_EVENTS (globalTid, start, end, text, textId);
-                INSERT INTO NVTX_EVENTS VALUES ({one + 5}, 50, 200, 'aten::mm, seq = 1, sizes = [[64, 32], [32, 16]], x', NULL);
+                INSERT INTO NVTX_EVENTS
+                    VALUES ({one + 5}, 50, 200, 'aten::mm, seq = 1, sizes = [[64, 32], [32, 16]], x', NULL);
             """)
         found = self.json("validate t.sqlite")
-        self.assertEqual((found["hw"], found["trace"]["measured_us"], found["trace"]["matched_us"]), ("h200-sxm", 11, 8))
+        self.assertEqual(
+            (found["hw"], found["trace"]["measured_us"], found["trace"]["matched_us"]), ("h200-sxm", 11, 8)
+        )
         self.assertIn("--device", self.call("import t.sqlite --out w.json").stderr)
         self.assertEqual(self.json("run --workload w.json --hw h200")["flops"], 2 * 64 * 32 * 16)
 
@@ -152,7 +180,9 @@ class BadInput(ProgramTest):
             trace = Recorder().product(64, 64, 64, 5).launch("k", 2, "aten::add", [[4, 8], [8]])
             event = draw.choice(trace.events)
             owner = draw.choice([event, event["args"]])
-            owner[draw.choice([*owner])] = draw.choice([None, -1, 1e300, "x", [], [[-3]], [[0, 2], [2]], {}, float("nan")])
+            owner[draw.choice([*owner])] = draw.choice(
+                [None, -1, 1e300, "x", [], [[-3]], [[0, 2], [2]], {}, float("nan")]
+            )
             self.write("t.json", trace.text())
             with self.subTest(event):
                 self.assertIn(self.call("validate t.json", status=None).returncode, (0, 2))

@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from program import ROOT, ProgramTest, rows_of
+from program import ProgramTest, rows_of
 
 
 class Listings(ProgramTest):

@@ -161,7 +161,10 @@ class Formats(ProgramTest):
         self.assert_says(self.call(GEMM).stdout, "gemm m=512 n=4096 k=4096 in bf16 on a100-sxm-80gb")
 
     def test_a_table_fits_100_columns(self):
-        for flags in ("--dp 32 --ep 32 --batch 64 --phase generate", "--phase train --tp 4 --pp 2 --dp 2 --batch 4"):
+        for flags in (
+            "--dp 32 --ep 32 --batch 64 --phase generate",
+            "--phase train --tp 4 --pp 2 --dp 2 --batch 4",
+        ):
             table = self.call(f"run --model deepseek-v3 --hw h100 {flags}").stdout
             self.assertLessEqual(max(map(len, table.splitlines())), 100)
 

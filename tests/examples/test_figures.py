@@ -65,7 +65,9 @@ class Examples(ProgramTest):
 
     def test_bandwidth_speeds_a_user_up_and_capacity_takes_more_of_them(self):
         rows, conclusion = self.run_study("serving_curve")
-        user, device, clients = ({chip: float(row[column]) for chip, row in rows.items()} for column in range(3))
+        user, device, clients = (
+            {chip: float(row[column]) for chip, row in rows.items()} for column in range(3)
+        )
         self.assertTrue(1.3 * user["H100"] < user["bandwidth"] < 2 * user["H100"])
         self.assert_close(user["capacity"], user["H100"], 0.01)
         self.assertTrue(clients["capacity"] >= 2 * clients["H100"] and device["capacity"] > device["H100"])

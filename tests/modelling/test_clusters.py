@@ -64,7 +64,9 @@ class Exchange(NetworkTest):
 
     def test_a_decode_takes_the_low_latency_form_and_is_saved_with_it(self):
         line = f"{DEEPSEEK} --dp 144 --ep 144 --batch 9216 --phase decode"
-        self.assertRegex(self.call(f"{line} --wide --save-workload w.json").stdout, "experts_dispatch.*low_latency")
+        self.assertRegex(
+            self.call(f"{line} --wide --save-workload w.json").stdout, "experts_dispatch.*low_latency"
+        )
         self.assertEqual(self.json("run --workload w.json --hw h100")["time_us"], self.json(line)["time_us"])
 
     def test_impossible_exchanges_are_refused(self):

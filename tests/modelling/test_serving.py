@@ -31,7 +31,9 @@ class ClosedForms(ServingTest):
             bare = self.json(one)
             self.assert_close(bare["ttft_us"], alone["ttft_us"], 0.02)
             self.assert_close(bare["tpot_us"], alone["tpot_us"], 0.01)
-            hosted = self.json(f"{one} --set stack.engine.request_host=10ms --set stack.engine.token_host=2us")
+            hosted = self.json(
+                f"{one} --set stack.engine.request_host=10ms --set stack.engine.token_host=2us"
+            )
             self.assert_close(hosted["ttft_us"] - bare["ttft_us"], 10_000 + 2 * int(lengths.split()[1]), 1e-6)
 
     def test_littles_law(self):
@@ -66,7 +68,9 @@ class ClosedForms(ServingTest):
     def test_separate_pools_keep_prompts_out_of_the_decodes_way(self):
         load = "--seq 6000 --out-len 100 --rate 3 --request-count 200"
         together = self.json(f"{SERVE} {load} --replicas 2")["percentiles"]["itl_us"]["p99"]
-        apart = self.json(f"{SERVE} {load} --prefill-replicas 1 --prefill-hw b200")["percentiles"]["itl_us"]["p99"]
+        apart = self.json(f"{SERVE} {load} --prefill-replicas 1 --prefill-hw b200")["percentiles"]["itl_us"][
+            "p99"
+        ]
         self.assertLess(apart, together / 5)
 
 
@@ -97,7 +101,9 @@ class Properties(ServingTest):
                 check = self.assertGreaterEqual if answer["preemptions"] else self.assertEqual
                 check(computed, sum(row["seq"] for row in rows))
                 self.assertTrue(0 < answer["peak_cache_share"] <= 1)
-                self.assertTrue(all(0 <= row["queued_us"] < row["ttft_us"] <= row["latency_us"] for row in rows))
+                self.assertTrue(
+                    all(0 <= row["queued_us"] < row["ttft_us"] <= row["latency_us"] for row in rows)
+                )
                 self.assert_close(answer["ttft_us"], statistics.fmean(row["ttft_us"] for row in rows), 1e-4)
                 preemptions += answer["preemptions"]
         self.assertGreater(preemptions, 0)
@@ -110,16 +116,22 @@ class Properties(ServingTest):
 
     def test_cached_steps_are_within_a_percent_of_simulating_each(self):
         for model in (MODEL, "--model qwen3-30b-a3b --hw b200", "--model qwen3.5-27b --hw h200"):
-            for load in ("--seq 700 --out-len 60 --concurrency 24", "--seq 4000 --out-len 40 --concurrency 5"):
+            for load in (
+                "--seq 700 --out-len 60 --concurrency 24",
+                "--seq 4000 --out-len 40 --concurrency 5",
+            ):
                 line = f"serve {model} {load} --length-ratio 0.4 --request-count 100"
                 with self.subTest(line):
-                    self.assert_close(self.json(line)["time_us"], self.json(f"{line} --step-cache off")["time_us"], 0.01)
+                    self.assert_close(
+                        self.json(line)["time_us"], self.json(f"{line} --step-cache off")["time_us"], 0.01
+                    )
 
 
 class Traces(ServingTest):
     FORMS = (
         "TIMESTAMP,ContextTokens,GeneratedTokens\n2023-11-16 23:59:59.5,300,20\n2023-11-17 00:00:01.0,40,7\n",
-        "Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type\n5,A,300,20,320,API\n6.5,A,40,7,47,API\n",
+        "Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type\n"
+        "5,A,300,20,320,API\n6.5,A,40,7,47,API\n",
         "arrived_at,num_prefill_tokens,num_decode_tokens\n0,300,20\n1.5,40,7\n",
         '{"timestamp": 0, "input_length": 300, "output_length": 20, "hash_ids": [1]}\n'
         '{"timestamp": 1500, "input_length": 40, "output_length": 7, "hash_ids": [2]}\n',
@@ -129,7 +141,9 @@ class Traces(ServingTest):
         for text in self.FORMS:
             self.write("trace.csv", text)
             rows = self.served("--arrivals trace.csv")[1]
-            self.assertEqual([(row["sent_s"], row["seq"], row["out_len"]) for row in rows], [(0, 300, 20), (1.5, 40, 7)])
+            self.assertEqual(
+                [(row["sent_s"], row["seq"], row["out_len"]) for row in rows], [(0, 300, 20), (1.5, 40, 7)]
+            )
 
     def test_a_bad_row_is_named(self):
         self.write("trace.csv", self.FORMS[2] + "2,many,3\n")
@@ -168,7 +182,9 @@ class Uses(ServingTest):
         self.assertTrue(1.2 * same < faster < 2 * same)
         runs = self.json(f"compare {MODEL} {self.LOAD} --variant hbm.bandwidth=x2")["runs"]
         self.assert_close(runs[1]["tokens_per_s"], faster, 1e-5)
-        self.assertIn("hbm.bandwidth", self.call(f"sensitivity {MODEL} {self.LOAD} --format csv").stdout.splitlines()[1])
+        self.assertIn(
+            "hbm.bandwidth", self.call(f"sensitivity {MODEL} {self.LOAD} --format csv").stdout.splitlines()[1]
+        )
 
     def test_a_row_of_measurements_is_the_same_run(self):
         self.write("rows.csv", "op,model,seq,out_len,concurrency,metric\nserve,llama-3-8b,512,64,16,tpot\n")

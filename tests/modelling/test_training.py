@@ -16,7 +16,9 @@ class Work(ProgramTest):
     def test_a_token_of_llama_3_8b_is_51_47_gflop(self):
         for flags in ("", "--recompute full", "--tp 4 --sequence-parallel on", "--pp 4", "--cp 2"):
             with self.subTest(flags):
-                self.assert_close(self.json(f"{LLAMA} --seq 8192 {flags}")["model_flops"] / 8192, 51.47e9, 2e-4)
+                self.assert_close(
+                    self.json(f"{LLAMA} --seq 8192 {flags}")["model_flops"] / 8192, 51.47e9, 2e-4
+                )
 
     def test_mfu_is_the_models_work_over_the_peak_of_all_the_devices(self):
         step = self.json(f"{LLAMA} --seq 4096 --batch 16 --dp 2 --pp 2 --train-tokens 1e12")
@@ -41,12 +43,18 @@ class Work(ProgramTest):
 
     def test_full_recomputation_runs_the_layers_forward_once_more(self):
         none, full = (self.json(f"{GPT3} --tp 8 --recompute {kind}") for kind in ("none", "full"))
-        self.assert_close(full["time_us"] - full["spent_us"]["optimizer"], 4 / 3 * (none["time_us"] - none["spent_us"]["optimizer"]), 0.05)
+        self.assert_close(
+            full["time_us"] - full["spent_us"]["optimizer"],
+            4 / 3 * (none["time_us"] - none["spent_us"]["optimizer"]),
+            0.05,
+        )
 
     def test_adam_moves_30_bytes_a_parameter(self):
         step = self.json(f"{LLAMA} --reduce-dtype fp32 --batch 2 --micro-batches 2")
         update = next(op for op in step["ops"] if op["name"] == "adamw")
-        self.assert_close(update["traffic_bytes"]["hbm"], 30 * self.json("model show llama-3-8b")["parameters"], 0.02)
+        self.assert_close(
+            update["traffic_bytes"]["hbm"], 30 * self.json("model show llama-3-8b")["parameters"], 0.02
+        )
 
 
 class Memory(ProgramTest):
@@ -54,14 +62,21 @@ class Memory(ProgramTest):
         parameters, devices = self.json("model show llama-3-8b")["parameters"], 64
         # Stages 2 and 3 also hold what is being gathered or scattered, which is at most the head.
         passing = 2 * 128256 * 4096
-        table = [(16, 0, 2), (4 + 12 / devices, 0, 2), (2 + 14 / devices, passing, 2), (16 / devices, 2 * passing, 3)]
+        table = [
+            (16, 0, 2),
+            (4 + 12 / devices, 0, 2),
+            (2 + 14 / devices, passing, 2),
+            (16 / devices, 2 * passing, 3),
+        ]
         for zero, (each, more, sent) in enumerate(table):
             with self.subTest(zero=zero):
                 step = self.json(f"{LLAMA} --batch {devices} --dp {devices} --zero {zero}")
                 state = sum(step["memory_bytes"][part] for part in ("weights", "gradients", "optimizer"))
                 self.assert_close(state, each * parameters + more, 0.001)
                 if zero > 0:  # An all-reduce may be a tree, which sends less.
-                    self.assert_close(step["traffic_bytes"]["link"], 2 * sent * parameters * (devices - 1) / devices, 0.02)
+                    self.assert_close(
+                        step["traffic_bytes"]["link"], 2 * sent * parameters * (devices - 1) / devices, 0.02
+                    )
 
     def test_what_a_layer_of_gpt_3_keeps(self):
         table = {
@@ -75,12 +90,25 @@ class Memory(ProgramTest):
         for flags, kept in table.items():
             with self.subTest(flags):
                 line = f"{GPT3} --attention standard --stack megatron-deepspeed {flags} --set model.layers="
-                fewer, more = (self.json(f"{line}{layers}")["memory_bytes"]["activations"] for layers in (8, 9))
+                fewer, more = (
+                    self.json(f"{line}{layers}")["memory_bytes"]["activations"] for layers in (8, 9)
+                )
                 self.assert_close(more - fewer, kept, 0.001)
 
     def test_a_llama_layer_keeps_139_264_bytes_a_token(self):
-        fewer, more = (self.json(f"{LLAMA} --seq 8192 --set model.layers={n}")["memory_bytes"] for n in (8, 9))
+        fewer, more = (
+            self.json(f"{LLAMA} --seq 8192 --set model.layers={n}")["memory_bytes"] for n in (8, 9)
+        )
         self.assert_close((more["activations"] - fewer["activations"]) / 8192, 139_264, 0.002)
+
+    def test_context_parallelism_keeps_only_its_own_tokens(self):
+        def kept(flags):
+            fewer, more = (
+                self.json(f"{LLAMA} {flags} --set model.layers={n}")["memory_bytes"] for n in (8, 9)
+            )
+            return more["activations"] - fewer["activations"]
+
+        self.assert_close(kept("--seq 32768 --cp 8"), kept("--seq 4096"), 0.07)
 
     def test_the_first_stage_holds_all_the_layers_worth(self):
         def held(flags):
@@ -110,7 +138,9 @@ class Pipelines(ProgramTest):
             with self.subTest(stages=stages, chunks=chunks, micro_batches=micro_batches):
                 expected = (stages - 1) / (micro_batches * chunks)
                 # The sends between stages add a little.
-                self.assertTrue(0.97 * expected < self.bubble(stages, micro_batches, chunks) < 1.05 * expected + 0.01)
+                self.assertTrue(
+                    0.97 * expected < self.bubble(stages, micro_batches, chunks) < 1.05 * expected + 0.01
+                )
 
     def test_overlap_hides_most_of_the_replicas_traffic_but_not_all(self):
         line = f"{LLAMA} --seq 8192 --batch 16 --dp 16 --set stack.training.overlaps_replicas="
@@ -127,7 +157,9 @@ class Uses(ProgramTest):
         step = self.json(f"run {sizes} " + " ".join(f"--{key.replace('_', '-')} {best[key]}" for key in keys))
         self.assertTrue(step["fits"])
         self.assert_close(step["mfu"], best["mfu"])
-        self.assertGreaterEqual(step["mfu"], self.json(f"run {sizes} --dp 8 --zero 3 --micro-batches 8")["mfu"])
+        self.assertGreaterEqual(
+            step["mfu"], self.json(f"run {sizes} --dp 8 --zero 3 --micro-batches 8")["mfu"]
+        )
 
     def test_studies_take_it(self):
         sizes = "--model llama-3.2-1b --hw h100 --phase train --seq 4096"
@@ -138,9 +170,13 @@ class Uses(ProgramTest):
 
     def test_its_report_and_trace_have_the_schedule(self):
         self.call(f"{LLAMA} --pp 2 --batch 4 --report page.html --trace trace.json")
-        self.assert_says((self.folder / "page.html").read_text(), "Schedule", "Memory over the step", "utilisation went")
+        self.assert_says(
+            (self.folder / "page.html").read_text(), "Schedule", "Memory over the step", "utilisation went"
+        )
         events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
-        self.assertEqual(sum(event.get("cat") == "pass" and event["name"] == "backward" for event in events), 8)
+        self.assertEqual(
+            sum(event.get("cat") == "pass" and event["name"] == "backward" for event in events), 8
+        )
 
     def test_what_cannot_be_trained_is_refused_with_what_would_work(self):
         self.assert_refused(f"{LLAMA} --batch 10 --dp 4", "batch", "8 or 12")

@@ -32,7 +32,9 @@ class Keywords(PackageTest):
         self.write("mine.py", "\n".join(lines))
         self.environment["MYPYPATH"] = str(Path(tilesim.__file__).parents[1])
         found = self.python("-m", "mypy", "--follow-imports=silent", "mine.py", status=1).stdout
-        self.assertEqual([line.split(":")[1] for line in found.splitlines() if ": error:" in line], ["4", "5"])
+        self.assertEqual(
+            [line.split(":")[1] for line in found.splitlines() if ": error:" in line], ["4", "5"]
+        )
 
 
 class Servers(PackageTest):
@@ -51,9 +53,14 @@ class Servers(PackageTest):
     def test_a_dataframe_goes_in_wherever_a_csv_file_does(self):
         arrivals = pandas.DataFrame({"sent_s": [0, 0.5], "seq": [100, 900], "out_len": [5, 9]})
         requests = pandas.DataFrame({"seq": [30, 1], "context": [0, 500]})
-        for function, key, table in ((tilesim.serve, "arrivals", arrivals), (tilesim.run, "requests", requests)):
+        for function, key, table in (
+            (tilesim.serve, "arrivals", arrivals),
+            (tilesim.run, "requests", requests),
+        ):
             table.to_csv("table.csv", index=False)
-            self.assertEqual(figures(function(**SERVER, **{key: table})), figures(function(**SERVER, **{key: "table.csv"})))
+            self.assertEqual(
+                figures(function(**SERVER, **{key: table})), figures(function(**SERVER, **{key: "table.csv"}))
+            )
         swept = tilesim.sweep(**SERVER, requests=requests, vary={"cores": [66, 132]})
         self.assert_close(swept["time_us"].iloc[1], tilesim.run(**SERVER, requests=requests).time_us, 1e-5)
 

@@ -157,7 +157,9 @@ class Studies(PackageTest):
             tilesim.pareto(pandas.DataFrame({"time_us": [1.0]}))
 
     def test_the_manuals_examples_run(self):
-        examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)
+        examples = re.findall(
+            r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL
+        )
         self.assertIn("h100 l2.capacity=100MiB cores=100", self.python("-c", "".join(examples)).stdout)
 
     def test_sensitivity_is_the_commands(self):

@@ -94,7 +94,9 @@ class Counted(ProgramTest):
         self.assertEqual(run(workload, batch=8).flops, 2 * run(workload).flops)
 
     def test_whisper(self):
-        model = on_meta(transformers.WhisperModel, transformers.WhisperConfig(encoder_layers=2, decoder_layers=2))
+        model = on_meta(
+            transformers.WhisperModel, transformers.WhisperConfig(encoder_layers=2, decoder_layers=2)
+        )
         self.assert_counted(model, torch.zeros(2, 80, 3000, **BF16), decoder_input_ids=tokens(2, 64))
 
     def test_t5(self):
@@ -103,10 +105,17 @@ class Counted(ProgramTest):
 
     def test_diffusion_transformer(self):
         model = on_meta(diffusers.DiTTransformer2DModel, num_layers=2)
-        self.assert_counted(model, torch.zeros(2, 4, 32, 32, **BF16), timestep=tokens(2), class_labels=tokens(2))
+        self.assert_counted(
+            model, torch.zeros(2, 4, 32, 32, **BF16), timestep=tokens(2), class_labels=tokens(2)
+        )
 
     def test_convolutions(self):
-        layers = [nn.Conv2d(8, 64, 3, stride=2), nn.GroupNorm(4, 64), nn.SiLU(), nn.Conv2d(64, 32, 3, groups=2)]
+        layers = [
+            nn.Conv2d(8, 64, 3, stride=2),
+            nn.GroupNorm(4, 64),
+            nn.SiLU(),
+            nn.Conv2d(64, 32, 3, groups=2),
+        ]
         model = nn.Sequential(*layers, nn.ConvTranspose2d(32, 16, 4, stride=2)).to(**BF16)
         self.assert_counted(model, torch.zeros(3, 8, 65, 65, **BF16))
 
@@ -119,7 +128,9 @@ class Counted(ProgramTest):
         self.assert_counted(Products(), torch.zeros(2, 96, 64, **BF16))
 
     def test_each_gradient_has_the_flops_that_autograd_counts(self):
-        model = nn.Sequential(nn.Linear(256, 512), nn.GELU(), nn.LayerNorm(512), nn.Linear(512, 128)).to(**BF16)
+        model = nn.Sequential(nn.Linear(256, 512), nn.GELU(), nn.LayerNorm(512), nn.Linear(512, 128)).to(
+            **BF16
+        )
         given = torch.zeros(4, 64, 256, **BF16)
         expected = counted(lambda: model(given).sum().backward())
         self.assertEqual(run(tilesim.from_torch(model, given), phase="train").flops, expected)
@@ -139,7 +150,7 @@ class Archives(ProgramTest):
 
     def test_no_pickle_is_loaded(self):
         class Planted:
-            def __reduce__(inner):  # noqa: N805
+            def __reduce__(inner):
                 return open, (str(self.folder / "ran"), "w")
 
         with (
@@ -147,7 +158,9 @@ class Archives(ProgramTest):
             zipfile.ZipFile(self.folder / "planted.pt2", "w") as planted,
         ):
             for name in clean.namelist():
-                planted.writestr(name, clean.read(name) if name.endswith(".json") else pickle.dumps(Planted()))
+                planted.writestr(
+                    name, clean.read(name) if name.endswith(".json") else pickle.dumps(Planted())
+                )
         self.call("import planted.pt2 --out model.json")
         self.assertFalse((self.folder / "ran").exists())
 

@@ -35,7 +35,10 @@ class Package(unittest.TestCase):
             else:
                 found[name] = [
                     member
-                    for member in [*dir(value), *(key for base in value.__mro__ for key in inspect.get_annotations(base))]
+                    for member in [
+                        *dir(value),
+                        *(key for base in value.__mro__ for key in inspect.get_annotations(base)),
+                    ]
                     if not member.startswith("_")
                 ]
                 for member in found[name]:

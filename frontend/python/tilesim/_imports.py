@@ -24,22 +24,24 @@ def _tensors_in(result: Any) -> list[Any]:
 def _exported(module: Any, inputs: tuple[Any, ...], named: dict[str, Any], dynamic: bool) -> zipfile.ZipFile:
     import torch
 
-    given = {**dict(enumerate(inputs)), **named}
+    given: dict[int | str, Any] = dict([*enumerate(inputs), *named.items()])
     places = [place for place, value in given.items() if isinstance(value, torch.Tensor)]
 
-    class Flat(torch.nn.Module):
+    class Flat(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         def __init__(self) -> None:
             super().__init__()
             self.add_module("0", module)
 
         def forward(self, tensors: list[Any]) -> list[Any]:
             own = {**given, **dict(zip(places, tensors, strict=True))}
-            return _tensors_in(module(*(own[place] for place in range(len(inputs))), **{key: own[key] for key in named}))
+            return _tensors_in(
+                module(*(own[place] for place in range(len(inputs))), **{key: own[key] for key in named})
+            )
 
     tensors = [given[place] for place in places]
     shapes = None
     if dynamic:
-        # PyTorch takes a size of 1 for a constant. Tokens are [batch, seq], and their features [batch, seq, width].
+        # PyTorch takes a size of 1 for a constant. Inputs with a length are tokens or their features.
         tensors = [torch.cat([each] * 2) if each.shape[:1] == (1,) else each for each in tensors]
         free = [2 if each.dim() == 2 + each.is_floating_point() else min(1, each.dim()) for each in tensors]
         shapes = ([dict.fromkeys(range(count), torch.export.Dim.AUTO) for count in free],)
@@ -64,7 +66,11 @@ def from_torch(module: Any, /, *inputs: Any, **named: Any) -> Workload:
 
     from ._importers.modules import module_workload
 
-    devices = torch.distributed.get_world_size() if torch.distributed.is_available() and torch.distributed.is_initialized() else 0
+    devices = (
+        torch.distributed.get_world_size()
+        if torch.distributed.is_available() and torch.distributed.is_initialized()
+        else 0
+    )
     batches = [each.shape[:1] for each in (*inputs, *named.values()) if isinstance(each, torch.Tensor)]
     try:
         try:

@@ -87,8 +87,8 @@ def optimize(
     """
     if budget is not None and not (text_of("budget", budget).isdecimal() and 1 <= budget <= 1_000_000):
         raise InputError(f"budget: must be a whole number from 1 to 1000000, not {budget!r}")
-    given = {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map}
-    given = {**given, "require": require, "hold_area": hold_area, **options}
+    run = {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map}
+    given = {**run, "require": require, "hold_area": hold_area, **options}
     found = _study_of(study, vary, workloads, given).optimum(int(budget or 0))
     return frame_of_rows(found["columns"], found["rows"])
 

@@ -55,7 +55,12 @@ def run(
 
 @keywords(KernelOptions)
 def kernel(
-    op: str, *, hw: HardwareLike, set: Changes | None = None, map: Pins | None = None, **keys: Unpack[KernelOptions]
+    op: str,
+    *,
+    hw: HardwareLike,
+    set: Changes | None = None,
+    map: Pins | None = None,
+    **keys: Unpack[KernelOptions],
 ) -> Result:
     """Simulates one operator: `kernel("gemm", m=512, n=4096, k=4096, hw="h100")`."""
     refuse("kernel", keys, "model", "layer", "requests", "workload")

@@ -45,6 +45,7 @@ struct Attention {
   // It makes the gradients of the queries, and of the keys and values. It also reads the output and that
   // output's gradient, and under the standard algorithm the scores.
   bool backward = false;
+  bool partial = false;  // its output is merged into that of another, over other keys
 };
 const OpType& type_of(const Attention& shape);
 

@@ -110,8 +110,11 @@ void differentiate_attention(const Operator& op, Gradient& gradient) {
   const Use keys_values = gradient.input(op.reads[kKeysValues]);
   Uses reads{queries, keys_values, errors, errors};
   if (shape.algorithm == AttentionAlgorithm::flash) {
-    reads[kOutput] = gradient.output(op.writes[0]);
-    gradient.kept("row_sums", kAccumulator * query_rows_of(shape));
+    // Only the merged output and its sums are kept.
+    if (!shape.partial) {
+      reads[kOutput] = gradient.output(op.writes[0]);
+      gradient.kept("row_sums", kAccumulator * query_rows_of(shape));
+    }
   } else if (gradient.drops_scores()) {
     reads.push_back(gradient.temporary("scores", kept_scores(shape, gradient.stack())));
     gradient

@@ -83,6 +83,7 @@ class Across {
       Attention sent = prompts_;
       sent.causal = false;
       sent.window = 0;
+      sent.partial = true;
       for (Sequences& each : sent.sequences) each.kv_len = halo ? shape_.window : parts * each.kv_len;
       const Use arrived = buffer(fmt::format(".keys_{}", lot + 1), keys_of(sent), type);
       add_collective("context_ring", CollectiveKind::send, held, arrived);

@@ -34,7 +34,14 @@ class Tensor(NamedTuple):
 
 # Integers and masks stand as the formats of their size.
 _FORMATS = {
-    **{"bfloat16": "bf16", "half": "fp16", "float": "fp32", "double": "fp64", "int": "fp32", "long int": "fp64"},
+    **{
+        "bfloat16": "bf16",
+        "half": "fp16",
+        "float": "fp32",
+        "double": "fp64",
+        "int": "fp32",
+        "long int": "fp64",
+    },
     **{"long": "fp64", "bool": "int8", "unsigned char": "int8", "signed char": "int8"},
 }
 _COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "all_to_all")
@@ -72,17 +79,42 @@ def _product(name: str, tensors: list[Tensor]) -> Work:
     batch, (m, k), n = math.prod(left.shape[:-2]), left.shape[-2:], right.shape[-1]
     second = right.whole._replace(role="weights" if len(right.shape) == 2 else "activations")
     result = Operand(batch * m * n, "bf16" if left.dtype == "fp8" else left.dtype)
-    return work("gemm", [left.whole, second, *([tensors[0].whole] if biased else [])], [result], batch=batch, m=m, n=n, k=k)
+    return work(
+        "gemm",
+        [left.whole, second, *([tensors[0].whole] if biased else [])],
+        [result],
+        batch=batch,
+        m=m,
+        n=n,
+        k=k,
+    )
 
 
-def _attention(op: str, query: Tensor, key: Tensor, sizes: tuple[int, int, int], heads_at: int, causal: bool) -> Work:
+def _attention(
+    op: str, query: Tensor, key: Tensor, sizes: tuple[int, int, int], heads_at: int, causal: bool
+) -> Work:
     (batch, q_len, kv_len), heads, kv_heads = sizes, query.shape[heads_at], key.shape[heads_at]
     width = query.shape[-1]
     queries = Operand(batch * q_len * heads * width, query.dtype)
     both = Operand(2 * batch * kv_len * kv_heads * width, query.dtype)
     result = queries._replace(dtype="bf16") if query.dtype == "fp8" else queries
-    reads, writes = ([queries, both], [result]) if op == "attention" else ([queries, both, result, result], [queries, both])
-    return work(op, reads, writes, batch=batch, q_len=q_len, kv_len=kv_len, heads=heads, kv_heads=kv_heads, head_dim=width, causal=causal)
+    reads, writes = (
+        ([queries, both], [result])
+        if op == "attention"
+        else ([queries, both, result, result], [queries, both])
+    )
+    return work(
+        op,
+        reads,
+        writes,
+        batch=batch,
+        q_len=q_len,
+        kv_len=kv_len,
+        heads=heads,
+        kv_heads=kv_heads,
+        head_dim=width,
+        causal=causal,
+    )
 
 
 # The place of `is_causal` among each one's arguments, and that of the heads among a query's dimensions.
@@ -108,10 +140,19 @@ def _torch_attention(name: str, call: Call, tensors: list[Tensor]) -> Work | Non
 
 def _engine_attention(tensors: list[Tensor], kernel: str, step: Step | None) -> Work | None:
     """Its arguments show neither the lengths nor a window."""
-    if not step or bool(step.prompts) == bool(step.decodes) or "sliding" in kernel.lower() or len(tensors[1].shape) != 3:
+    if (
+        not step
+        or bool(step.prompts) == bool(step.decodes)
+        or "sliding" in kernel.lower()
+        or len(tensors[1].shape) != 3
+    ):
         return None
     batch = step.prompts or step.decodes
-    tokens, keys = (step.prompt_tokens, step.prompt_keys or step.prompt_tokens) if step.prompts else (batch, step.decode_keys)
+    tokens, keys = (
+        (step.prompt_tokens, step.prompt_keys or step.prompt_tokens)
+        if step.prompts
+        else (batch, step.decode_keys)
+    )
     sizes = batch, round(tokens / batch), round(keys / batch)
     return _attention("attention", tensors[0], tensors[1], sizes, 1, True) if keys else None
 
@@ -138,11 +179,15 @@ def _aten_rows(name: str, tensors: list[Tensor], call: Call, kernel: str) -> Wor
         return _rows(ROW_OPS[name], first, [first.whole], [first.whole])
     if name in REDUCTIONS:
         # The dimension is taken to be the last.
-        result = Operand(math.prod(first.shape[:-1]), first.dtype)
-        return _rows("reduce", first, [first.whole], [result])
+        return _rows("reduce", first, [first.whole], [Operand(math.prod(first.shape[:-1]), first.dtype)])
     if name == "cat":
         joined = Tensor([sum(tensor.whole.elements for tensor in tensors)], first.dtype)
-        return _rows("copy" if re.search("aligned|vectorized", kernel) else "add", joined, [joined.whole], [joined.whole])
+        return _rows(
+            "copy" if re.search("aligned|vectorized", kernel) else "add",
+            joined,
+            [joined.whole],
+            [joined.whole],
+        )
     if name in GATHERS and name != "index" and len(tensors) > 1:
         index = tensors[1].whole.elements
         rows = Tensor([index] if name == "gather" else [index, math.prod(first.shape[1:])], first.dtype)
@@ -166,7 +211,10 @@ def _collective(call: Call, tensors: list[Tensor], ranks: int) -> Work | None:
     op = next((op for op in _COLLECTIVES if op.replace("_", "") in words), None)
     devices = int(said.get("Group size", ranks if op == "all_reduce" else 0))
     dtype = _format_of(said.get("dtype", "")) or (tensors[0].dtype if tensors else "")
-    sizes = [int(said.get(f"{way} msg nelems", tensors[0].whole.elements if tensors else 0)) for way in ("In", "Out")]
+    sizes = [
+        int(said.get(f"{way} msg nelems", tensors[0].whole.elements if tensors else 0))
+        for way in ("In", "Out")
+    ]
     if not (op and dtype and devices > 1 and all(sizes)):
         return None
     return work(op, [Operand(sizes[0], dtype)], [Operand(sizes[1], dtype)], devices=devices)

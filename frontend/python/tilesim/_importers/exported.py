@@ -48,7 +48,9 @@ class Node:
 class Program:
     nodes: list[Node] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
-    sizes: dict[str, int] = field(default_factory=dict)  # of the example: those of batch and seq that can change
+    sizes: dict[str, int] = field(
+        default_factory=dict
+    )  # of the example: those of batch and seq that can change
 
     def example(self, size: Size) -> float:
         return float(size.at(self.sizes.get("batch", 1), self.sizes.get("seq", 1)))
@@ -108,10 +110,16 @@ class _Reader:
     def value_of(self, name: str, meta: Entry) -> Value:
         def size_of(size: Entry) -> Size:
             hint = Size.of(_hint(size))
-            return parse_size(size["as_expr"]["expr_str"], self.symbols) if self.dynamic and "as_expr" in size else hint
+            return (
+                parse_size(size["as_expr"]["expr_str"], self.symbols)
+                if self.dynamic and "as_expr" in size
+                else hint
+            )
 
         dense, reach = True, 1
-        for size, stride in reversed([*zip(map(_hint, meta["sizes"]), map(_hint, meta["strides"]), strict=True)]):
+        for size, stride in reversed(
+            [*zip(map(_hint, meta["sizes"]), map(_hint, meta["strides"]), strict=True)]
+        ):
             dense, reach = dense and (size == 1 or stride == reach), reach * size
         return Value(name, [*map(size_of, meta["sizes"])], _FLOATS.get(meta["dtype"]), dense)
 
@@ -128,13 +136,18 @@ class _Reader:
         return None if kind in ("as_none", "as_name") else content
 
     def tensors_in(self, args: list[Entry], values: dict[str, Value]) -> list[Value]:
-        return Node("", "", {str(at): self.argument(arg, values) for at, arg in enumerate(args)}, [], "").inputs
+        return Node(
+            "", "", {str(at): self.argument(arg, values) for at, arg in enumerate(args)}, [], ""
+        ).inputs
 
     def read_graph(self, graph: Entry, values: dict[str, Value]) -> list[Value]:
         for entry in graph["nodes"]:
             target = entry["target"].removeprefix("torch.ops.")
             outputs = self.tensors_in(entry["outputs"], values)
-            args = {each["name"] or str(at): self.argument(each["arg"], values) for at, each in enumerate(entry["inputs"])}
+            args = {
+                each["name"] or str(at): self.argument(each["arg"], values)
+                for at, each in enumerate(entry["inputs"])
+            }
             library, op = [*target.split("."), ""][:2]
             stack = entry.get("metadata", {}).get("nn_module_stack", "").split(";")[-1].split(",")
             node = Node(op, library, args, outputs, stack[1] if len(stack) > 1 else "")

@@ -14,7 +14,16 @@ from .modules import module_workload
 from .nsight import read_nsight
 from .recordings import Choices, trace_workload
 
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, SyntaxError, RecursionError)
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    EOFError,
+    SyntaxError,
+    RecursionError,
+)
 
 
 def _workload_of(path: Path, choices: Choices, devices: int) -> Entry:

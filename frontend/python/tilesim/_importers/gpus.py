@@ -1,4 +1,4 @@
-"""The preset of a GPU, by its driver's name for it and its cores. A slice of a GPU has fewer, and no preset."""
+"""A GPU's preset, by its name and its cores. A slice of a GPU has fewer cores, and no preset."""
 
 import re
 
@@ -33,4 +33,6 @@ _PRESETS = {
 
 
 def preset_of(gpu: str, cores: int) -> str:
-    return next((name for (words, own), name in _PRESETS.items() if own == cores and re.search(words, gpu)), "")
+    return next(
+        (name for (words, own), name in _PRESETS.items() if own == cores and re.search(words, gpu)), ""
+    )

@@ -49,7 +49,7 @@ class Operator:
 
 
 def written(operators: list[Operator], dtype: str) -> Entry:
-    """A file's `tensors` and `segments`. Those in the file's own format do not name it, so that a run can change it."""
+    """A tensor in the file's own format does not name it, so that a run can change it."""
     tensors: dict[Buffer, Entry] = {}
     counts: Counter[tuple[str, str]] = Counter()
 
@@ -61,9 +61,15 @@ def written(operators: list[Operator], dtype: str) -> Entry:
     def use(part: Part) -> str | Entry:
         buffer = part.buffer
         if buffer not in tensors:
-            flags = {"role": buffer.weights and "weights", "dtype": buffer.dtype != dtype and buffer.dtype, "wraps": buffer.wraps}
+            flags = {
+                "role": buffer.weights and "weights",
+                "dtype": buffer.dtype != dtype and buffer.dtype,
+                "wraps": buffer.wraps,
+            }
             tensors[buffer] = {"name": unique("tensor", buffer.name), "shape": [buffer.elements.written()]}
-            tensors[buffer].update({key: flag for key, flag in flags.items() if flag}, **({"split": 0} if buffer.split else {}))
+            tensors[buffer].update(
+                {key: flag for key, flag in flags.items() if flag}, **({"split": 0} if buffer.split else {})
+            )
         name: str = tensors[buffer]["name"]
         if part.elements == buffer.elements:
             return name
@@ -75,11 +81,13 @@ def written(operators: list[Operator], dtype: str) -> Entry:
             "op": each.op,
             "reads": [*map(use, each.reads)],
             "writes": [*map(use, each.writes)],
-            **{key: value.written() if isinstance(value, Size) else value for key, value in each.keys.items()},
+            **{
+                key: value.written() if isinstance(value, Size) else value for key, value in each.keys.items()
+            },
         }
         for each in operators
     ]
-    # Training gathers, reduces and recomputes a segment at a time. A residual add goes with the norm after it.
+    # Training gathers and recomputes a segment at a time. A residual add goes with the norm after it.
     changes = (at for at in range(1, len(ops)) if operators[at].layer != operators[at - 1].layer)
     cuts = sorted({0, len(ops), *(at - (operators[at - 1].op == "add") for at in changes)})
     return {"tensors": [*tensors.values()], "segments": [{"ops": ops[a:b]} for a, b in pairwise(cuts)]}

@@ -44,7 +44,9 @@ class _Events:
 
 def read_kineto(file: IO[bytes]) -> Trace:
     events = _Events()
-    whole = json.loads(file.read().decode("utf-8-sig", errors="replace"), object_hook=events.take, strict=False)
+    whole = json.loads(
+        file.read().decode("utf-8-sig", errors="replace"), object_hook=events.take, strict=False
+    )
     if not isinstance(whole, dict) or "traceEvents" not in whole:
         raise BadInput("is JSON, but not a trace of PyTorch's profiler: it has no traceEvents")
     events.calls.pop(None, None)

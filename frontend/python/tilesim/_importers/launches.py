@@ -44,7 +44,9 @@ class Step:
 
 
 def step_in(annotation: str) -> Step | None:
-    if found := re.fullmatch(r"execute_\d+_context_(\d+)\(sq(\d+)sk(\d+).*_generation_(\d+)\(sq\d+sk(\d+).*", annotation):
+    if found := re.fullmatch(
+        r"execute_\d+_context_(\d+)\(sq(\d+)sk(\d+).*_generation_(\d+)\(sq\d+sk(\d+).*", annotation
+    ):
         return Step(*map(int, found.groups()))
     if found := re.fullmatch(r"execute_context_(\d+)\((\d+)[^)]*\)_generation_(\d+)\(.*", annotation):
         return Step(int(found[1]), int(found[2]), 0, int(found[3]), 0)

@@ -15,14 +15,48 @@ from .vocabulary import COLLECTIVES, GATHERS, POINTWISE, REDUCTIONS, ROW_OPS, TR
 
 _SPLITS = {"split", "split_with_sizes", "chunk", "unbind", "tensor_split"}
 _VIEWS = {
-    *("view", "_unsafe_view", "view_as", "unflatten", "squeeze", "unsqueeze", "t", "transpose", "permute", "numpy_T"),
-    *("mT", "swapaxes", "movedim", "expand", "expand_as", "broadcast_to", "slice", "select", "narrow", "alias"),
+    *(
+        "view",
+        "_unsafe_view",
+        "view_as",
+        "unflatten",
+        "squeeze",
+        "unsqueeze",
+        "t",
+        "transpose",
+        "permute",
+        "numpy_T",
+    ),
+    *(
+        "mT",
+        "swapaxes",
+        "movedim",
+        "expand",
+        "expand_as",
+        "broadcast_to",
+        "slice",
+        "select",
+        "narrow",
+        "alias",
+    ),
     *("detach", "detach_", "as_strided", "unfold", "lift_fresh_copy", "wait_tensor"),
 }
 # These copy only what is not in their order or format already.
 _RELAYOUTS = {"reshape", "reshape_as", "flatten", "contiguous", "clone"}
 _CASTS = {"to", "_to_copy", "type_as"}
-_OPAQUE = ("lstm", "gru", "rnn", "_native_multi_head", "_transformer_encoder", "_grouped_mm", "bilinear", "fft", "linalg_inv", "tensordot", "cdist")
+_OPAQUE = (
+    "lstm",
+    "gru",
+    "rnn",
+    "_native_multi_head",
+    "_transformer_encoder",
+    "_grouped_mm",
+    "bilinear",
+    "fft",
+    "linalg_inv",
+    "tensordot",
+    "cdist",
+)
 
 
 class Lowering:
@@ -71,7 +105,10 @@ class Lowering:
         if not data or not result.elements.terms or op.endswith("_like") or op.startswith("new_"):
             return
         if node.library not in ("aten", "_c10d_functional") or op.startswith(_OPAQUE):
-            raise BadInput(f"{node.library}.{node.op}, in '{node.module}', hides its work from the graph; replace it with PyTorch's own products")
+            raise BadInput(
+                f"{node.library}.{node.op}, in '{node.module}', hides its work from the graph; "
+                "replace it with PyTorch's own products"
+            )
         if self.is_view(node, data):
             self.alias(node, data[0])
         elif op in PRODUCTS or op in CONVOLUTIONS:
@@ -133,9 +170,13 @@ class Lowering:
         reads = [self.exactly(self.part(sizes.left), batch * m * k)]
         for value, elements in ((sizes.right, batch * k * n), (sizes.bias, n)):
             if value and len(family) > 1:
-                reads.append(Part(Buffer(value.name, elements, reads[0].buffer.dtype, weights=True), elements))
+                reads.append(
+                    Part(Buffer(value.name, elements, reads[0].buffer.dtype, weights=True), elements)
+                )
             elif value:
-                reads.append(self.exactly(self.part(value), elements) if value is sizes.right else self.part(value))
+                reads.append(
+                    self.exactly(self.part(value), elements) if value is sizes.right else self.part(value)
+                )
         # Under autocast, weights are kept in the format that they are multiplied in.
         if reads[1].buffer.weights:
             reads[1].buffer.dtype = reads[0].buffer.dtype
@@ -161,16 +202,27 @@ class Lowering:
         if not both:
             elements = key.elements + value.elements
             both = Part(Buffer("keys_values", elements, key.dtype), elements)
-            self.add(node, "kv_write", [keys, values], both, -1, rows=key.elements / key.shape[-1], cols=key.shape[-1] + value.shape[-1])
+            self.add(
+                node,
+                "kv_write",
+                [keys, values],
+                both,
+                -1,
+                rows=key.elements / key.shape[-1],
+                cols=key.shape[-1] + value.shape[-1],
+            )
             self.operators[-1].name = "kv_write"
-        heads, kv_heads = (product(each.shape[-3:-2]) if len(each.shape) > 3 else Size.of(1) for each in (query, key))
+        heads, kv_heads = (
+            product(each.shape[-3:-2]) if len(each.shape) > 3 else Size.of(1) for each in (query, key)
+        )
         q_len, kv_len, write = query.shape[-2], key.shape[-2], self.part(node.outputs[0])
         self.attended.add(write.buffer)
-        self.add(
-            node, "attention", [self.exactly(self.part(query), query.elements), both], write, kv_heads.constant(),
-            batch=product(query.shape[:-2]) / heads, q_len=q_len, kv_len=kv_len, heads=heads, kv_heads=kv_heads,
-            head_dim=query.shape[-1], v_dim=value.shape[-1], causal=node.args["causal"],
-        )  # fmt: skip
+        reads = [self.exactly(self.part(query), query.elements), both]
+        self.add(node, "attention", reads, write, kv_heads.constant(), causal=node.args["causal"])
+        self.operators[-1].keys.update(batch=product(query.shape[:-2]) / heads, q_len=q_len, kv_len=kv_len)
+        self.operators[-1].keys.update(
+            heads=heads, kv_heads=kv_heads, head_dim=query.shape[-1], v_dim=value.shape[-1]
+        )
 
     def rotate(self, node: Node) -> None:
         """In place, and in one kernel for queries and keys that lie side by side."""
@@ -202,7 +254,8 @@ class Lowering:
             kind, keys = ROW_OPS[op], {"spelled_out": True} if node.args.get("spelled_out") else {}
             units = -1 if "norm" in kind and len(shape) == 4 and op != "group_norm" else 0
             if "group_norm" in op:
-                shape = [shape[0] * (groups := node.args.get("num_groups", node.args.get("group"))), product(shape[1:]) / groups]
+                groups = node.args.get("num_groups") or node.args["group"]
+                shape = [shape[0] * groups, product(shape[1:]) / groups]
             reads[0] = self.exactly(reads[0], result.elements)
         elif op in REDUCTIONS:
             kind, shape = "reduce", data[0].shape
@@ -212,10 +265,26 @@ class Lowering:
             is_map = reads[0].elements == result.elements and (op in POINTWISE or op in TRANSCENDENTAL)
             sums = op in ("add", "sub") and len(reads) == 2
             kind = "copy" if not is_map else "add" if sums else "gelu" if op in TRANSCENDENTAL else "relu"
-            units = -1 if all(part.elements == result.elements and not part.buffer.weights for part in reads) else 0
-            if op not in POINTWISE | TRANSCENDENTAL | _RELAYOUTS | _CASTS | {"cat", "stack", "pad", "repeat", "copy", "roll", "flip"}:
+            units = (
+                -1
+                if all(part.elements == result.elements and not part.buffer.weights for part in reads)
+                else 0
+            )
+            if op not in POINTWISE | TRANSCENDENTAL | _RELAYOUTS | _CASTS | {
+                "cat",
+                "stack",
+                "pad",
+                "repeat",
+                "copy",
+                "roll",
+                "flip",
+            }:
                 self.guessed.add(node.op)
         cols = product(shape[-1:])
         self.add(node, kind, reads, write, units, rows=product(shape[:-1]), cols=cols, **keys)
-        if kind != "copy" and write.buffer.dtype not in ("fp8", "int8") and reads[0].buffer.dtype in ("fp8", "int8"):
+        if (
+            kind != "copy"
+            and write.buffer.dtype not in ("fp8", "int8")
+            and reads[0].buffer.dtype in ("fp8", "int8")
+        ):
             self.operators[-1].keys["dtype"] = write.buffer.dtype

@@ -20,11 +20,17 @@ def _workload_of(module: Entry, dynamic: bool, devices: int) -> Entry:
     if not operators:
         raise BadInput("the program computes nothing on floating-point tensors")
     formats = Counter(each.reads[0].buffer.dtype for each in operators if each.op == "gemm")
-    dtype = max(formats, key=lambda name: (name != "fp8", formats[name]), default=operators[0].writes[0].buffer.dtype)
-    units = mark_splits(operators, {lowered.parts[value].buffer for value in program.outputs if value in lowered.parts})
+    dtype = max(
+        formats, key=lambda name: (name != "fp8", formats[name]), default=operators[0].writes[0].buffer.dtype
+    )
+    units = mark_splits(
+        operators, {lowered.parts[value].buffer for value in program.outputs if value in lowered.parts}
+    )
     notes = []
     if lowered.guessed:
-        notes.append(f"each of these is taken to be one pass over its tensors: {', '.join(sorted(lowered.guessed))}")
+        notes.append(
+            f"each of these is taken to be one pass over its tensors: {', '.join(sorted(lowered.guessed))}"
+        )
     head = {"module": True, "dtype": dtype, "sizes": program.sizes, "split_units": units, "notes": notes}
     return {**{key: value for key, value in head.items() if value}, **written(operators, dtype)}
 

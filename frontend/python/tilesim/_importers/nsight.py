@@ -24,7 +24,11 @@ def _call_of(text: str, kernel: str) -> Call:
     """NVTX has sizes but no formats, which the kernel's name gives."""
     sizes = re.search(r"sizes = (\[[][0-9, ]*\])", text)
     dims = json.loads(sizes[1]) if sizes else []
-    formats = {"bf16|bfloat16|nvjet_tst": "BFloat16", "half|f16|nvjet_hsh": "Half", "float|sgemm|f32": "float"}
+    formats = {
+        "bf16|bfloat16|nvjet_tst": "BFloat16",
+        "half|f16|nvjet_hsh": "Half",
+        "float|sgemm|f32": "float",
+    }
     dtype = next((name for words, name in formats.items() if re.search(words, kernel.lower())), "")
     return Call(text.partition(",")[0], dims, [dtype if each else "" for each in dims], [])
 
@@ -65,8 +69,18 @@ def read_nsight(path: Path) -> Trace:
         common = "start, end, deviceId, streamId, globalPid, correlationId"
         copies = f"'Memcpy', bytes * (copyKind = {_WITHIN_DEVICE})"
         for kind, columns in (("KERNEL", "demangledName, 0"), ("MEMCPY", copies), ("MEMSET", "'Memset', 0")):
-            for start, end, device, stream, process, call, name, copied in rows(f"CUPTI_ACTIVITY_KIND_{kind}", f"{common}, {columns}"):
-                launch = Launch(str(strings.get(name, name)), start / 1e3, (end - start) / 1e3, device, stream, kind == "KERNEL", copied)
+            for start, end, device, stream, process, call, name, copied in rows(
+                f"CUPTI_ACTIVITY_KIND_{kind}", f"{common}, {columns}"
+            ):
+                launch = Launch(
+                    str(strings.get(name, name)),
+                    start / 1e3,
+                    (end - start) / 1e3,
+                    device,
+                    stream,
+                    kind == "KERNEL",
+                    copied,
+                )
                 trace.launches.append(launch)
                 if found := threads.get((process >> _THREAD_BITS, call)):
                     launch.launched = found[1] / 1e3

@@ -32,7 +32,9 @@ def short_name(kernel: str) -> str:
         pieces = [kernel[found.end() :][: int(found[0])] for found in re.finditer(r"\d+", kernel[:80])]
         return next((piece for piece in pieces if "kernel" in piece.lower()), kernel)[:48]
     words = re.findall(r"([A-Za-z_]\w*)\s*[<(]", kernel.replace("(anonymous namespace)", ""))
-    return str(next((word for word in words if word not in ("enable_if", "_typeConvert", "void")), kernel))[:48]
+    return str(next((word for word in words if word not in ("enable_if", "_typeConvert", "void")), kernel))[
+        :48
+    ]
 
 
 @dataclass(slots=True)
@@ -46,7 +48,11 @@ class Traced:
 
     @property
     def longest(self) -> Launch:
-        return self.launches[0] if len(self.launches) == 1 else max(self.launches, key=lambda launch: launch.time)
+        return (
+            self.launches[0]
+            if len(self.launches) == 1
+            else max(self.launches, key=lambda launch: launch.time)
+        )
 
     @property
     def kind(self) -> str:
@@ -57,7 +63,11 @@ class Traced:
 def _finishes(launch: Launch, last: Traced) -> bool:
     """Whether it is the kernel that sums the splits of the one before."""
     kind = kind_of(launch.name)
-    return kind in ("gemm", "attention") and kind == last.kind and bool(re.search(r"reduce|combine|merge|PostGSU", short_name(launch.name), re.I))
+    return (
+        kind in ("gemm", "attention")
+        and kind == last.kind
+        and bool(re.search(r"reduce|combine|merge|PostGSU", short_name(launch.name), re.I))
+    )
 
 
 def _gathered(launches: list[Launch], trace: Trace) -> list[Traced]:
@@ -68,7 +78,13 @@ def _gathered(launches: list[Launch], trace: Trace) -> list[Traced]:
     for launch in launches:
         last = last_on.get(launch.stream)
         key = (launch.call, launch.stream) if launch.call and launch.is_kernel else None
-        own = of_call.get(key) if key else last if last and not launch.call and not last.launches[0].call and _finishes(launch, last) else None
+        own = (
+            of_call.get(key)
+            if key
+            else last
+            if last and not launch.call and not last.launches[0].call and _finishes(launch, last)
+            else None
+        )
         is_late = launch.launched is not None and launch.launched > idle_from
         wait = max(0.0, launch.start - idle_from) if is_late else 0.0
         idle_from = max(idle_from, launch.start + launch.time)
@@ -76,7 +92,11 @@ def _gathered(launches: list[Launch], trace: Trace) -> list[Traced]:
             own.launches.append(launch)
             own.wait += wait
             continue
-        ends = ((other.launches[-1].start + other.launches[-1].time, stream) for stream, other in last_on.items() if other is not last)
+        ends = (
+            (other.launches[-1].start + other.launches[-1].time, stream)
+            for stream, other in last_on.items()
+            if other is not last
+        )
         ended = [end for end in ends if (last.launches[0].start if last else -1) < end[0] <= launch.start]
         operators.append(Traced([launch], wait, max(ended)[1] if ended else None, trace.step_of(launch)))
         last_on[launch.stream] = of_call[key] = operators[-1]
@@ -89,12 +109,19 @@ def operators_of(launches: list[Launch], trace: Trace) -> list[Traced]:
     for each in operators:
         launch = each.longest
         call = launch.call if launch.is_kernel else None
-        each.name = call.name if call else short_name(launch.name) if launch.is_kernel else launch.name.split(" (")[0]
+        each.name = (
+            call.name if call else short_name(launch.name) if launch.is_kernel else launch.name.split(" (")[0]
+        )
         if launch.copied > 1:
             moved = Operand(launch.copied // 2, "bf16")
             each.work = work("kv_write", [moved], [moved], rows=1, cols=moved.elements)
         elif call:
-            key = (call.name, launch.name, each.step, str((call.dims, call.types, call.scalars, call.collective)))
+            key = (
+                call.name,
+                launch.name,
+                each.step,
+                str((call.dims, call.types, call.scalars, call.collective)),
+            )
             if key not in known:
                 known[key] = work_of(call, launch.name, each.step, trace.ranks)
             each.work = known[key]

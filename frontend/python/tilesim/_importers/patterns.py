@@ -76,7 +76,9 @@ def _orders_positions(mask: Value) -> bool:
         node = ahead.pop().maker
         if not node or node in seen or node.op == "embedding":
             continue
-        if node.op.rstrip("_") in ("tril", "triu") or (node.op in ("le", "lt", "ge", "gt") and len(node.inputs) == 2):
+        if node.op.rstrip("_") in ("tril", "triu") or (
+            node.op in ("le", "lt", "ge", "gt") and len(node.inputs) == 2
+        ):
             return True
         seen.add(node)
         ahead += node.inputs

@@ -34,7 +34,9 @@ def _of_convolution(node: Node) -> Product:
 def _of_einsum(node: Node) -> Product:
     given, arrow, result = node.args["equation"].replace(" ", "").partition("->")
     if len(node.inputs) != 2 or not arrow:
-        raise BadInput(f"einsum '{node.args['equation']}' needs two operands and an output; write it as products")
+        raise BadInput(
+            f"einsum '{node.args['equation']}' needs two operands and an output; write it as products"
+        )
 
     def lengths(letters: str, value: Value) -> dict[str, Size]:
         before, dots, after = letters.partition("...")

@@ -36,7 +36,9 @@ class _Tensors:
     def new(self, operand: Operand) -> str:
         sizes = {key: size for key, size in (("elements", operand.elements), ("bytes", operand.size)) if size}
         name = f"t{len(self.entries)}"
-        self.entries.append({"name": name, **sizes, "dtype": operand.dtype, "role": operand.role, "carried": True})
+        self.entries.append(
+            {"name": name, **sizes, "dtype": operand.dtype, "role": operand.role, "carried": True}
+        )
         return name
 
     def read(self, stream: int, operand: Operand, taken: list[str]) -> str:
@@ -59,8 +61,13 @@ class _Tensors:
 def _unknown(runs: list[Traced], hw: str) -> Work:
     time = sum(launch.time for each in runs for launch in each.launches) / len(runs)
     kind = runs[0].kind
-    scaling = "products" if kind in ("gemm", "attention", "moe") else "link" if kind == "collective" else "memory"
-    keys = {"time_us": max(round(time, 4), 0.001), "scales_with": scaling if runs[0].launches[0].is_kernel else "none"}
+    scaling = (
+        "products" if kind in ("gemm", "attention", "moe") else "link" if kind == "collective" else "memory"
+    )
+    keys = {
+        "time_us": max(round(time, 4), 0.001),
+        "scales_with": scaling if runs[0].launches[0].is_kernel else "none",
+    }
     return work("recorded", [], [_TOKEN], **keys, **({"hw": hw} if hw else {}))
 
 
@@ -82,14 +89,20 @@ class _Writer:
             uses.append(self.tensors.read(stream, operand, uses))
         reads: list[str | Entry] = [*uses]
         # It waits for another stream by reading a byte of that one's. A gate would take that for an operand.
-        other = None if first.after is None else self.tensors.latest.get(self.stream_of(launch.device, first.after))
+        other = (
+            None
+            if first.after is None
+            else self.tensors.latest.get(self.stream_of(launch.device, first.after))
+        )
         if other and done.op != "silu_mul":
             reads.append({"tensor": other, "bytes": 1})
         for operand in done.writes:
             uses.append(self.tensors.write(stream, operand, uses))
         keys = dict(done.keys)
         # Results have a row for each name, so operators of other sizes get other names.
-        sizes = "x".join(str(value) for key, value in keys.items() if key in _SIZES and (key, value) != ("batch", 1))
+        sizes = "x".join(
+            str(value) for key, value in keys.items() if key in _SIZES and (key, value) != ("batch", 1)
+        )
         name = label(f"{first.name} {sizes} {done.reads[0].dtype}" if sizes and launch.call else first.name)
         self.names[name] += 1
         recorded = {
@@ -106,7 +119,14 @@ class _Writer:
     def segments(self, operators: list[Traced]) -> list[Entry]:
         def likeness(each: Traced) -> object:
             first = each.launches[0]
-            return each.name, each.work or each.longest.name, first.stream, each.after, len(each.launches), first.call is None
+            return (
+                each.name,
+                each.work or each.longest.name,
+                first.stream,
+                each.after,
+                len(each.launches),
+                first.call is None,
+            )
 
         segments = []
         for start, period, repeats in stretches_of(map(likeness, operators)):
@@ -145,13 +165,21 @@ def trace_workload(trace: Trace, choices: Choices) -> Entry:
     operators = [each for device in devices for each in device]
     hw, stack = choices.hw or preset_of(trace.gpu, trace.cores), _stack_of(operators)
     if not hw:
-        said = f"no preset is of its GPU, '{label(trace.gpu)}' with {trace.cores} cores" if trace.gpu else "the trace does not name its GPU"
-        notes.append(f"{said}, so kernels that are not understood keep their times on any chip; name it with --hw")
+        said = (
+            f"no preset is of its GPU, '{label(trace.gpu)}' with {trace.cores} cores"
+            if trace.gpu
+            else "the trace does not name its GPU"
+        )
+        notes.append(
+            f"{said}, so kernels that are not understood keep their times on any chip; name it with --hw"
+        )
     if choices.model_flags:
         if not hw:
             raise BadInput(notes[-1])
         for device in devices:
-            notes += supply_shapes(device, choices.program, [*choices.model_flags, f"--hw={hw}", f"--stack={stack}"])
+            notes += supply_shapes(
+                device, choices.program, [*choices.model_flags, f"--hw={hw}", f"--stack={stack}"]
+            )
     calls = [each.launches[0].call for each in operators]
     if not any(call and call.dims for call in calls):
         # Its copies alone are not worth a device's name.

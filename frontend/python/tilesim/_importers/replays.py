@@ -12,7 +12,12 @@ from .calls import Operand, Work
 from .launches import Step
 from .operators import Traced
 
-_KINDS = {"mla": "attention", "all_reduce": "collective", "all_gather": "collective", "reduce_scatter": "collective"}
+_KINDS = {
+    "mla": "attention",
+    "all_reduce": "collective",
+    "all_gather": "collective",
+    "reduce_scatter": "collective",
+}
 
 
 def _step_flags(step: Step | None, given: list[str]) -> list[str]:
@@ -20,17 +25,22 @@ def _step_flags(step: Step | None, given: list[str]) -> list[str]:
     if step and step.prompts:
         found = {"phase": "prefill", "batch": step.prompts, "seq": round(step.prompt_tokens / step.prompts)}
     elif step:
-        found.update({"batch": step.decodes}, **({"seq": round(step.decode_keys / step.decodes)} if step.decode_keys else {}))
+        found.update(
+            {"batch": step.decodes},
+            **({"seq": round(step.decode_keys / step.decodes)} if step.decode_keys else {}),
+        )
     named = {flag[2:].partition("=")[0] for flag in given}
     if missing := [key for key in ("batch", "seq") if key not in found and key not in named]:
-        raise BadInput(f"the trace does not say how large its steps are; give --{' and --'.join(missing)} with --model")
+        raise BadInput(f"its steps' sizes are not recorded; give --{' and --'.join(missing)} with --model")
     return [*given, *(f"--{key}={value}" for key, value in found.items() if key not in named)]
 
 
 def _model_operators(program: str, flags: list[str]) -> Iterator[tuple[str, Work]]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "step.json")
-        done = subprocess.run([program, "run", *flags, f"--save-workload={path}"], capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            [program, "run", *flags, f"--save-workload={path}"], capture_output=True, text=True, check=False
+        )
         if done.returncode != 0:
             raise BadInput(done.stderr.strip().removeprefix("tilesim: error: "))
         file = json.loads(path.read_text())
@@ -40,20 +50,37 @@ def _model_operators(program: str, flags: list[str]) -> Iterator[tuple[str, Work
         tensor = tensors[use if isinstance(use, str) else use["tensor"]]
         sized = tensor if isinstance(use, str) else use
         dtype = tensor.get("dtype", file.get("dtype", "bf16"))
-        return Operand(sized.get("elements", 0), dtype, tensor.get("role", "activations"), sized.get("bytes", 0))
+        return Operand(
+            sized.get("elements", 0), dtype, tensor.get("role", "activations"), sized.get("bytes", 0)
+        )
 
     for segment in file.get("segments", [file]):
         works = []
         for op in segment["ops"]:
-            keys = {key: value for key, value in op.items() if key not in ("name", "op", "reads", "writes", "stream", "spelled_out")}
-            frozen = tuple((key, tuple(value) if isinstance(value, list) else value) for key, value in keys.items())
-            works.append((op["name"], Work(op["op"], frozen, tuple(map(operand, op["reads"])), tuple(map(operand, op["writes"])))))
+            keys = {
+                key: value
+                for key, value in op.items()
+                if key not in ("name", "op", "reads", "writes", "stream", "spelled_out")
+            }
+            frozen = tuple(
+                (key, tuple(value) if isinstance(value, list) else value) for key, value in keys.items()
+            )
+            works.append(
+                (
+                    op["name"],
+                    Work(
+                        op["op"], frozen, tuple(map(operand, op["reads"])), tuple(map(operand, op["writes"]))
+                    ),
+                )
+            )
         yield from works * segment.get("repeats", 1)
 
 
 def supply_shapes(operators: list[Traced], program: str, flags: list[str]) -> list[str]:
     """The nth kernel of a kind is the model's nth operator of that kind. Returns notes on those that differ."""
-    shapeless: defaultdict[Step | None, defaultdict[str, list[Traced]]] = defaultdict(lambda: defaultdict(list))
+    shapeless: defaultdict[Step | None, defaultdict[str, list[Traced]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for each in operators:
         if each.work is None and each.kind and each.launches[0].is_kernel:
             shapeless[each.step][each.kind].append(each)
@@ -68,7 +95,10 @@ def supply_shapes(operators: list[Traced], program: str, flags: list[str]) -> li
         for kind, traced in kinds.items():
             own = [(name, work) for name, work in model if _KINDS.get(work.op, work.op) == kind]
             if not own or len(traced) % len(own):
-                notes[kind] = f"the trace has {len(traced)} {kind} kernels without shapes where the model has {len(own)}, so they keep their measured times"
+                notes[kind] = (
+                    f"the trace has {len(traced)} {kind} kernels without shapes "
+                    f"where the model has {len(own)}, so they keep their measured times"
+                )
                 continue
             for index, each in enumerate(traced):
                 each.name, each.work = own[index % len(own)]

@@ -54,7 +54,9 @@ class Size:
         """As a workload file has it."""
         if all(powers == (0, 0) for powers, _ in self.terms):
             return self.constant()
-        products = ([repr(float(x)).removesuffix(".0"), *["batch"] * a, *["seq"] * b] for (a, b), x in self.terms)
+        products = (
+            [repr(float(x)).removesuffix(".0"), *["batch"] * a, *["seq"] * b] for (a, b), x in self.terms
+        )
         return "=" + "+".join(map("*".join, products))
 
 

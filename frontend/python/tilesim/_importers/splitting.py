@@ -15,7 +15,9 @@ def _branches(operators: list[Operator]) -> list[set[Buffer]]:
     branch_of: dict[Buffer, set[Buffer]] = {}
     for each in operators:
         buffers = _activations(each.writes if each.is_linear else each.reads + each.writes)
-        joined, *others = sorted((branch_of.setdefault(buffer, {buffer}) for buffer in buffers), key=len, reverse=True) or [set()]
+        joined, *others = sorted(
+            (branch_of.setdefault(buffer, {buffer}) for buffer in buffers), key=len, reverse=True
+        ) or [set()]
         for other in others:
             if other is not joined:
                 joined |= other
@@ -42,7 +44,11 @@ def mark_splits(operators: list[Operator], outputs: set[Buffer]) -> int:
         attends = any(each.op == "attention" for each in members)
         made = {part.buffer for each in members for part in each.writes}
         is_closed = opening and closing and not opening & closing and branch <= made and not branch & outputs
-        if not is_closed or not all(each.units for each in members) or any(each.reads[0].buffer.split for each in opening):
+        if (
+            not is_closed
+            or not all(each.units for each in members)
+            or any(each.reads[0].buffer.split for each in opening)
+        ):
             continue
         for buffer in branch:
             buffer.split = True
@@ -55,7 +61,9 @@ def mark_splits(operators: list[Operator], outputs: set[Buffer]) -> int:
             _split(each.reads[1:2])
             each.keys["output"] = "partial_sum"
     last = operators[-1]
-    is_head = last.is_linear and last.units and last.writes[0].buffer in outputs and not last.reads[0].buffer.split
+    is_head = (
+        last.is_linear and last.units and last.writes[0].buffer in outputs and not last.reads[0].buffer.split
+    )
     if is_head and units and any(each.keys.get("component") == "embedding" for each in operators):
         _split(last.reads[1:] + last.writes)
         last.keys.update(component="head", output="columns")
