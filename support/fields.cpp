@@ -7,15 +7,6 @@
 namespace tilesim {
 namespace {
 
-// "30.7847364776767 pJ/B" was worked out, and not given, so its last digits say nothing.
-std::string without_long_tail(const std::string& text) {
-  constexpr std::size_t kLongest = 13;
-  const std::string number = text.substr(0, text.find(' '));
-  const bool is_long = number.size() > kLongest && std::ranges::count(number, '.') == 1 &&
-                       number.find_first_not_of("0123456789.") == std::string::npos;
-  return is_long ? fmt::format("{}{}", tidy_number(parse_number(number)), text.substr(number.size())) : text;
-}
-
 std::string plain_text(double number) { return fmt::format("{:.15g}", number); }
 
 template <class Print>
@@ -137,7 +128,7 @@ void Fields::set(const Document& document) const {
 std::string Fields::toml(const std::function<bool(const Field&)>& chosen) const {
   std::vector<std::pair<std::string_view, std::string>> tables{{"", ""}};
   for (const Field& field : fields_) {
-    const std::string text = without_long_tail(field.print());
+    const std::string text = field.print();
     if (text.empty() || (chosen && !chosen(field))) continue;
     const std::string_view name = table_of(field.key);
     auto table = std::ranges::find_if(tables, [&](const auto& other) { return other.first == name; });

@@ -7,6 +7,7 @@
 #include "frontend/text/text_table.hpp"
 #include "hw_models/devices/hardware_file.hpp"
 #include "hw_models/devices/package.hpp"
+#include "support/files.hpp"
 #include "validate/harness/benchmark.hpp"
 #include "workloads/models/model_file.hpp"
 
@@ -57,6 +58,23 @@ int print_shown(const Shown& found) {
   return kSuccess;
 }
 
+// A figure such as "30.7847364776767 pJ/B" was worked out and not given, so its last digits say nothing.
+std::string without_long_tails(std::string_view text, std::string_view given) {
+  constexpr std::size_t kLongest = 13;
+  constexpr std::string_view kDigits = "0123456789.";
+  std::string tidy;
+  while (!text.empty()) {
+    const bool is_number = kDigits.find(text.front()) != std::string_view::npos;
+    const std::string_view run =
+        text.substr(0, is_number ? text.find_first_not_of(kDigits) : text.find_first_of(kDigits));
+    const bool is_long = is_number && run.size() > kLongest && std::ranges::count(run, '.') == 1 &&
+                         given.find(run) == std::string_view::npos;
+    tidy += is_long ? fmt::format("{}", tidy_number(parse_number(run))) : std::string(run);
+    text.remove_prefix(run.size());
+  }
+  return tidy;
+}
+
 }  // namespace
 
 Shown shown_model(const Arguments& arguments) {
@@ -84,7 +102,14 @@ int hw_list(const Arguments& arguments) {
   return print_presets(arguments, "devices", device_catalog(), load_hardware);
 }
 
-int hw_show(const Arguments& arguments) { return print_shown(shown_hardware(arguments)); }
+int hw_show(const Arguments& arguments) {
+  Shown device = shown_hardware(arguments);
+  if (show_format(arguments, ShowFormat::table) == ShowFormat::toml)
+    device.text = without_long_tails(device.text, std::filesystem::is_regular_file(arguments.hardware)
+                                                      ? read_text(arguments.hardware)
+                                                      : "");
+  return print_shown(device);
+}
 
 int profile_list(const Arguments& arguments) {
   std::map<std::string, std::vector<std::string>> users;

@@ -280,7 +280,8 @@ std::string study_page(const std::string& file, const Entries& entries, const st
   const Study study = study_of(file, entries);
   const Json all = Json::parse(rows);
   const RowSource source = [&](const auto& use) {
-    for (const Json& cells : all) use(row_of(cells, study.columns()));
+    // With the digits of a file, from which the command draws the same page.
+    for (const Json& cells : all) use(parse_row(row_line(row_of(cells, study.columns())), study.columns()));
   };
   return dump(sweep_page_json(study, source), -1);
 }

@@ -65,8 +65,7 @@ class OperatorTable {
   std::vector<std::string> headings() const {
     std::vector<std::string> all{"operator", ">count", ">time", ">share", ">FLOPs"};
     if (!wide_) {
-      all.insert(all.end(),
-                 {">of peak", ">padding", '>' + hardware_.main_memory().name, ">of peak", "bound"});
+      all.insert(all.end(), {">peak", ">padding", '>' + hardware_.main_memory().name, ">peak", "bound"});
       return all;
     }
     for (const MemoryLevel& level : hardware_.levels) all.push_back('>' + level.name);
@@ -86,7 +85,7 @@ class OperatorTable {
 
 std::string operators_text(const Answer& answer, bool wide) {
   constexpr std::size_t kMostRows = 30;
-  constexpr std::size_t kLongestName = 24;
+  constexpr std::size_t kLongestName = 22;
   const std::vector<OpResult>& ops = answer.outcome.result.ops;
   std::vector<Seconds> times;
   for (const OpResult& op : ops) times.push_back(op.metrics.time);

@@ -131,11 +131,12 @@ std::string layouts_text(const LayoutRanking& ranking) {
     }
     std::ranges::replace(flags, '_', '-');
     const bool decodes = find_column(ranking.columns, "tpot_us") && !find_column(ranking.columns, "ttft_us");
-    out += fmt::format("The best is{}: {} tokens/s, and {} a {}.\n\n",
+    out += fmt::format("The best is{}: {} tokens/s, and {} a {}.",
                        flags.empty() ? " one sequence on one device" : flags,
                        rounded_text(*number_in(cell("steady_tokens_per_s"))),
                        rounded_text(microseconds(*number_in(cell(decodes ? "tpot_us" : "time_us")))),
                        decodes ? "token" : "step");
+    out = wrapped(out) + '\n';
   }
   if (trains) {
     return out + rows_text(ranking.columns, ranking.rows,

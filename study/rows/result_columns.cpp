@@ -82,13 +82,6 @@ constexpr Measure kMeasures[] = {
      [](const Answer& a) { return Cell(std::round(10 * a.basis.expected_error_pct) / 10); }},
 };
 
-Row tidied(Row row) {
-  for (Cell& cell : row) {
-    if (auto* number = std::get_if<double>(&cell)) *number = tidy_number(*number);
-  }
-  return row;
-}
-
 Row headline_cells(const Metrics& metrics, const Hardware& hardware, bool fits, Count devices) {
   return {in_microseconds(metrics.time),
           std::string(metrics.bound(hardware)),
@@ -114,7 +107,7 @@ Row total_cells(const std::vector<Answer>& answers, const std::vector<double>& w
     fits = fits && answers[index].capacity.fits;
     devices = std::max(devices, answers[index].run.devices);
   }
-  return tidied(headline_cells(sum, answers.front().setup.device.hardware, fits, devices));
+  return headline_cells(sum, answers.front().setup.device.hardware, fits, devices);
 }
 
 Columns chip_columns() { return {{"mean_power_w"}, {"cost_usd"}, {"buildable", CellType::flag}}; }
@@ -127,8 +120,7 @@ Row chip_cells(const std::vector<Answer>& answers, const std::vector<double>& we
     time += total_of(answers[index]).time * weights[index];
   }
   const Device& device = answers.front().setup.device;
-  return {tidy_number((energy / time).value), std::round(cost_of(device.hardware)),
-          broken_limits(device).empty()};
+  return {(energy / time).value, std::round(cost_of(device.hardware)), broken_limits(device).empty()};
 }
 
 Columns result_columns(RunKind kind) {
@@ -153,7 +145,7 @@ Row result_cells(const Answer& answer, RunKind kind) {
   for (const Measure& measure : kMeasures) {
     if (measure.is_in(kind)) row.push_back(measure.is_in(own) ? measure.of(answer) : Cell());
   }
-  return tidied(std::move(row));
+  return row;
 }
 
 }  // namespace tilesim

@@ -22,7 +22,7 @@ std::optional<double> number_in(const Cell& cell) {
 std::string text_in(const Cell& cell) {
   if (const auto* flag = std::get_if<bool>(&cell)) return *flag ? "true" : "false";
   if (const auto* count = std::get_if<Count>(&cell)) return std::to_string(*count);
-  if (const auto* number = std::get_if<double>(&cell)) return fmt::format("{}", *number);
+  if (const auto* number = std::get_if<double>(&cell)) return fmt::format("{}", tidy_number(*number));
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
   return "";
 }

@@ -61,5 +61,9 @@ class ProgramTest(unittest.TestCase):
             self.assertEqual(done.stderr.count("tilesim: error: "), 1, done.stderr)
             self.assert_says(done.stderr, *words)
 
+    def assert_digits(self, cell, expected):
+        """A CSV file has seven digits of a number."""
+        self.assert_close(float(cell), expected, 5.1e-7)
+
     def assert_close(self, value, expected, share=1e-9):
         self.assertAlmostEqual(value, expected, delta=abs(expected) * share)

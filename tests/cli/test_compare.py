@@ -37,7 +37,9 @@ class Compare(ProgramTest):
         self.assertRegex(self.call(line).stdout, r"\ntotal .* matrix -> hbm")
         rows = [row for row in rows_of(self.call(f"{line} --format csv").stdout) if row["name"] == "qkv_proj"]
         self.assertEqual([row["bound"] for row in rows], ["matrix", "hbm"])
-        self.assert_close(float(rows[1]["speedup"]), float(rows[0]["time_us"]) / float(rows[1]["time_us"]))
+        self.assert_close(
+            float(rows[1]["speedup"]), float(rows[0]["time_us"]) / float(rows[1]["time_us"]), 2e-6
+        )
 
     def test_bad_input(self):
         self.assert_refused(f"compare {WORK} --hw a100", "nothing to compare")

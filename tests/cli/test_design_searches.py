@@ -37,7 +37,7 @@ class Optimize(ProgramTest):
             self.assertEqual(len(rows), len(grid) // 20)
             self.assertTrue(rows[0]["feasible"])
             self.assertLess(rows[0]["time_us"], 1.03 * best)
-            self.assert_close(rows[0]["time_us"], float(grid[rows[0]["point"]]["time_us"]), 1e-9)
+            self.assert_digits(grid[rows[0]["point"]]["time_us"], rows[0]["time_us"])
 
     def test_a_small_grid_is_tried_whole_and_a_broken_limit_is_named(self):
         line = "optimize --model gpt2 --hw h100 --vary cores=x1,x2,x3 --require buildable --out tried.csv"

@@ -27,7 +27,8 @@ class Sensitivity(ProgramTest):
                 self.assert_close(change["speedup"], baseline["time_us"] / run["time_us"])
                 self.assert_close(baseline["area_mm2"] + change["added_area_mm2"], run["area_mm2"])
         rows = rows_of(self.call(f"sensitivity {DECODE} --format csv").stdout)
-        self.assertEqual([float(row["speedup"]) for row in rows[1::2]], gains)
+        for row, gain in zip(rows[1::2], gains, strict=True):
+            self.assert_digits(row["speedup"], gain)
         self.assert_says(self.call(f"sensitivity {DECODE}").stdout, f"{gains[0] - 1:+.1%}")
 
     def test_a_link_is_scaled_from_the_rate_that_the_system_gives_it(self):

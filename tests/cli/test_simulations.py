@@ -152,7 +152,7 @@ class Formats(ProgramTest):
     def test_the_table_has_each_operator_and_the_totals(self):
         line = "run --model llama-2-7b --hw a100 --layer --seq 512"
         table = self.call(line).stdout
-        self.assert_says(table, "share", "FLOPs", "of peak", "padding", "hbm", "bound", "51.5 GFLOP")
+        self.assert_says(table, "share", "FLOPs", "peak", "padding", "hbm", "bound", "51.5 GFLOP")
         self.assertLess(table.index("\nTime "), table.index("\noperator "))
         self.assert_says(self.call(f"{line} --wide").stdout, "registers", "smem", "l2", "FLOP/B", "mapping")
         self.assert_says(
@@ -170,10 +170,11 @@ class Formats(ProgramTest):
 
     def test_csv_is_the_operators_of_the_json(self):
         rows = rows_of(self.call(f"{RUN} --format csv").stdout)
-        self.assertEqual(
-            [(row["name"], float(row["time_us"]), int(row["traffic_bytes.hbm"])) for row in rows],
-            [(op["name"], op["time_us"], op["traffic_bytes"]["hbm"]) for op in self.json(RUN)["ops"]],
-        )
+        for row, op in zip(rows, self.json(RUN)["ops"], strict=True):
+            self.assertEqual(
+                (row["name"], int(row["traffic_bytes.hbm"])), (op["name"], op["traffic_bytes"]["hbm"])
+            )
+            self.assert_digits(row["time_us"], op["time_us"])
 
     def test_a_result_that_cannot_be_written_is_a_failure(self):
         with open("/dev/full", "w") as full:  # noqa: PTH123

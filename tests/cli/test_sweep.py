@@ -61,7 +61,7 @@ class Sweep(ProgramTest):
                 "buildable",
             }:
                 table, _, key = column.partition(".")
-                self.assertEqual(float(row[column]), answer[table][key] if key else answer[table], column)
+                self.assert_digits(row[column], answer[table][key] if key else answer[table])
             self.assertAlmostEqual(float(row["expected_error_pct"]), answer["basis"]["expected_error_pct"], 1)
             self.assert_close(float(row["mean_power_w"]), 1e6 * answer["energy_j"] / answer["time_us"], 1e-6)
 
@@ -120,7 +120,7 @@ class Sweep(ProgramTest):
         self.write("mine.toml", "format_version = 1\nbase = 'llama-3-8b'\n")
         self.call("sweep a/study.toml")
         answer = self.json("run --model gpt2 --hw h100 --set cores=100 --batch 3")
-        self.assertEqual(float(rows_of(self.text("a/rows.csv"))[2]["time_us"]), answer["time_us"])
+        self.assert_digits(rows_of(self.text("a/rows.csv"))[2]["time_us"], answer["time_us"])
         (self.folder / "a").rename(self.folder / "b")
         self.call("sweep b/study.toml --resume")
         (self.folder / "b/mine.toml").unlink()

@@ -171,7 +171,7 @@ class Cells(ProgramTest):
                 [row] = self.predicted(STEP.format(f"launch,{key}", f"eager,{value}"))
                 self.assert_close(float(row["predicted_us"]), time, 1e-8)
                 [point] = self.json(f"sweep {line} --vary {key}={value} --out s.csv --overwrite")["front"]
-                self.assertEqual(point["time_us"], time)
+                self.assert_digits(point["time_us"], time)
 
     def test_a_stacks_release_is_a_column(self):
         latest, older = self.predicted(

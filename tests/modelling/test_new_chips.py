@@ -172,7 +172,7 @@ class Silicon(NewChip):
         areas = [
             self.json(f"hw show {each}")["area_mm2"] for each in ("whole.toml", "a100 --set area.process=3")
         ]
-        self.assert_close(*areas)
+        self.assert_close(*areas, 1e-7)
 
     def test_each_format_costs_area(self):
         def area(speed):

@@ -20,7 +20,7 @@ class Studies(PackageTest):
     def assert_rows(self, table, text):
         ours = pandas.read_csv(io.StringIO(table.to_csv(index=False)))
         pandas.testing.assert_frame_equal(
-            ours, pandas.read_csv(io.StringIO(text)), check_dtype=False, rtol=1e-14
+            ours, pandas.read_csv(io.StringIO(text)), check_dtype=False, rtol=1e-6
         )
 
     def swept(self, line):

@@ -36,8 +36,9 @@ Document document_of(const std::string& body) {
   return parse_document("format_version = 1\n" + body, "a.toml");
 }
 
-constexpr std::array kPresets{EmbeddedFile{"small", "format_version = 1\ncores = 1"},
-                              EmbeddedFile{"large", "format_version = 1\nbase = 'small'\ncores = 2"}};
+const std::string kSmall = packed_entries(document_of("cores = 1"));
+const std::string kLarge = packed_entries(document_of("base = 'small'\ncores = 2"));
+const std::array kPresets{EmbeddedFile{"small", kSmall}, EmbeddedFile{"large", kLarge}};
 
 }  // namespace
 
