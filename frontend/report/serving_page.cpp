@@ -69,6 +69,7 @@ Markup latency_distributions(const Node& run) {
     if (times.empty()) continue;
     const AxisUnit unit = time_unit(times[times.size() / 2]);
     std::vector<Point> points;
+    points.reserve(times.size());
     for (double& time : times) points.push_back({time /= unit.size, as_double(points.size())});
     const bool spread = times.back() > 20 * times.front();
     Plot plot(kPanelWidth, 220,

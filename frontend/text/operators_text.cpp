@@ -88,6 +88,7 @@ std::string operators_text(const Answer& answer, bool wide) {
   constexpr std::size_t kLongestName = 22;
   const std::vector<OpResult>& ops = answer.outcome.result.ops;
   std::vector<Seconds> times;
+  times.reserve(ops.size());
   for (const OpResult& op : ops) times.push_back(op.metrics.time);
   std::ranges::sort(times, std::greater{});
   const bool lists_all = wide || ops.size() <= kMostRows;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "sim/network/flows.hpp"
 
@@ -22,9 +23,11 @@ Colour mix(Colour colour) {
 
 Colour colour_of(double number, std::size_t tag) { return mix(mix(std::bit_cast<Colour>(number)) + tag); }
 
-std::size_t distinct(std::vector<Colour> colours) {
-  std::ranges::sort(colours);
-  return static_cast<std::size_t>(std::unique(colours.begin(), colours.end()) - colours.begin());
+// There are few, among very many links.
+std::size_t distinct(const std::vector<Colour>& colours) {
+  std::unordered_set<Colour> seen;
+  std::unique_copy(colours.begin(), colours.end(), std::inserter(seen, seen.end()));
+  return seen.size();
 }
 
 struct Colouring {

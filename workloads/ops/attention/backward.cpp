@@ -9,7 +9,7 @@
 namespace tilesim {
 namespace {
 
-enum BackwardRead : std::size_t { kQueries, kKeysValues, kOutput, kErrors, kScores };
+enum BackwardRead : std::size_t { kQueries, kKeysValues, kAttended, kErrors, kScores };
 
 double query_rows_of(const Attention& shape) {
   double rows = 0;
@@ -78,8 +78,8 @@ void add_flash_backward(Chain& chain, const Operator& op) {
   const Count group = shape.heads / shape.kv_heads;
   const Use sums = chain.temporary(kAccumulator * product(rows, shape.head_dim));
   const Use by_head = group > 1 ? chain.temporary(op.writes[1].bytes * as_double(group)) : op.writes[1];
-  chain.add("row_sums", RowOp{RowKind::relu, rows, shape.v_dim, type}, {op.reads[kOutput], op.reads[kErrors]},
-            {sums});
+  chain.add("row_sums", RowOp{RowKind::relu, rows, shape.v_dim, type},
+            {op.reads[kAttended], op.reads[kErrors]}, {sums});
   chain.add("attention", op.attributes, op.reads, {sums, by_head});
   chain.add("narrow", RowOp{RowKind::relu, rows, shape.head_dim, type}, {sums}, {op.writes[0]});
   if (group > 1)
@@ -112,7 +112,7 @@ void differentiate_attention(const Operator& op, Gradient& gradient) {
   if (shape.algorithm == AttentionAlgorithm::flash) {
     // Only the merged output and its sums are kept.
     if (!shape.partial) {
-      reads[kOutput] = gradient.output(op.writes[0]);
+      reads[kAttended] = gradient.output(op.writes[0]);
       gradient.kept("row_sums", kAccumulator * query_rows_of(shape));
     }
   } else if (gradient.drops_scores()) {
@@ -197,7 +197,8 @@ Kernel declare_backward(const Operator& op, const Target& target) {
 
 void build_backward(SingleOperator& alone, Attention shape) {
   shape.backward = true;
-  const auto [batch, q_len, kv_len] = shape.sequences.front();
+  const Count batch = shape.sequences.front().count;
+  const Count q_len = shape.sequences.front().q_len;
   const DType type = activation_type(shape.dtype);
   const auto rows = [&](const char* name, Count width) {
     return alone.activations(name, {batch, q_len, shape.heads * width}, type);

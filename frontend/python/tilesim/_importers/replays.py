@@ -77,7 +77,7 @@ def _model_operators(program: str, flags: list[str]) -> Iterator[tuple[str, Work
 
 
 def supply_shapes(operators: list[Traced], program: str, flags: list[str]) -> list[str]:
-    """The nth kernel of a kind is the model's nth operator of that kind. Returns notes on those that differ."""
+    """The nth kernel of a kind is the model's nth operator of that kind. Returns notes on the rest."""
     shapeless: defaultdict[Step | None, defaultdict[str, list[Traced]]] = defaultdict(
         lambda: defaultdict(list)
     )
