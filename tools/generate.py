@@ -42,6 +42,15 @@ SAMPLES = {
     "HardwareFigures": ["hw show h100-sxm"],
     "ModelFigures": ["model show llama-3-8b"],
 }
+# By the headings of the program's help.
+TOPICS = {
+    "Options": ("Model, device and software", "Most commands take these."),
+    "Workload": ("The step", "These shape a step of `run`, `compare` and the studies. `serve` takes most."),
+    "Training": ("Training", "These go with `--phase train`."),
+    "Server": ("Servers", "`serve` and `plan` take these, and so do `compare` and the studies."),
+    "Study": ("Studies", "`sweep` and `optimize` take these."),
+    "Output": ("Output", "`run` and `kernel` take these."),
+}
 PROPERTIES = {"ops", "runs"}
 
 
@@ -59,23 +68,33 @@ def code(words: Iterable[str]) -> str:
 
 
 def flags_page(commands: Table) -> str:
-    """Each flag stands once, under the commands that share it."""
-    users: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    """A flag that several commands share stands once, under its topic. Any other is under its command."""
+    shared_from = 4
+    rows: defaultdict[tuple[str, str], list[tuple[str, Table]]] = defaultdict(list)
     for name, command in commands.items():
         for option in command["options"]:
-            spelled = option["value"] if option["name"][0] != "-" else f"{option['name']} {option['value']}"
-            users[spelled.strip(), option["help"]].append(name.removeprefix("tilesim "))
-    groups: defaultdict[tuple[str, ...], list[list[str]]] = defaultdict(list)
-    for (flag, meaning), names in users.items():
-        groups[tuple(names)].append([f"`{flag}`", meaning])
-    page = f"# Commands and flags\n\n{WRITTEN} `tilesim COMMAND --help` prints the same for one command.\n"
+            rows[option["name"], option["help"]].append((name.removeprefix("tilesim "), option))
+    topics: dict[str, list[list[str]]] = {topic: [] for topic in TOPICS}
+    own: defaultdict[str, list[list[str]]] = defaultdict(list)
+    for (flag, meaning), users in rows.items():
+        option = users[0][1]
+        row = [f"`{f'{flag} ' * flag.startswith('-')}{option['value']}".strip() + "`", meaning]
+        if option["heading"] in topics and (option["heading"] != "Options" or len(users) >= shared_from):
+            if row[0] not in (other for other, _ in topics[option["heading"]]):
+                topics[option["heading"]].append(row)
+            continue
+        for name, _ in users:
+            own[name].append(row)
+    page = f"# Commands and flags\n\n{WRITTEN} `tilesim COMMAND --help` lists the flags of one command.\n"
     page += "In a CSV file, a study file or Python, a flag has underscores in place of its dashes.\n"
     page += "Names of presets ignore case, and `a100` and `h100` mean `a100-sxm-80gb` and `h100-sxm`.\n\n"
     purposes = ([f"`{name}`", each["purpose"]] for name, each in commands.items())
     page += table(["Command", "What it does"], purposes)
-    for sharing in sorted(groups, key=lambda names: (len(names) == 1, -len(names) * len(groups[names]))):
-        page += f"\n## For {', '.join(sharing)}\n\n{table(['Flag', 'Meaning'], groups[sharing])}"
-    return page
+    for topic, (heading, text) in TOPICS.items():
+        page += f"\n## {heading}\n\n{text}\n\n{table(['Flag', 'Meaning'], topics[topic])}"
+    page += "\n## Of single commands\n\n"
+    listed = ([f"`{name}`", *row] for name in commands for row in own[name.removeprefix("tilesim ")])
+    return page + table(["Command", "Flag", "Meaning"], listed)
 
 
 def keys_tables(meanings: dict[str, str]) -> str:

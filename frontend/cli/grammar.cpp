@@ -151,6 +151,8 @@ Options plan_options() {
     std::string& help = option_in(keys, degree).help;
     help = help.substr(0, help.rfind('(')) + "(default: the best)";
   }
+  std::string& stagger = option_in(keys, "--stagger").help;
+  stagger = stagger.substr(0, stagger.rfind('(')) + "(default: on)";
   return listed(
       required(model_option()), required(hw_option()),
       required(count_option("--devices", "the most that a deployment may have", &Arguments::device_count)),
