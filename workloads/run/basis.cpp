@@ -20,6 +20,8 @@ constexpr double kUntried = 8;
 // What a server's suites add to the errors of their kernels.
 constexpr double kScheduler = 4;
 constexpr double kFirstToken = 18;
+constexpr double kServedExperts = 6;
+constexpr double kSpeculation = 8;
 // No collective was measured on more devices than these, in one node and in all.
 constexpr Count kMeasuredInNode = 8;
 constexpr Count kMeasuredInAll = 128;
@@ -236,6 +238,8 @@ class Assessment {
   void weigh_server() {
     const ServingLoad& load = run_.load;
     basis_.expected_error_pct += load.metric == ServingMetric::ttft ? kFirstToken : kScheduler;
+    if (times_[Family::experts]) basis_.expected_error_pct += kServedExperts;
+    if (load.draft_tokens > 0) basis_.expected_error_pct += kSpeculation;
     if (setup_.stack.name == kDefaultStack) basis_.account += "; the host's costs are those fitted for vLLM";
     if (load.prefill_replicas > 0) note("the time to the first token with separate pools", 0);
     if (!load.drafter.empty()) note("a drafter that is not the model's own", 0);
