@@ -14,20 +14,23 @@ constexpr char kStyleSheet[] = R"css(@style_sheet@)css";
 ]])
 target_include_directories(tilesim_frontend PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-# `measure --with torch` looks for this file beside the program.
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/python/tilesim/_measure_torch.py ${PROJECT_BINARY_DIR}/tilesim-torch SYMBOLIC)
-
-# So do `import` and `validate`, for the importers as one file that Python runs.
-file(GLOB importers CONFIGURE_DEPENDS python/tilesim/_importers/*.py)
-file(CONFIGURE OUTPUT packed/__main__.py CONTENT "from importers.command import main\nmain()\n")
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/packed/importers)
-add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/tilesim-import DEPENDS ${importers}
-  COMMAND ${CMAKE_COMMAND} -E copy ${importers} importers
-  COMMAND ${CMAKE_COMMAND} -E tar cf ${PROJECT_BINARY_DIR}/tilesim-import --format=zip __main__.py importers
-  WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/packed VERBATIM)
-add_custom_target(tilesim_importers DEPENDS ${PROJECT_BINARY_DIR}/tilesim-import)
+# Packs a Python package as one file that any Python runs. The program looks for that file beside itself.
+function(tilesim_pack name package)
+  set(archive ${PROJECT_BINARY_DIR}/${name})
+  file(GLOB modules CONFIGURE_DEPENDS python/tilesim/${package}/*.py)
+  file(CONFIGURE OUTPUT packed/${name}/__main__.py CONTENT "from ${package}.command import main\nraise SystemExit(main())\n")
+  add_custom_command(OUTPUT ${archive} DEPENDS ${modules}
+    COMMAND ${CMAKE_COMMAND} -E rm -rf ${archive} ${package}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${package}
+    COMMAND ${CMAKE_COMMAND} -E copy ${modules} ${package}
+    COMMAND ${CMAKE_COMMAND} -E tar cf ${archive} --format=zip __main__.py ${package}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/packed/${name} VERBATIM)
+endfunction()
+tilesim_pack(tilesim-import _importers)
+tilesim_pack(tilesim-torch _timing)
+add_custom_target(tilesim_packed DEPENDS ${PROJECT_BINARY_DIR}/tilesim-import ${PROJECT_BINARY_DIR}/tilesim-torch)
 
 add_executable(tilesim cli/main.cpp)
-add_dependencies(tilesim tilesim_importers)
+add_dependencies(tilesim tilesim_packed)
 target_link_libraries(tilesim PRIVATE tilesim_frontend tilesim_warnings)
 set_target_properties(tilesim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -9,7 +9,6 @@ import unittest
 from program import ROOT, TILESIM, ProgramTest, rows_of
 
 SCRIPT = "validate/cuda/measure-gpu.sh"
-TORCH_FILE = "frontend/python/tilesim/_measure_torch.py"
 PLAIN_TOOLS = "bash sh cat date dirname grep ls mkdir mktemp nproc readlink realpath rm sed tee wc"
 
 # One program plays every tool. It notes its call, and fails as the variable FAULTS says. No figure is real.
@@ -143,8 +142,8 @@ class WithStandIns(ScriptTest):
 class Rehearsal(ScriptTest):
     def test_it_builds_from_its_own_files_and_reaches_the_driver(self):
         bare = self.folder / "bare"
-        shutil.copytree(ROOT / "validate/cuda", bare / "validate/cuda")
-        self.write(f"bare/{TORCH_FILE}", (ROOT / TORCH_FILE).read_text())
+        for folder in ("validate/cuda", "frontend/python"):
+            shutil.copytree(ROOT / folder, bare / folder)
         self.write("bin/nvidia-smi", "#!/bin/sh\necho 8.9\n").chmod(0o755)
         self.environment |= {
             "PATH": f"{self.folder}/bin:{os.environ['PATH']}",

@@ -1,12 +1,14 @@
 """Whole runs on the CPU, with tiny shapes."""
 
+import shutil
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 from unittest import mock
 
-from program import rows_of
-from timing import FILE, TorchTest, tool
+from program import TILESIM, rows_of
+from timing import TorchTest, tool
 
 CPU = "--device cpu --seconds 0.001 --out out.csv"
 SHAPES = """op,operator,batch,m,n,k,q_len,kv_len,heads,kv_heads,head_dim,attention,rows,cols,bytes,dtype
@@ -55,7 +57,7 @@ class ThroughTilesim(TorchTest):
         self.assertEqual(rows[0]["operator"], "first, of two")
 
     def test_it_runs_alone_and_says_that_there_is_no_gpu(self):
-        copy = self.write("alone.py", FILE.read_text())
+        copy = Path(shutil.copy(Path(TILESIM).with_name("tilesim-torch"), self.folder))
         done = subprocess.run(
             [sys.executable, copy, "--out", "out.csv"],
             env=self.environment | {"CUDA_VISIBLE_DEVICES": "-1", "PYTHONPATH": ""},
@@ -74,7 +76,7 @@ class Files(TorchTest):
         self.out = self.folder / "out.csv"
 
     def test_a_run_resumes_from_any_byte(self):
-        with mock.patch.object(tool, "measure", return_value={"latency_us": "1.5"}) as measure:
+        with mock.patch.object(tool.command, "measure", return_value={"latency_us": "1.5"}) as measure:
             self.alone(f"{CPU} --shapes in.csv")
             whole = self.out.read_bytes()
             for length in range(len(whole) + 1):
@@ -85,7 +87,7 @@ class Files(TorchTest):
                 self.assertEqual(measure.call_count, min(3, whole[length:].count(b"\n")))
 
     def test_an_interrupted_run_keeps_its_rows(self):
-        with mock.patch.object(tool, "measure", side_effect=[{"latency_us": "1"}, KeyboardInterrupt]):
+        with mock.patch.object(tool.command, "measure", side_effect=[{"latency_us": "1"}, KeyboardInterrupt]):
             self.assertIn("--resume", self.alone(f"{CPU} --shapes in.csv", status=130))
         self.assertEqual(len(self.rows()), 1)
 
@@ -110,7 +112,7 @@ class Files(TorchTest):
         self.alone(f"{CPU} --model tiny.json --seq 7 --resume")
         self.assertNotIn("warning", self.alone(f"{CPU} --shapes out.csv --out again.csv"))
         self.assertEqual(
-            *([tool.identity(row) for row in self.rows(name)] for name in ("out.csv", "again.csv"))
+            *([tool.results.identity(row) for row in self.rows(name)] for name in ("out.csv", "again.csv"))
         )
         self.assertEqual(len(self.rows()), 14)
 
@@ -185,7 +187,7 @@ class Refusals(TorchTest):
         self.write("in.csv", "\n".join(map(",".join, lines)))
         said = self.alone(f"{CPU} --shapes in.csv").splitlines()
         for row, words in zip(rows[:-1], cases.values(), strict=False):
-            start = f"tilesim: warning: left out {tool.describe(row)}: "
+            start = f"tilesim: warning: left out {tool.rows.describe(row)}: "
             self.assertTrue(
                 any(words in line[len(start) :] for line in said if line.startswith(start)), (row, said)
             )

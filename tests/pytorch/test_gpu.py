@@ -76,7 +76,7 @@ class Pretend(TorchDispatchMode):
     def reading(self):
         now = self.host
         self.read.set()
-        return tool.Reading(now, 9e6 + WATTS * math.floor(now * 10) / 10, 1410)
+        return tool.nvml.Reading(now, 9e6 + WATTS * math.floor(now * 10) / 10, 1410)
 
 
 class GpuTest(TorchTest):
@@ -108,12 +108,16 @@ class GpuTest(TorchTest):
         self.enterContext(
             mock.patch.multiple(torch.cuda, Event=gpu.event, CUDAGraph=gpu.graph, Stream=object)
         )
-        self.enterContext(mock.patch.object(tool, "perf_counter", lambda: gpu.host))
-        self.nvml = self.enterContext(mock.patch.object(tool, "Nvml", side_effect=OSError("no such library")))
+        for module in (tool.devices, tool.sampling):
+            self.enterContext(mock.patch.object(module, "perf_counter", lambda: gpu.host))
+        self.nvml = self.enterContext(
+            mock.patch.object(tool.devices, "Nvml", side_effect=OSError("no such library"))
+        )
         self.operands_on("cpu")
 
-    def operands_on(self, device, real=tool.Operands):
-        self.enterContext(mock.patch.object(tool, "Operands", lambda dtype, _: real(dtype, device)))
+    def operands_on(self, device, real=tool.operands.Operands):
+        for module in (tool.devices, tool.sampling):
+            self.enterContext(mock.patch.object(module, "Operands", lambda dtype, _: real(dtype, device)))
 
     def timed(self, launch, cache, flags=""):
         self.write("in.csv", GEMM.format(launch, cache))
@@ -136,14 +140,14 @@ class Timing(GpuTest):
         warm, cold = self.gpu.graphs
         self.assertEqual(len({tuple(kernel) for kernel in warm}), 1)
         sets = len({address for kernel in cold for address in kernel}) // 2
-        self.assertGreaterEqual(sets * 2 * (16 * 32 + 64 * 32 + 16 * 64), tool.ROTATION * L2_BYTES)
+        self.assertGreaterEqual(sets * 2 * (16 * 32 + 64 * 32 + 16 * 64), tool.sampling.ROTATION * L2_BYTES)
         self.assertEqual(cold, cold[:sets] * (len(cold) // sets))
 
     def sensed(self, peak_mhz=1410, flags=""):
         self.nvml.side_effect = lambda uuid: SimpleNamespace(
             read=self.gpu.reading, driver="580.1", peak_mhz=peak_mhz
         )
-        real = tool.readings_of
+        real = tool.nvml.readings_of
 
         @contextlib.contextmanager
         def in_step(nvml):
@@ -152,7 +156,7 @@ class Timing(GpuTest):
                 yield readings
                 self.gpu.polled = False
 
-        with mock.patch.object(tool, "readings_of", in_step):
+        with mock.patch.object(tool.sampling, "readings_of", in_step):
             return self.timed("graph", "cold", flags)
 
     def test_energy_is_the_board_s_power_over_one_call(self):
@@ -179,9 +183,9 @@ class Timing(GpuTest):
     def test_power_is_taken_between_the_counter_s_moves(self):
         for offset in (0, 7, 19):
             polls = range(offset, offset + 213)
-            readings = [tool.Reading(poll / 200, 5e5 + 30 * (poll // 20), 900) for poll in polls]
-            self.assert_close(tool.mean_watts(readings), 300)
-        self.assertIsNone(tool.mean_watts(readings[:10]))
+            readings = [tool.nvml.Reading(poll / 200, 5e5 + 30 * (poll // 20), 900) for poll in polls]
+            self.assert_close(tool.nvml.mean_watts(readings), 300)
+        self.assertIsNone(tool.nvml.mean_watts(readings[:10]))
 
 
 class Failures(GpuTest):
@@ -206,7 +210,7 @@ class Failures(GpuTest):
             RuntimeError("fault"),
         ]
         self.cuda["synchronize"].side_effect = [None, None, RuntimeError("an illegal memory access")]
-        with mock.patch.object(tool, "measure", side_effect=outcomes):
+        with mock.patch.object(tool.command, "measure", side_effect=outcomes):
             said = self.alone("--shapes in.csv --out out.csv", status=1)
         self.assert_says(said, "m=1 n=8 k=8: it does not fit", "illegal memory access", "--resume")
         self.assertEqual([row["m"] for row in self.rows()], ["2"])
@@ -217,11 +221,13 @@ class QuickSuite(GpuTest):
 
     def run_suite(self):
         def once(row, device, seconds):
-            tool.BUILDERS[row["op"]](row | {"layers": 1}, tool.Operands(row["dtype"], None))()
+            tool.kernels.BUILDERS[row["op"]](
+                row | {"layers": 1}, tool.sampling.Operands(row["dtype"], None)
+            )()
             return {"latency_us": "1"}
 
         self.operands_on("meta")
-        with mock.patch.object(tool, "measure", once), mock.patch("torch.nn.attention.sdpa_kernel"):
+        with mock.patch.object(tool.command, "measure", once), mock.patch("torch.nn.attention.sdpa_kernel"):
             said = self.alone("--out out.csv")
         rows = rows_of(self.call("predict out.csv").stdout)
         self.assertEqual({row["note"] for row in rows}, {""})
@@ -229,8 +235,8 @@ class QuickSuite(GpuTest):
 
     def test_an_h100_runs_it_all_within_two_minutes_of_sampling(self):
         rows, _ = self.run_suite()
-        self.assertEqual(len(rows), len(tool.quick_suite()))
-        self.assertLess(len(rows) * (1 + tool.SETTLING_SHARE), 100)
+        self.assertEqual(len(rows), len(tool.suite.quick_suite()))
+        self.assertLess(len(rows) * (1 + tool.sampling.SETTLING_SHARE), 100)
         self.assertEqual({row["launch"] for row in rows if row["op"] != "step"}, {"graph"})
 
     def test_a_t4_gets_what_it_has_kernels_for(self):
@@ -249,8 +255,8 @@ class Library(unittest.TestCase):
             ["cc", "-shared", "-fPIC", Path(__file__).with_name("nvml.c"), "-o", built], check=True
         )
         with mock.patch.object(ctypes, "CDLL", {"libnvidia-ml.so.1": ctypes.CDLL(built)}.get):
-            new, old = tool.Nvml("new"), tool.Nvml("old")
-            self.assertRaisesRegex(OSError, "Not Found", tool.Nvml, "absent")
+            new, old = tool.nvml.Nvml("new"), tool.nvml.Nvml("old")
+            self.assertRaisesRegex(OSError, "Not Found", tool.nvml.Nvml, "absent")
         self.assertEqual((new.driver, new.peak_mhz, *new.read()[1:]), ("580.1", 1980, 7_000_000_000.5, 1755))
         self.assertEqual(old.read()[1:], (None, 1245))
 

@@ -14,7 +14,7 @@ def probe(*words):
 
 
 def shapes(rows):
-    planned = (tool.plan_shape(row, None)[0] | {"dtype": row.get("dtype")} for row in rows)
+    planned = (tool.planning.plan_shape(row, None)[0] | {"dtype": row.get("dtype")} for row in rows)
     return {frozenset(cells.items()) for cells in planned}
 
 
@@ -26,10 +26,12 @@ class LikeTheProbe(TorchTest):
             own_gemm = row["op"] == "gemm" and row["stack"] == "probe"
             if not (own_gemm or row["op"] == "rope" or "devices" in row):
                 theirs.append(row | {"op": row["op"].replace("read", "copy")})
-        self.assertEqual(shapes(row for row in tool.quick_suite() if row["op"] != "step"), shapes(theirs))
+        self.assertEqual(
+            shapes(row for row in tool.suite.quick_suite() if row["op"] != "step"), shapes(theirs)
+        )
 
     def test_each_product_has_the_probe_s_preset(self):
-        for (name, cores), preset in tool.PRESETS.items():
+        for (name, cores), preset in tool.devices.PRESETS.items():
             self.assertEqual(probe(f"NVIDIA {name}", str(cores)), preset)
 
 

@@ -10,10 +10,10 @@ from timing import TorchTest, tool
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-CPU = tool.Cpu()
+CPU = tool.devices.Cpu()
 
 
-class Recorded(tool.Operands):
+class Recorded(tool.operands.Operands):
     def __init__(self, dtype):
         super().__init__(dtype, CPU.device)
         self.made = []
@@ -41,10 +41,10 @@ class Kernels(TorchDispatchMode):
 def built(words):
     torch.manual_seed(1)
     row = dict(word.split("=") for word in words.split())
-    cells, features = tool.plan_shape(row, None)
-    cells = features | tool.plan_device(row, cells, CPU)
+    cells, features = tool.planning.plan_shape(row, None)
+    cells = features | tool.planning.plan_device(row, cells, CPU)
     new = Recorded(cells["dtype"])
-    return tool.BUILDERS[cells["op"]](cells, new), new.made
+    return tool.kernels.BUILDERS[cells["op"]](cells, new), new.made
 
 
 def attention(q, k, v, causal=True):
@@ -134,7 +134,9 @@ class LikeTheSimulator(TorchTest):
 
     def test_an_operator_has_the_simulator_s_kernels(self):
         attention = "attention attention=standard q_len=4 kv_len=4 heads=4 kv_heads=2 head_dim=16"
-        row_ops = [f"{op} rows=4 cols=16" for op in tool.ROW_OPS if op != "rmsnorm"]  # fused only on a GPU
+        row_ops = [
+            f"{op} rows=4 cols=16" for op in tool.kernels.ROW_OPS if op != "rmsnorm"
+        ]  # fused only on a GPU
         for words in (
             "gemm m=4 n=16 k=16",
             "gemm m=4 n=16 k=16 dtype=fp8",
@@ -153,8 +155,8 @@ class Models(TorchTest):
         readings = []
         for program in (None, str(TILESIM)):
             try:
-                readings.append(tool.find_model(str(path), program))
-            except (tool.Skip, tool.BadInput):
+                readings.append(tool.models.find_model(str(path), program))
+            except (tool.messages.Skip, tool.messages.BadInput):
                 readings.append(None)
         return readings
 
@@ -162,7 +164,7 @@ class Models(TorchTest):
         changes = [{}, {"attention_bias": True}, {"mlp_bias": True}, {"tie_word_embeddings": True}]
         changes += [{"sliding_window": 64}, {"sliding_window": None}, {"num_key_value_heads": None}]
         changes += [{"sliding_window": 64, "layer_types": ["full_attention"] * 2}]
-        for family, change in itertools.product(tool.FAMILIES, changes):
+        for family, change in itertools.product(tool.models.FAMILIES, changes):
             with self.subTest(family=family, change=change):
                 own, simulated = self.both_readings(self.config(model_type=family, **change))
                 self.assertIsNotNone(own)
@@ -178,8 +180,10 @@ class Models(TorchTest):
         self.assertGreater(accepted, 5)
 
     def test_the_quick_suite_s_model_is_the_preset(self):
-        plain = dict.fromkeys(tool.FEATURES, 0) | {"qk_norm": "none"}
-        self.assertEqual(tool.model_from_tilesim(TILESIM, "llama-3-8b"), tool.LLAMA_3_8B | plain)
+        plain = dict.fromkeys(tool.models.FEATURES, 0) | {"qk_norm": "none"}
+        self.assertEqual(
+            tool.models.model_from_tilesim(TILESIM, "llama-3-8b"), tool.models.LLAMA_3_8B | plain
+        )
 
     def test_other_layers_are_refused_by_name(self):
         for change, words in (

@@ -1,4 +1,4 @@
-"""Loads the file behind `measure --with torch`, or ends the test as skipped."""
+"""Loads the package behind `measure --with torch`, or ends the test as skipped."""
 
 import contextlib
 import importlib.util
@@ -13,11 +13,10 @@ if importlib.util.find_spec("torch") is None:
     print(f"skipped: {sys.executable} has no PyTorch")
     sys.exit(77)
 
-FILE = ROOT / "frontend/python/tilesim/_measure_torch.py"
-spec = importlib.util.spec_from_file_location("measure_torch", FILE)
-tool = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(tool)
-tool.torch.set_num_threads(1)
+sys.path.append(str(ROOT / "frontend/python/tilesim"))
+importlib.import_module("torch").set_num_threads(1)
+tool = importlib.import_module("_timing")
+importlib.import_module("_timing.command")  # and with it every module
 
 TINY = {
     "model_type": "llama",
@@ -41,9 +40,9 @@ class TorchTest(ProgramTest):
         return self.write(name, json.dumps(TINY | changes))
 
     def alone(self, line, status=0):
-        """Runs the file's own command line in this process, and returns what it said."""
+        """Runs the package's own command line in this process, and returns what it said."""
         with contextlib.redirect_stderr(io.StringIO()) as said:
-            self.assertEqual(tool.main(shlex.split(line)), status, f"{line}\n{said.getvalue()}")
+            self.assertEqual(tool.command.main(shlex.split(line)), status, f"{line}\n{said.getvalue()}")
         return said.getvalue()
 
     def rows(self, name="out.csv"):

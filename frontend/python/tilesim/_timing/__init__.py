@@ -1,0 +1,15 @@
+"""Times PyTorch's operators and whole models on a GPU, and writes tilesim's measurement format.
+
+It needs only PyTorch and nothing else of tilesim, so the build packs it as `tilesim-torch`, which
+`measure --with torch` runs. The `torch-ops` stack describes the kernels that it launches, so a change to
+either needs one to the other.
+"""
+
+import sys
+
+from .messages import STILL_WORKS
+
+try:
+    import torch  # noqa: F401
+except ImportError as error:
+    sys.exit(f"tilesim: error: no PyTorch in {sys.executable} ({error}). {STILL_WORKS}, as does its probe")
