@@ -160,29 +160,36 @@ def keyword(key: str, option: Table) -> str:
     return documented(f"{key}: {KEYWORD_TYPES.get(key, kind)} | None", option["help"])
 
 
-def options_module(tables: Table) -> str:
+def keywords_of(tables: Table) -> dict[str, Table]:
+    """The options of each kind of function, by their keywords. A study has the others' as well."""
+
     def flags(command: str) -> Table:
         options = tables["commands"][f"tilesim {command}"]["options"]
-        named = {each["name"][2:].replace("-", "_"): each for each in options if each["name"][0] == "-"}
-        return {
-            key: each
-            for key, each in named.items()
-            if key not in NOT_KEYWORDS and each["heading"] != "Output"
-        }
+        named = (each for each in options if each["name"][0] == "-" and each["heading"] != "Output")
+        return {each["name"][2:].replace("-", "_"): each for each in named}
 
-    run, serve, kernel = flags("run"), flags("serve"), flags("kernel")
+    run, kernel = flags("run"), flags("kernel")
+    # A flag that `run` shares is described in its words.
+    serve = {key: run.get(key, option) for key, option in flags("serve").items()}
     for keys in tables["operators"].values():
-        kernel = {**{key: run.get(key, {"help": text}) for key, text in keys.items()}, **kernel}
-    study = {**kernel, **serve, **flags("sweep")}
-    step = {key: option for key, option in run.items() if key in serve}
-    # Each has a base, whose keys it does not repeat.
-    classes = {
-        "_StepOptions": ("TypedDict", step),
-        "RunOptions": ("_StepOptions", run),
-        "ServeOptions": ("_StepOptions", serve),
-        "KernelOptions": ("TypedDict", kernel),
-        "StudyOptions": ("ServeOptions", study),
-    }
+        kernel = {key: run.get(key, {"help": text}) for key, text in keys.items()} | kernel
+    kinds = {"Run": run, "Serve": serve, "Kernel": kernel}
+    taken = run | serve | kernel
+    return kinds | {"Study": {key: option for key, option in flags("sweep").items() if key not in taken}}
+
+
+def options_module(tables: Table) -> str:
+    """A keyword stands once, in a base of just those classes that take it."""
+    kinds = keywords_of(tables)
+    takers: defaultdict[str, list[str]] = defaultdict(list)
+    for kind, options in kinds.items():
+        for key, option in options.items():
+            if key not in NOT_KEYWORDS:
+                takers[keyword(key, option)].append(kind)
+    bodies: defaultdict[tuple[str, ...], str] = defaultdict(str)
+    for declaration, own in takers.items():
+        bodies[tuple(own)] += declaration
+    bases = {some: f"_{''.join(some)}" for some in bodies if len(some) > 1}
     text = f'''"""Keyword arguments. {WRITTEN}"""
 
 from __future__ import annotations
@@ -196,10 +203,12 @@ from ._values import StrPath, Value
 if TYPE_CHECKING:
     from pandas import DataFrame
 '''
-    for name, (base, options) in classes.items():
-        left_out = NOT_KEYWORDS | set(classes[base][1] if base in classes else ())
-        body = "".join(keyword(key, option) for key, option in options.items() if key not in left_out)
-        text += f"\n\nclass {name}({base}, total=False):\n{body}"
+    for some, name in bases.items():
+        text += f"\n\nclass {name}(TypedDict, total=False):\n{bodies[some]}"
+    for kind in kinds:
+        own = [name for some, name in bases.items() if kind in some]
+        own += [f"{other}Options" for other in kinds if kind == "Study" and other != kind]
+        text += f"\n\nclass {kind}Options({', '.join(own)}, total=False):\n{bodies[kind,]}"
     return text
 
 
