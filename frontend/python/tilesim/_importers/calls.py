@@ -7,20 +7,7 @@ from typing import NamedTuple
 
 from .launches import Call, Step
 from .vocabulary import GATHERS, POINTWISE, REDUCTIONS, ROW_OPS, TRANSCENDENTAL
-
-
-class Operand(NamedTuple):
-    elements: int
-    dtype: str
-    role: str = "activations"
-    size: float = 0  # in bytes, where scales add to it
-
-
-class Work(NamedTuple):
-    op: str
-    keys: tuple[tuple[str, object], ...]
-    reads: tuple[Operand, ...]
-    writes: tuple[Operand, ...]
+from .work import Operand, Work, work
 
 
 class Tensor(NamedTuple):
@@ -32,23 +19,11 @@ class Tensor(NamedTuple):
         return Operand(math.prod(self.shape), self.dtype)
 
 
+_FORMATS = {"bfloat16": "bf16", "half": "fp16", "float": "fp32", "double": "fp64"}
 # Integers and masks stand as the formats of their size.
-_FORMATS = {
-    **{
-        "bfloat16": "bf16",
-        "half": "fp16",
-        "float": "fp32",
-        "double": "fp64",
-        "int": "fp32",
-        "long int": "fp64",
-    },
-    **{"long": "fp64", "bool": "int8", "unsigned char": "int8", "signed char": "int8"},
-}
+_FORMATS |= {"int": "fp32", "long int": "fp64", "long": "fp64"}
+_FORMATS |= dict.fromkeys(("bool", "unsigned char", "signed char"), "int8")
 _COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "all_to_all")
-
-
-def work(op: str, reads: list[Operand], writes: list[Operand], **keys: object) -> Work:
-    return Work(op, tuple(keys.items()), tuple(reads), tuple(writes))
 
 
 def _format_of(name: str) -> str:
@@ -79,15 +54,8 @@ def _product(name: str, tensors: list[Tensor]) -> Work:
     batch, (m, k), n = math.prod(left.shape[:-2]), left.shape[-2:], right.shape[-1]
     second = right.whole._replace(role="weights" if len(right.shape) == 2 else "activations")
     result = Operand(batch * m * n, "bf16" if left.dtype == "fp8" else left.dtype)
-    return work(
-        "gemm",
-        [left.whole, second, *([tensors[0].whole] if biased else [])],
-        [result],
-        batch=batch,
-        m=m,
-        n=n,
-        k=k,
-    )
+    reads = [left.whole, second, *([tensors[0].whole] if biased else [])]
+    return work("gemm", reads, [result], batch=batch, m=m, n=n, k=k)
 
 
 def _attention(
@@ -98,23 +66,11 @@ def _attention(
     queries = Operand(batch * q_len * heads * width, query.dtype)
     both = Operand(2 * batch * kv_len * kv_heads * width, query.dtype)
     result = queries._replace(dtype="bf16") if query.dtype == "fp8" else queries
-    reads, writes = (
-        ([queries, both], [result])
-        if op == "attention"
-        else ([queries, both, result, result], [queries, both])
-    )
-    return work(
-        op,
-        reads,
-        writes,
-        batch=batch,
-        q_len=q_len,
-        kv_len=kv_len,
-        heads=heads,
-        kv_heads=kv_heads,
-        head_dim=width,
-        causal=causal,
-    )
+    reads, writes = [queries, both], [result]
+    if op == "attention_backward":
+        reads, writes = [*reads, result, result], reads
+    lengths = {"batch": batch, "q_len": q_len, "kv_len": kv_len}
+    return work(op, reads, writes, **lengths, heads=heads, kv_heads=kv_heads, head_dim=width, causal=causal)
 
 
 # The place of `is_causal` among each one's arguments, and that of the heads among a query's dimensions.

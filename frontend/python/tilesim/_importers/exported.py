@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,17 +41,20 @@ class Node:
 
     @property
     def inputs(self) -> list[Value]:
-        nested = (arg if isinstance(arg, list) else [arg] for arg in self.args.values())
-        return [item for items in nested for item in items if isinstance(item, Value)]
+        return _values_among(self.args.values())
+
+
+def _values_among(args: Iterable[Any]) -> list[Value]:
+    nested = (arg if isinstance(arg, list) else [arg] for arg in args)
+    return [item for items in nested for item in items if isinstance(item, Value)]
 
 
 @dataclass
 class Program:
     nodes: list[Node] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
-    sizes: dict[str, int] = field(
-        default_factory=dict
-    )  # of the example: those of batch and seq that can change
+    # Of the example: those of batch and seq that can change.
+    sizes: dict[str, int] = field(default_factory=dict)
 
     def example(self, size: Size) -> float:
         return float(size.at(self.sizes.get("batch", 1), self.sizes.get("seq", 1)))
@@ -136,9 +140,7 @@ class _Reader:
         return None if kind in ("as_none", "as_name") else content
 
     def tensors_in(self, args: list[Entry], values: dict[str, Value]) -> list[Value]:
-        return Node(
-            "", "", {str(at): self.argument(arg, values) for at, arg in enumerate(args)}, [], ""
-        ).inputs
+        return _values_among(self.argument(arg, values) for arg in args)
 
     def read_graph(self, graph: Entry, values: dict[str, Value]) -> list[Value]:
         for entry in graph["nodes"]:

@@ -11,51 +11,18 @@ from .exported import Node, Program, Value
 from .graph import Buffer, Operator, Part
 from .products import CONVOLUTIONS, PRODUCTS, Product, product_of
 from .sizes import Size, product
-from .vocabulary import COLLECTIVES, GATHERS, POINTWISE, REDUCTIONS, ROW_OPS, TRANSCENDENTAL
-
-_SPLITS = {"split", "split_with_sizes", "chunk", "unbind", "tensor_split"}
-_VIEWS = {
-    *(
-        "view",
-        "_unsafe_view",
-        "view_as",
-        "unflatten",
-        "squeeze",
-        "unsqueeze",
-        "t",
-        "transpose",
-        "permute",
-        "numpy_T",
-    ),
-    *(
-        "mT",
-        "swapaxes",
-        "movedim",
-        "expand",
-        "expand_as",
-        "broadcast_to",
-        "slice",
-        "select",
-        "narrow",
-        "alias",
-    ),
-    *("detach", "detach_", "as_strided", "unfold", "lift_fresh_copy", "wait_tensor"),
-}
-# These copy only what is not in their order or format already.
-_RELAYOUTS = {"reshape", "reshape_as", "flatten", "contiguous", "clone"}
-_CASTS = {"to", "_to_copy", "type_as"}
-_OPAQUE = (
-    "lstm",
-    "gru",
-    "rnn",
-    "_native_multi_head",
-    "_transformer_encoder",
-    "_grouped_mm",
-    "bilinear",
-    "fft",
-    "linalg_inv",
-    "tensordot",
-    "cdist",
+from .vocabulary import (
+    CASTS,
+    COLLECTIVES,
+    GATHERS,
+    MOVES,
+    OPAQUE,
+    POINTWISE,
+    REDUCTIONS,
+    RELAYOUTS,
+    ROW_OPS,
+    TRANSCENDENTAL,
+    VIEWS,
 )
 
 
@@ -104,7 +71,7 @@ class Lowering:
         data = [value for value in node.inputs if self.has_data(value) and value.elements.terms]
         if not data or not result.elements.terms or op.endswith("_like") or op.startswith("new_"):
             return
-        if node.library not in ("aten", "_c10d_functional") or op.startswith(_OPAQUE):
+        if node.library not in ("aten", "_c10d_functional") or op.startswith(tuple(OPAQUE)):
             raise BadInput(
                 f"{node.library}.{node.op}, in '{node.module}', hides its work from the graph; "
                 "replace it with PyTorch's own products"
@@ -130,18 +97,18 @@ class Lowering:
 
     def is_view(self, node: Node, data: list[Value]) -> bool:
         given, result = node.inputs[0], node.outputs[0]
-        if node.op in _VIEWS | _SPLITS | _RELAYOUTS | _CASTS and given is not data[0]:
+        if node.op in VIEWS | RELAYOUTS | CASTS and given is not data[0]:
             data[0] = given
-        if node.op in _CASTS:
+        if node.op in CASTS:
             return given.dtype == result.dtype or self.part(given).buffer.weights
-        if node.op in _RELAYOUTS:
+        if node.op in RELAYOUTS:
             # Attention writes its heads in whichever order they are wanted.
             return given.dense or not result.dense or self.part(given).buffer in self.attended
         if "dropout" in node.op:
             return not (node.args.get("train") and node.args.get("p"))
         if node.op == "einsum":
             return len(node.inputs) == 1 and given.elements == result.elements
-        return node.op in _VIEWS | _SPLITS or (node.op == "cat" and data[0].elements == result.elements)
+        return node.op in VIEWS or (node.op == "cat" and data[0].elements == result.elements)
 
     def alias(self, node: Node, given: Value) -> None:
         """The pieces of a tensor are taken to lie one after another."""
@@ -150,7 +117,7 @@ class Lowering:
         start = node.args.get("start", node.args.get("index"))
         if node.op in ("slice", "narrow", "select") and isinstance(start, int) and start:
             length = given.shape[node.args.get("dim", 0)]
-            if whole.elements == given.elements and all(powers == (0, 0) for powers, _ in length.terms):
+            if whole.elements == given.elements and length.is_constant:
                 first += whole.elements * Fraction(start % length.constant(), length.constant())
         for result in node.outputs:
             smaller = example(result.elements) < example(whole.elements)
@@ -202,15 +169,8 @@ class Lowering:
         if not both:
             elements = key.elements + value.elements
             both = Part(Buffer("keys_values", elements, key.dtype), elements)
-            self.add(
-                node,
-                "kv_write",
-                [keys, values],
-                both,
-                -1,
-                rows=key.elements / key.shape[-1],
-                cols=key.shape[-1] + value.shape[-1],
-            )
+            rows, cols = key.elements / key.shape[-1], key.shape[-1] + value.shape[-1]
+            self.add(node, "kv_write", [keys, values], both, -1, rows=rows, cols=cols)
             self.operators[-1].name = "kv_write"
         heads, kv_heads = (
             product(each.shape[-3:-2]) if len(each.shape) > 3 else Size.of(1) for each in (query, key)
@@ -265,26 +225,11 @@ class Lowering:
             is_map = reads[0].elements == result.elements and (op in POINTWISE or op in TRANSCENDENTAL)
             sums = op in ("add", "sub") and len(reads) == 2
             kind = "copy" if not is_map else "add" if sums else "gelu" if op in TRANSCENDENTAL else "relu"
-            units = (
-                -1
-                if all(part.elements == result.elements and not part.buffer.weights for part in reads)
-                else 0
-            )
-            if op not in POINTWISE | TRANSCENDENTAL | _RELAYOUTS | _CASTS | {
-                "cat",
-                "stack",
-                "pad",
-                "repeat",
-                "copy",
-                "roll",
-                "flip",
-            }:
+            alike = all(part.elements == result.elements and not part.buffer.weights for part in reads)
+            units = -1 if alike else 0
+            if op not in POINTWISE | TRANSCENDENTAL | RELAYOUTS | CASTS | MOVES:
                 self.guessed.add(node.op)
-        cols = product(shape[-1:])
-        self.add(node, kind, reads, write, units, rows=product(shape[:-1]), cols=cols, **keys)
-        if (
-            kind != "copy"
-            and write.buffer.dtype not in ("fp8", "int8")
-            and reads[0].buffer.dtype in ("fp8", "int8")
-        ):
-            self.operators[-1].keys["dtype"] = write.buffer.dtype
+        narrow = ("fp8", "int8")
+        if kind != "copy" and reads[0].buffer.dtype in narrow and write.buffer.dtype not in narrow:
+            keys["dtype"] = write.buffer.dtype
+        self.add(node, kind, reads, write, units, rows=product(shape[:-1]), cols=product(shape[-1:]), **keys)

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .calls import Operand, Work, work, work_of
+from .calls import work_of
 from .launches import Launch, Step, Trace
+from .work import Operand, Work, work
 
 # A kernel's kind, by the words of its name. The first that matches wins.
 _KINDS = {
@@ -32,9 +33,8 @@ def short_name(kernel: str) -> str:
         pieces = [kernel[found.end() :][: int(found[0])] for found in re.finditer(r"\d+", kernel[:80])]
         return next((piece for piece in pieces if "kernel" in piece.lower()), kernel)[:48]
     words = re.findall(r"([A-Za-z_]\w*)\s*[<(]", kernel.replace("(anonymous namespace)", ""))
-    return str(next((word for word in words if word not in ("enable_if", "_typeConvert", "void")), kernel))[
-        :48
-    ]
+    names = (word for word in words if word not in ("enable_if", "_typeConvert", "void"))
+    return str(next(names, kernel))[:48]
 
 
 @dataclass(slots=True)
@@ -61,7 +61,9 @@ class Traced:
 
 
 def _finishes(launch: Launch, last: Traced) -> bool:
-    """Whether it is the kernel that sums the splits of the one before."""
+    """Whether it is the kernel that sums the splits of the one before, where no call says so."""
+    if launch.call or last.launches[0].call:
+        return False
     kind = kind_of(launch.name)
     return (
         kind in ("gemm", "attention")
@@ -78,13 +80,7 @@ def _gathered(launches: list[Launch], trace: Trace) -> list[Traced]:
     for launch in launches:
         last = last_on.get(launch.stream)
         key = (launch.call, launch.stream) if launch.call and launch.is_kernel else None
-        own = (
-            of_call.get(key)
-            if key
-            else last
-            if last and not launch.call and not last.launches[0].call and _finishes(launch, last)
-            else None
-        )
+        own = of_call.get(key) if key else last if last and _finishes(launch, last) else None
         is_late = launch.launched is not None and launch.launched > idle_from
         wait = max(0.0, launch.start - idle_from) if is_late else 0.0
         idle_from = max(idle_from, launch.start + launch.time)

@@ -1,8 +1,9 @@
 """Finds the formulas that models spell out, and makes each the one node that engines have a kernel for."""
 
 from .exported import Node, Program, Value
+from .vocabulary import CASTS
 
-_CASTS = {"to", "_to_copy", "type_as", "clone", "contiguous", "detach"}
+_CASTS = CASTS | {"clone", "contiguous", "detach"}
 _REPEATS = {"reshape", "view", "_unsafe_view", "expand", "unsqueeze", "slice", "clone", "contiguous"}
 _GATES = {"silu", "gelu", "relu"}
 

@@ -8,16 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import BadInput, Entry
-from .calls import Operand, Work
 from .launches import Step
 from .operators import Traced
+from .work import Operand, Work
 
-_KINDS = {
-    "mla": "attention",
-    "all_reduce": "collective",
-    "all_gather": "collective",
-    "reduce_scatter": "collective",
-}
+_KINDS = {"mla": "attention"} | dict.fromkeys(("all_reduce", "all_gather", "reduce_scatter"), "collective")
+_NOT_SHAPE = ("name", "op", "reads", "writes", "stream", "spelled_out")
 
 
 def _step_flags(step: Step | None, given: list[str]) -> list[str]:
@@ -54,26 +50,13 @@ def _model_operators(program: str, flags: list[str]) -> Iterator[tuple[str, Work
             sized.get("elements", 0), dtype, tensor.get("role", "activations"), sized.get("bytes", 0)
         )
 
+    def work_of(op: Entry) -> Work:
+        keys = {key: tuple(value) if isinstance(value, list) else value for key, value in op.items()}
+        own = tuple(item for item in keys.items() if item[0] not in _NOT_SHAPE)
+        return Work(op["op"], own, tuple(map(operand, op["reads"])), tuple(map(operand, op["writes"])))
+
     for segment in file.get("segments", [file]):
-        works = []
-        for op in segment["ops"]:
-            keys = {
-                key: value
-                for key, value in op.items()
-                if key not in ("name", "op", "reads", "writes", "stream", "spelled_out")
-            }
-            frozen = tuple(
-                (key, tuple(value) if isinstance(value, list) else value) for key, value in keys.items()
-            )
-            works.append(
-                (
-                    op["name"],
-                    Work(
-                        op["op"], frozen, tuple(map(operand, op["reads"])), tuple(map(operand, op["writes"]))
-                    ),
-                )
-            )
-        yield from works * segment.get("repeats", 1)
+        yield from [(op["name"], work_of(op)) for op in segment["ops"]] * segment.get("repeats", 1)
 
 
 def supply_shapes(operators: list[Traced], program: str, flags: list[str]) -> list[str]:

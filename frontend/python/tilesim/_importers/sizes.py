@@ -45,14 +45,18 @@ class Size:
     def at(self, batch: int, seq: int) -> Fraction:
         return sum((factor * batch**a * seq**b for (a, b), factor in self.terms), Fraction())
 
+    @property
+    def is_constant(self) -> bool:
+        return all(powers == (0, 0) for powers, _ in self.terms)
+
     def constant(self) -> int:
-        if any(powers != (0, 0) for powers, _ in self.terms):
+        if not self.is_constant:
             raise NotPolynomial
         return int(self.at(0, 0))
 
     def written(self) -> int | str:
         """As a workload file has it."""
-        if all(powers == (0, 0) for powers, _ in self.terms):
+        if self.is_constant:
             return self.constant()
         products = (
             [repr(float(x)).removesuffix(".0"), *["batch"] * a, *["seq"] * b] for (a, b), x in self.terms
