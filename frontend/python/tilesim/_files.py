@@ -1,16 +1,12 @@
-"""Files as values, which can be pickled, sent to another machine and read after the originals have changed.
-
-The simulator reads paths, so a `Stage` writes the copies to a temporary folder for the length of a call.
-"""
+"""Files as values, which can be pickled, sent elsewhere and read after the originals have changed."""
 
 from __future__ import annotations
 
 import json
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import TracebackType
+from typing import Any
 
 from . import _native
 from ._native import InputError
@@ -86,69 +82,18 @@ def _copy(kind: str, source: str, depth: int) -> Source:
     return Copy(source, path.name, tuple(entries))
 
 
+def files_beside(workload: Mapping[str, Any], path: str) -> dict[str, str]:
+    """The stack and system that the workload file at `path` names, where they are no presets."""
+    names = {key: str(workload.get(key, "")) for key in ("stack", "system")}
+    folder = Path(path).absolute().parent
+    return {key: str(folder / name) for key, name in names.items() if name and not is_preset(key, name)}
+
+
 def _workload_copy(source: str) -> Copy:
     text = _native.read_workload(source)
-    data = json.loads(text)
-    files = []
-    for key in ("stack", "system"):
-        name = str(data.get(key, ""))
-        if name and not is_preset(key, name):
-            files.append((key, copy_of(key, str(Path(source).absolute().parent / name))))
+    files = copies_of([*files_beside(json.loads(text), source).items()])
     return Copy(source, Path(source).name, text.encode(), tuple(files))
 
 
 def copies_of(options: Options) -> Options:
     return [(key, copy_of(key, source)) for key, source in options]
-
-
-class Stage:
-    """Inside `with`, gives each copy a path. An InputError leaves with the labels in place of those paths."""
-
-    def __init__(self) -> None:
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._paths: dict[Copy, str] = {}
-
-    def __enter__(self) -> Stage:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        if self._folder:
-            self._folder.cleanup()
-        if isinstance(error, InputError):
-            error.args = (self.relabel(str(error)),)
-
-    def path(self, source: Source) -> str:
-        if not isinstance(source, Copy):
-            return source
-        if source not in self._paths:
-            content = source.content if isinstance(source.content, bytes) else self._toml(source.content)
-            if source.named:
-                content = json.dumps({**json.loads(content), **dict(self.paths(source.named))}).encode()
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="tilesim-")
-            path = Path(self._folder.name, str(len(self._paths)), source.name)
-            path.parent.mkdir()
-            path.write_bytes(content)
-            self._paths[source] = str(path)
-        return self._paths[source]
-
-    def paths(self, options: Iterable[tuple[str, Source]]) -> list[tuple[str, str]]:
-        return [(key, self.path(source)) for key, source in options]
-
-    def relabel(self, text: str) -> str:
-        for copy, path in self._paths.items():
-            text = text.replace(path, copy.label)
-        return text
-
-    def relabel_json(self, text: str) -> str:
-        for copy, path in self._paths.items():
-            text = text.replace(_quoted(path)[1:-1], _quoted(copy.label)[1:-1])
-        return text
-
-    def _toml(self, entries: Iterable[tuple[str, Source]]) -> bytes:
-        # The simulator reads every value as text, and a key with dots as a path through tables.
-        lines = [f"{_quoted(key)} = {_quoted(text)}\n" for key, text in self.paths(entries)]
-        return "".join([f"format_version = {_native.format_version}\n", *lines]).encode()
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

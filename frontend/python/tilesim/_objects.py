@@ -8,53 +8,18 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from . import _hub, _native
 from ._figures import HardwareFigures, ModelFigures
-from ._files import Copy, Options, Source, Stage, copy_of, kind_of, label_of
-from ._native import InputError
+from ._files import Copy, Options, Source, copy_of, label_of
+from ._record import Record
 from ._saving import save_object
-from ._values import Changes, StrPath, Value, pairs_of, place_text, text_of
+from ._stage import Stage
+from ._values import Changes, StrPath, Value, json_of, pairs_of, text_of
 from ._warnings import warn
-from ._workload import Workload
 
 _Self = TypeVar("_Self", bound="_Described")
-
-
-class Record:
-    """A command's JSON, with its keys as attributes."""
-
-    _json: dict[str, Any]
-
-    def to_dict(self) -> dict[str, Any]:
-        """What the command prints with `--format json`."""
-        return copy.deepcopy(self._json)
-
-    def _figure(self, key: str) -> Any:
-        if key.startswith("_") or key not in self._json:
-            raise AttributeError(f"{type(self).__name__} has no attribute {key!r}", name=key, obj=self)
-        return copy.deepcopy(self._json[key])
-
-    # A type checker knows the attributes from `_figures`, and would take any name if it saw this.
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, key):
-            return self._figure(key)
-
-    def __setattr__(self, key: str, value: object) -> None:
-        if not key.startswith("_"):
-            raise AttributeError(f"a {type(self).__name__} cannot be changed")
-        super().__setattr__(key, value)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._json == other._json
-
-    def __hash__(self) -> int:
-        return hash(json.dumps(self._json))
-
-    def __dir__(self) -> Iterable[str]:
-        return {*super().__dir__(), *self._json}
 
 
 class _Described(Record):
@@ -106,7 +71,7 @@ class _Described(Record):
         with Stage() as stage:
             path = stage.path(source)
             text, *remarks = _native.show(self._kind, path, [], "json")
-            self._json = json.loads(stage.relabel_json(text))
+            self._json = stage.parse(text)
             kept = copy_of(self._kind, path)
         self._source = replace(kept, label=label_of(source)) if isinstance(kept, Copy) else kept
         warn(remarks)
@@ -162,15 +127,8 @@ class Model(_Described, ModelFigures):
 
 
 def _config_file(config: Mapping[str, Any]) -> Copy:
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return dict(value)
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        raise InputError(f"model: a config cannot hold {value!r}")
-
     name = Path(text_of("model", config.get("_name_or_path") or config.get("model_type") or "config")).name
-    return Copy(name, f"{name}.json", json.dumps(config, default=plain).encode())
+    return Copy(name, f"{name}.json", json_of("model", config).encode())
 
 
 def model_source(source: object) -> str:
@@ -179,45 +137,3 @@ def model_source(source: object) -> str:
     if not isinstance(source, os.PathLike):
         _hub.fetch(text)
     return text
-
-
-def source_of(key: str, value: Any) -> Source:
-    """Any option's value, ready for a `Stage`."""
-    if type(value) is int or (type(value) is str and "/" not in value):
-        return text_of(key, value)
-    kind = kind_of(key)
-    if kind == "model" and isinstance(value, Mapping):
-        value = Model(value)
-    if isinstance(value, _Described) and kind == value._kind:
-        return value._source
-    if kind == "workload" and isinstance(value, Workload):
-        return value._copy()
-    if kind == "place":
-        return place_text(value)
-    if kind in ("arrivals", "requests") and hasattr(value, "to_csv"):
-        return Copy(kind, f"{kind}.csv", value.to_csv(index=False).encode())
-    if kind == "requests" and isinstance(value, list | tuple):
-        return _requests_file(value)
-    return model_source(value) if kind == "model" else text_of(key, value)
-
-
-def _requests_file(requests: Iterable[Any]) -> Source:
-    lines = []
-    for request in requests:
-        if not isinstance(request, Mapping) or not {"seq"} <= set(request) <= {"seq", "context"}:
-            raise InputError(f"requests: expected a dict of seq and perhaps context, not {request!r}")
-        lines.append(f"{text_of('seq', request['seq'])},{text_of('context', request.get('context', 0))}\n")
-    return Copy("requests", "requests.csv", "".join(["seq,context\n", *lines]).encode()) if lines else ""
-
-
-def options_of(arguments: Mapping[str, Any]) -> Options:
-    """Keyword arguments in the native module's terms. None leaves an option at its default."""
-    options: Options = []
-    for key, value in arguments.items():
-        if value is None:
-            continue
-        if key in ("set", "map"):
-            options += [(f"{key}.{name}", text_of(name, item)) for name, item in pairs_of(key, value)]
-        else:
-            options.append((key, source_of(key, value)))
-    return options

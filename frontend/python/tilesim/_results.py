@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._figures import ComparisonFigures, RunFigures, ServerFigures
-from ._files import Options, Source, Stage, copies_of, copy_of, label_of
+from ._files import Options, Source, copies_of, copy_of, label_of
 from ._frames import frame_of_objects
-from ._objects import Record
+from ._record import Record
 from ._saving import save_picture
+from ._stage import Stage
 from ._values import StrPath
 from ._warnings import warn
 from ._workload import Workload
@@ -86,7 +87,7 @@ class Result(_Reported, RunFigures):
     @cached_property
     def _json(self) -> dict[str, Any]:  # type: ignore[override]
         assert self._answer
-        return dict(json.loads(self._stage.relabel_json(self._answer.json())))
+        return dict(self._stage.parse(self._answer.json()))
 
     @cached_property
     def _table(self) -> str:  # type: ignore[override]
@@ -120,8 +121,7 @@ class Result(_Reported, RunFigures):
 
     def _simulate(self, output: str) -> list[str]:
         with Stage() as stage:
-            simulate = _native.simulate
-            first, *rest = simulate(stage.paths(self._options), output)
+            first, *rest = _native.simulate(stage.paths(self._options), output)
             return [stage.relabel_json(first), *map(stage.relabel, rest)]
 
     def _explained(self) -> tuple[dict[str, Any], str]:
@@ -176,15 +176,10 @@ class Comparison(_Reported, ComparisonFigures):
             ]
         ).assign(note=[_note(run) for run in self._json["runs"] for _ in run["ops"]])
 
-    def _changes(self) -> Options:
-        return [change for variant in self._variants for change in variant]
-
-    def _sources(self) -> list[Source]:
-        return [*self._devices, *(source for _, source in self._changes())]
-
     def _labels(self) -> list[str]:
         """Empty for the command's own, which would name an object by its temporary file."""
-        if all(isinstance(source, str) for source in self._sources()):
+        changed = [source for variant in self._variants for _, source in variant]
+        if all(isinstance(source, str) for source in self._devices + changed):
             return []
         variants = [",".join(f"{key}={label_of(value)}" for key, value in each) for each in self._variants]
         labels = []
@@ -197,7 +192,7 @@ class Comparison(_Reported, ComparisonFigures):
             devices = [stage.path(device) for device in self._devices]
             variants = [",".join(map("=".join, stage.paths(variant))) for variant in self._variants]
             text, table = _native.compare(stage.paths(self._options), devices, variants, labels, explained)
-            return json.loads(stage.relabel_json(text)), stage.relabel(table)
+            return stage.parse(text), stage.relabel(table)
 
     def _report(self) -> str:
         runs = self._json["runs"]

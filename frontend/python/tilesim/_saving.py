@@ -18,15 +18,11 @@ def save_picture(path: StrPath, kind: str, overwrite: bool, draw: Callable[[], s
 def save_object(path: StrPath, text: str, overwrite: bool, read: Callable[[str], object]) -> None:
     """Replaces a file that `read` takes for one of its kind, as when it was loaded and edited."""
     name = text_of("path", path)
-    kind = "data"
-    try:
-        if Path(name).is_file():
-            read(str(Path(name).absolute()))
-            kind = "same"
-    except InputError:
-        if not overwrite and Path(name).stat().st_size > 0:
-            raise InputError(
-                f"{name}: exists, and holds something else; overwrite=True replaces it"
-            ) from None
-        kind = "same"
-    _native.save(name, kind, overwrite, text)
+    file = Path(name).absolute()
+    if file.is_file() and file.stat().st_size > 0 and not overwrite:
+        try:
+            read(str(file))
+        except InputError:
+            problem = "exists, and holds something else; overwrite=True replaces it"
+            raise InputError(f"{name}: {problem}") from None
+    _native.save(name, "same" if file.is_file() else "data", overwrite, text)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._files import Stage
+from ._arguments import HardwareLike, ModelLike, Pins, WorkloadLike, options_of, refuse
 from ._frames import frame_of_objects, frame_of_rows
 from ._keywords import keywords
 from ._native import InputError
-from ._objects import options_of
 from ._options import RunOptions, ServeOptions, StudyOptions
-from ._simulations import HardwareLike, ModelLike, Pins, WorkloadLike, refuse
+from ._stage import Stage
 from ._study import Study
 from ._values import Changes, StrPath, Value, text_of, threads_of
 from ._warnings import warn
@@ -23,12 +21,9 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def _study_of(study: StrPath | None, vary: object, workloads: object, options: Mapping[str, Any]) -> Study:
-    if study is None:
-        return Study.from_arguments(vary, workloads, options)
-    if any(value is not None for value in (vary, workloads, *options.values())):
-        raise InputError(f"{study} is the whole study, so no option goes with it")
-    return Study.from_file(text_of("study", study))
+def _search(function: Callable[..., str], options: Mapping[str, Any], *more: object) -> Any:
+    with Stage() as stage:
+        return stage.parse(function(stage.paths(options_of(options)), *more))
 
 
 @keywords(StudyOptions)
@@ -56,10 +51,9 @@ def sensitivity(
     if study is None and workloads is None and workload is None and bool(op) == (model is not None):
         raise InputError("needs either a model or a single operator, or a workload")
     if study is None and workloads is None and hold_area is None:
-        with Stage() as stage:
-            found = json.loads(stage.relabel_json(_native.sensitivity(stage.paths(options_of(given)))))
+        found = _search(_native.sensitivity, given)
     else:
-        found = _study_of(study, None, workloads, {**given, "hold_area": hold_area}).resources()
+        found = Study.of(study, None, workloads, {**given, "hold_area": hold_area}).resources()
     warn(found["warnings"])
     return frame_of_objects(found["rows"])
 
@@ -89,7 +83,7 @@ def optimize(
         raise InputError(f"budget: must be a whole number from 1 to 1000000, not {budget!r}")
     run = {"op": op, "model": model, "workload": workload, "hw": hw, "set": set, "map": map}
     given = {**run, "require": require, "hold_area": hold_area, **options}
-    found = _study_of(study, vary, workloads, given).optimum(int(budget or 0))
+    found = Study.of(study, vary, workloads, given).optimum(int(budget or 0))
     return frame_of_rows(found["columns"], found["rows"])
 
 
@@ -111,11 +105,9 @@ def layouts(
     holds that degree. The other arguments are those of `run`.
     """
     refuse("layouts", options, "op")
-    given = options_of({"model": model, "hw": hw, "set": set, "map": map, **options})
+    given = {"model": model, "hw": hw, "set": set, "map": map, **options}
     count, limit = text_of("devices", devices), "" if max_time is None else text_of("max_time", max_time)
-    with Stage() as stage:
-        text = _native.layouts(stage.paths(given), count, limit, threads_of(jobs))
-        found = json.loads(stage.relabel_json(text))
+    found = _search(_native.layouts, given, count, limit, threads_of(jobs))
     table = frame_of_rows(found["columns"], found["rows"])
     warn(found["warnings"])
     if not table["feasible"].any():
@@ -138,9 +130,7 @@ def plan(
     It has a row for each, the best first. The other arguments are those of `serve`.
     """
     refuse("plan", options, "op")
-    given = options_of({"op": "serve", "model": model, "hw": hw, "set": set, **options})
-    with Stage() as stage:
-        text = _native.plan(stage.paths(given), text_of("devices", devices), threads_of(jobs))
-        found = json.loads(stage.relabel_json(text))
+    given = {"op": "serve", "model": model, "hw": hw, "set": set, **options}
+    found = _search(_native.plan, given, text_of("devices", devices), threads_of(jobs))
     warn(found["warnings"])
     return frame_of_rows(found["columns"], found["rows"])

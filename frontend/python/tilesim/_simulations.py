@@ -6,28 +6,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ._arguments import HardwareLike, ModelLike, Pins, WorkloadLike, options_of, refuse, source_of
 from ._files import Options
 from ._keywords import keywords
 from ._native import InputError
-from ._objects import Hardware, Model, options_of, source_of
 from ._options import KernelOptions, RunOptions, ServeOptions, StudyOptions
 from ._results import Comparison, Result, Served
-from ._values import Changes, StrPath, Value, pairs_of
-from ._workload import Workload
+from ._values import Changes, pairs_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-HardwareLike = StrPath | Hardware
-ModelLike = StrPath | Model | Mapping[str, Any]
-WorkloadLike = StrPath | Workload
-Pins = Changes | Mapping[str, Mapping[str, Value]]
-
-
-def refuse(function: str, options: Mapping[str, object], *keys: str) -> None:
-    for key in keys:
-        if key in options:
-            raise InputError(f"{key}: does not go with {function}()")
 
 
 @keywords(RunOptions)

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from . import _hub, _native
-from ._files import FILE_KEYS, Copy, Source, Stage, copy_of, is_preset, kind_of
+from ._arguments import options_of, source_of
+from ._files import FILE_KEYS, Copy, Source, copy_of, is_preset, kind_of
 from ._frames import Rows
 from ._native import InputError
-from ._objects import options_of, source_of
-from ._values import pairs_of
+from ._stage import Stage
+from ._values import StrPath, pairs_of, text_of
 from ._warnings import warn
 
 _P = ParamSpec("_P")
@@ -26,7 +27,16 @@ class Study:
     entries: Entries  # a study file's keys, with dots between their parts
 
     @classmethod
-    def from_file(cls, file: str) -> Study:
+    def of(cls, file: StrPath | None, vary: object, workloads: object, options: Mapping[str, Any]) -> Study:
+        if file is None:
+            return cls._from_arguments(vary, workloads, options)
+        arguments = {"vary": vary, "workloads": workloads, **options}
+        if given := [key for key, value in arguments.items() if value is not None]:
+            raise InputError(f"{file} is the whole study, so {given[0]} does not go with it")
+        return cls._from_file(text_of("study", file))
+
+    @classmethod
+    def _from_file(cls, file: str) -> Study:
         for model in _hub.models_in_study(file):
             _hub.fetch(model)
         entries: Entries = []
@@ -35,7 +45,7 @@ class Study:
         return cls(file, entries)
 
     @classmethod
-    def from_arguments(cls, vary: object, workloads: object, options: Mapping[str, Any]) -> Study:
+    def _from_arguments(cls, vary: object, workloads: object, options: Mapping[str, Any]) -> Study:
         entries: Entries = [(key, [source]) for key, source in options_of(options)]
         if workloads is not None and not isinstance(workloads, Mapping):
             raise InputError(f"workloads: expected a dict of each one's options, not {workloads!r}")
@@ -63,39 +73,34 @@ class Study:
         return Study("", [(key, [copied(key, value) for value in values]) for key, values in self.entries])
 
     def check(self) -> dict[str, Any]:
-        found: dict[str, Any] = json.loads(self._call(_native.check_study))
-        return found
+        return dict(self._call(_native.check_study))
 
     def rows(self, first: int, end: int, jobs: int, progress: bool = False) -> Rows:
-        rows: Rows = json.loads(self._call(_native.study_rows, first, end, jobs, progress))
-        return rows
+        return list(self._call(_native.study_rows, first, end, jobs, progress))
 
     def resources(self) -> dict[str, Any]:
-        found: dict[str, Any] = json.loads(self._call(_native.study_resources))
-        return found
+        return dict(self._call(_native.study_resources))
 
     def optimum(self, budget: int) -> dict[str, Any]:
-        found: dict[str, Any] = json.loads(self._call(_native.study_optimum, budget))
-        return found
+        return dict(self._call(_native.study_optimum, budget))
 
     def rows_through(
         self, out: str, report: str, resume: bool, overwrite: bool, jobs: int, progress: bool
     ) -> Rows:
-        found = json.loads(self._call(_native.study_file, out, report, resume, overwrite, jobs, progress))
+        found = self._call(_native.study_file, out, report, resume, overwrite, jobs, progress)
         warn(found["warnings"])
-        rows: Rows = found["rows"]
-        return rows
+        return list(found["rows"])
 
     def report(self, rows: Rows, fingerprint: str) -> str:
-        page = json.loads(self._call(_native.study_page, json.dumps(rows)))
+        page = self._call(_native.study_page, json.dumps(rows))
         return _native.report(json.dumps({**page, "study": fingerprint}))
 
     def _call(
         self, function: Callable[Concatenate[str, Any, _P], str], *more: _P.args, **named: _P.kwargs
-    ) -> str:
+    ) -> Any:
         with Stage() as stage:
             entries = [(key, [stage.path(value) for value in values]) for key, values in self.entries]
-            return stage.relabel_json(function(self.file, entries, *more, **named))
+            return stage.parse(function(self.file, entries, *more, **named))
 
 
 def _values_of(key: str, values: Any) -> list[Source]:

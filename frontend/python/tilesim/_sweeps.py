@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._arguments import HardwareLike, ModelLike, Pins, WorkloadLike, refuse
 from ._cluster import rows_from
 from ._frames import frame_of_rows
 from ._keywords import keywords
 from ._native import InputError
 from ._options import StudyOptions
-from ._simulations import HardwareLike, ModelLike, Pins, WorkloadLike, refuse
 from ._study import Study
 from ._values import Changes, StrPath, text_of, threads_of
 from ._warnings import warn
@@ -23,6 +23,15 @@ if TYPE_CHECKING:
     import pandas
     from distributed import Client
     from typing_extensions import Unpack
+
+
+def _warn_of_notes(table: pandas.DataFrame) -> None:
+    if failed := table["time_us"].isna().sum():
+        warn([f"{failed} of {len(table)} points could not run; their rows say why, under note"])
+    if len(notes := table["note"][table["feasible"]].dropna()):
+        feasible = table["feasible"].sum()
+        count = f"{len(notes)} of {feasible} feasible points"
+        warn([f"{count} have a warning under note; the first: {notes.iloc[0]}"])
 
 
 @keywords(StudyOptions)
@@ -58,25 +67,10 @@ def sweep(
     and simulates the rest; `overwrite` lets either replace any file but an input.
     """
     refuse("sweep", options, "shard")
-    options_given = {
-        "workload": workload,
-        "model": model,
-        "hw": hw,
-        "require": require,
-        "op": op,
-        "hold_area": hold_area,
-        "set": set,
-        "map": map,
-        **options,
-    }
-    if study is None:
-        whole = Study.from_arguments(vary, workloads, options_given)
-    elif any(value is not None for value in (vary, workloads, *options_given.values())):
-        raise InputError(
-            f"{study} is the whole study, so only jobs, client, out, report, resume and overwrite go with it"
-        )
-    else:
-        whole = Study.from_file(text_of("study", study))
+    run = {"workload": workload, "model": model, "hw": hw, "require": require, "op": op}
+    whole = Study.of(
+        study, vary, workloads, {**run, "hold_area": hold_area, "set": set, "map": map, **options}
+    )
     if jobs is not None and client is not None:
         raise InputError("jobs: does not go with client, whose workers have their own threads")
     threads = threads_of(jobs)
@@ -115,12 +109,7 @@ def sweep(
     table = frame_of_rows(checked["columns"], rows)
     if page:
         _native.save(page, "report", overwrite, whole.report(rows, fingerprint))
-    if failed := table["time_us"].isna().sum():
-        warn([f"{failed} of {size} points could not run; their rows say why, under note"])
-    if len(notes := table["note"][table["feasible"]].dropna()):
-        feasible = table["feasible"].sum()
-        count = f"{len(notes)} of {feasible} feasible points"
-        warn([f"{count} have a warning under note; the first: {notes.iloc[0]}"])
+    _warn_of_notes(table)
     return table
 
 

@@ -1,8 +1,10 @@
-"""Python's values as the text that a flag would take."""
+"""Python's values as the text that a flag or a file would take."""
 
+import json
 import numbers
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, SupportsFloat
 
 from ._native import InputError
@@ -34,6 +36,21 @@ def text_of(key: str, value: Any) -> str:
     if isinstance(value, list | tuple):
         return ",".join(text_of(key, item) for item in value)
     raise InputError(f"{key}: expected a number, text or a path, not {value!r}")
+
+
+def json_of(key: str, whole: Any, allow_nan: bool = True) -> str:
+    """It also takes any mapping, paths, and NumPy's scalars and arrays."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return dict(value)
+        if isinstance(value, os.PathLike):
+            return str(Path(value).absolute())
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        raise InputError(f"{key}: cannot hold {value!r}")
+
+    return json.dumps(whole, default=plain, allow_nan=allow_nan)
 
 
 def place_text(place: Any) -> str:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import copy
 import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from . import _native
-from ._files import Copy, Stage, copy_of, is_preset
+from ._files import Copy, copy_of, files_beside, is_preset
 from ._importers.layout import LEVELS, laid_out
 from ._native import InputError
 from ._saving import save_object
-from ._values import StrPath, place_text, text_of
+from ._stage import Stage
+from ._values import StrPath, json_of, place_text, text_of
 
 # A tensor's name, or a part of it: {"tensor": "qkv", "elements": 4096, "offset": 8192}.
 Use = str | Mapping[str, Any]
@@ -42,10 +42,7 @@ class Workload:
         name = text_of("path", path)
         workload = cls._of(_native.read_workload(name))
         workload.data.setdefault("name", Path(name).stem)
-        for key in ("stack", "system"):
-            source = str(workload.data.get(key, ""))
-            if source and not is_preset(key, source):
-                workload.data[key] = str(Path(name).absolute().parent / source)
+        workload.data.update(files_beside(workload.data, name))
         return workload
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
@@ -155,18 +152,8 @@ def _entries(entry: Entry, key: str) -> Iterator[Entry]:
             yield from _entries(inner, key)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, os.PathLike):
-        return str(Path(value).absolute())
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise InputError(f"workload: cannot hold {value!r}")
-
-
 def _line(value: Any) -> str:
     try:
-        return json.dumps(value, default=_plain, allow_nan=False)
+        return json_of("workload", value, allow_nan=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"workload: {value!r}: {error}") from None
