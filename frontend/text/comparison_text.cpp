@@ -41,48 +41,56 @@ std::string runs_text(const Comparison& comparison) {
   return table.text();
 }
 
-// Each run's figures of one operator, or of the whole; null where it has none.
-std::vector<std::string> compared_cells(const Comparison& comparison, std::string name,
-                                        const std::vector<const Metrics*>& runs) {
-  std::vector<std::string> cells{std::move(name)};
-  const Metrics* before = runs.front();
+// The figures of one operator, or of the whole, in each of the runs that are `shown`.
+std::vector<std::string> compared_cells(const Comparison& comparison, const std::vector<std::size_t>& shown,
+                                        const std::optional<std::string>& name) {
+  constexpr std::size_t kLongestName = 36;
+  const auto metrics_in = [&](std::size_t run) -> const Metrics* {
+    if (!name) return &total_of(comparison.runs[run]);
+    const OpResult* op = comparison.op(run, *name);
+    return op != nullptr ? &op->metrics : nullptr;
+  };
+  std::vector<std::string> cells{elided(name.value_or("total"), kLongestName)};
+  const Metrics* before = metrics_in(0);
   const std::string_view was = before != nullptr ? before->bound(hardware_of(comparison.runs.front())) : "";
-  for (std::size_t index = 0; index < runs.size(); ++index) {
-    const Metrics* own = runs[index];
-    const std::string_view bound = own != nullptr ? own->bound(hardware_of(comparison.runs[index])) : "";
+  for (const std::size_t run : shown) {
+    const Metrics* own = metrics_in(run);
+    const std::string_view bound = own != nullptr ? own->bound(hardware_of(comparison.runs[run])) : "";
     const bool both = before != nullptr && own != nullptr && before->time && own->time;
     cells.push_back(own != nullptr ? rounded_text(own->time) : "-");
-    if (index > 0) cells.push_back(both ? fmt::format("{:.2f}x", before->time / own->time) : "-");
+    if (run > 0) cells.push_back(both ? fmt::format("{:.2f}x", before->time / own->time) : "-");
     cells.push_back(both && bound != was ? fmt::format("{} -> {}", was, bound) : std::string(bound));
   }
   return cells;
 }
 
+TextTable compared_operators(const Comparison& comparison, const std::vector<std::size_t>& shown) {
+  std::vector<std::string> headings{"operator", ">A", "bound"};
+  for (const std::size_t run : shown) {
+    if (run > 0) headings.insert(headings.end(), {'>' + letter_of(run), ">speed-up", "bound"});
+  }
+  TextTable table(headings);
+  for (const std::string& name : comparison.operators) table.add(compared_cells(comparison, shown, name));
+  table.add_rule();
+  table.add(compared_cells(comparison, shown, std::nullopt));
+  return table;
+}
+
 }  // namespace
 
 std::string comparison_text(const Comparison& comparison) {
-  std::string out = fmt::format("A is {}\n\n", title_of(comparison.runs.front().answer));
-  out += runs_text(comparison);
-  std::vector<std::string> headings{"operator", ">A", "bound"};
-  std::vector<const Metrics*> totals;
-  for (const Comparison::Run& run : comparison.runs) {
-    if (!totals.empty())
-      headings.insert(headings.end(), {'>' + letter_of(totals.size()), ">speed-up", "bound"});
-    totals.push_back(&total_of(run));
+  std::string out =
+      wrapped("A is " + title_of(comparison.runs.front().answer)) + '\n' + runs_text(comparison);
+  // Each table has the baseline, and as many other runs as fit beside it.
+  std::vector<std::size_t> shown{0};
+  for (std::size_t run = 1; run < comparison.runs.size(); ++run) {
+    shown.push_back(run);
+    if (shown.size() == 2 || compared_operators(comparison, shown).width() <= kLineWidth) continue;
+    shown.pop_back();
+    out += '\n' + compared_operators(comparison, shown).text();
+    shown = {0, run};
   }
-  TextTable table(headings);
-  for (const std::string& name : comparison.operators) {
-    std::vector<const Metrics*> metrics;
-    for (std::size_t run = 0; run < comparison.runs.size(); ++run) {
-      const OpResult* op = comparison.op(run, name);
-      metrics.push_back(op != nullptr ? &op->metrics : nullptr);
-    }
-    table.add(compared_cells(comparison, name, metrics));
-  }
-  table.add_rule();
-  table.add(compared_cells(comparison, "total", totals));
-  out += '\n';
-  return out + table.text();
+  return out + '\n' + compared_operators(comparison, shown).text();
 }
 
 }  // namespace tilesim

@@ -34,7 +34,7 @@ std::string waits_text(const Result& result, const Hardware& hardware) {
   std::vector<std::string> headings{"kernel", ">count", ">time"};
   for (const auto& cause : causes) headings.push_back(fmt::format(">{}", cause.first));
   TextTable table(headings);
-  // One unit throughout, so that a reader can add up the rows and columns.
+  // One unit throughout, and one table however wide, so that a reader can add up the rows and columns.
   const int decimals = std::clamp(5 - static_cast<int>(std::log10(in_microseconds(result.total.time))), 0, 3);
   const auto text = [&](Seconds time) {
     return time ? fmt::format("{:.{}f}", in_microseconds(time), decimals) : "-";
@@ -58,7 +58,7 @@ std::string waits_text(const Result& result, const Hardware& hardware) {
   add("total", 0, result.total);
   return "What each kernel waited for, in us. Its busiest resource has its busy time, and the rest is "
          "latency.\n\n" +
-         table.text();
+         table.unfitted_text();
 }
 
 std::string kernels_text(const Result& result, const Hardware& hardware) {
@@ -139,8 +139,8 @@ std::string cliffs_text(const Result& result, const Hardware& hardware) {
         metrics.time < result.total.time * kMuchTime || metrics.level_waits[hardware.main_level()] ||
         metrics.waits[Wait::launch] > metrics.time / 2)
       return;
-    out += fmt::format("{} is past a cliff: {:.0f}% of its products are padding for its tiles of {}.\n",
-                       label, 100 * metrics.waste(), describe(kernel.mapping));
+    out += wrapped(fmt::format("{} is past a cliff: {:.0f}% of its products are padding for its tiles of {}.",
+                               label, 100 * metrics.waste(), describe(kernel.mapping)));
   });
   return out;
 }
@@ -150,7 +150,7 @@ std::string cliffs_text(const Result& result, const Hardware& hardware) {
 std::string explanation_text(const Answer& answer) {
   const Hardware& hardware = answer.setup.device.hardware;
   const Result& result = answer.outcome.result;
-  std::string out = fmt::format("\n{}\n\n", verdict_of(answer));
+  std::string out = '\n' + wrapped(verdict_of(answer)) + '\n';
   out += waits_text(result, hardware);
   if (is_collective(answer.run.op)) return out;
   out += kernels_text(result, hardware) + cliffs_text(result, hardware);

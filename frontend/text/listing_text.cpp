@@ -60,8 +60,8 @@ std::string list_text(const std::vector<Model>& models) {
 }
 
 std::string list_text(const std::vector<Hardware>& devices) {
-  TextTable table({"device", "architecture", ">cores", ">16-bit peak", ">memory", ">bandwidth", ">L2",
-                   ">power", "parameters from"});
+  TextTable table(
+      {"device", "arch", ">cores", ">16-bit peak", ">memory", ">bandwidth", ">L2", ">power", "profile"});
   for (const Hardware& hardware : devices) {
     table.add(
         {hardware.name, hardware.architecture, std::to_string(hardware.cores),
@@ -82,15 +82,15 @@ std::string model_text(Model model) {
                fmt::format("{:.1f}%", 100 * parameters / size.parameters)});
   };
   for (const auto& [name, parameters] : size.parts) add_part(name, parameters);
-  std::string out = fmt::format(
-      "{}: {} parameters, {} active for a token; {} of 16-bit KV cache a token{}\n\n", model.name,
+  std::string out = wrapped(fmt::format(
+      "{}: {} parameters, {} active for a token; {} of 16-bit KV cache a token{}", model.name,
       count_text(size.parameters), count_text(size.active_parameters), exact_text(size.kv_bytes_per_token),
       size.state_bytes_per_sequence
           ? fmt::format(", and {} of state a sequence", exact_text(size.state_bytes_per_sequence))
-          : "");
+          : ""));
   parts.add_rule();
   add_part("total", size.parameters);
-  out += parts.text();
+  out += '\n' + parts.text();
   if (size.vision_parameters > 0)
     out += fmt::format("Its vision tower has {} more, and runs with --images.\n",
                        count_text(size.vision_parameters));
@@ -100,8 +100,8 @@ std::string model_text(Model model) {
 }
 
 std::string hardware_text(Hardware hardware) {
-  std::string out =
-      fmt::format("{}\nSource: {}\n\nDerived, so they follow --set:\n\n", hardware.name, hardware.source);
+  std::string out = fmt::format("{}\n{}\nDerived, so they follow --set:\n\n", hardware.name,
+                                wrapped("Source: " + hardware.source));
   TextTable peaks({"dtype", ">peak", ">ridge, FLOP/B", ">energy"});
   for (const DType type : kArithmeticTypes) {
     if (hardware.product_rate(type))

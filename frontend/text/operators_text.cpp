@@ -55,7 +55,7 @@ class OperatorTable {
     table_.add_rule();
     add("total", "", total_);
     if (!wide_) return table_.text();
-    return table_.text() +
+    return table_.unfitted_text() +
            fmt::format(
                "FLOP/B counts the simulated {} traffic; ideal counts each operand once ({} in all).\n",
                hardware_.main_memory().name, rounded_text(total_.compulsory));

@@ -7,7 +7,7 @@
 namespace tilesim {
 namespace {
 
-// The named columns, where there are such. Past the first `keys` of them, numbers are rounded.
+// The named columns, where there are such. Past the first `keys` of them, numbers have three digits.
 std::string rows_text(const Columns& columns, const std::vector<Row>& rows,
                       const std::vector<std::string>& names, std::size_t keys) {
   std::vector<std::size_t> shown;
@@ -24,8 +24,47 @@ std::string rows_text(const Columns& columns, const std::vector<Row>& rows,
     for (const std::size_t column : shown) {
       const auto* number = std::get_if<double>(&row[column]);
       cells.push_back(number != nullptr && cells.size() >= keys ? rounded_text(*number)
-                                                                : text_in(row[column]));
+                                                                : value_in_words(text_in(row[column])));
     }
+    table.add(std::move(cells));
+  }
+  return table.text();
+}
+
+// A cell of a ranking: a time in the unit that suits it, and of a note on memory only its verdict.
+std::string ranked_text(const LayoutRanking& ranking, const Row& row, const std::string& name) {
+  const Cell& cell = row[find_column(ranking.columns, name).value()];
+  const std::string text = text_in(cell);
+  if (name == "note") return text.starts_with("does not fit") ? "does not fit" : text;
+  const auto* number = std::get_if<double>(&cell);
+  if (number == nullptr) return text.empty() ? "-" : text;
+  if (name == "mfu") return fmt::format("{:.1f}%", 100 * *number);
+  return name.ends_with("_us") ? rounded_text(microseconds(*number)) : rounded_text(*number);
+}
+
+std::string layouts_table(const LayoutRanking& ranking, bool trains) {
+  // Columns and their headings.
+  Settings shown{
+      {"tp", ">tp"}, {"pp", ">pp"}, {"dp", ">dp"}, {"ep", ">ep"}, {"micro_batches", ">micro-batches"}};
+  const Settings of_training{{"zero", ">zero"},
+                             {"recompute", "recompute"},
+                             {"interleave", ">interleave"},
+                             {"time_us", ">time"},
+                             {"mfu", ">MFU"}};
+  const Settings of_inference{{"batch", ">batch"},  {"steady_tokens_per_s", ">tokens/s"},
+                              {"time_us", ">time"}, {"ttft_us", ">TTFT"},
+                              {"tpot_us", ">TPOT"}, {"bound", "bound"}};
+  for (const Setting& column : trains ? of_training : of_inference) {
+    if (find_column(ranking.columns, column.first)) shown.push_back(column);
+  }
+  shown.emplace_back("note", "note");
+  std::vector<std::string> headings;
+  std::ranges::transform(shown, std::back_inserter(headings), &Setting::second);
+  TextTable table(headings);
+  for (const Row& row : ranking.rows) {
+    std::vector<std::string> cells;
+    cells.reserve(shown.size());
+    for (const Setting& column : shown) cells.push_back(ranked_text(ranking, row, column.first));
     table.add(std::move(cells));
   }
   return table.text();
@@ -40,14 +79,18 @@ std::string gain_text(const Sensitivity::Change& change) {
 }  // namespace
 
 std::string sweep_text(const Study& study, const Overview& overview, const std::string& file) {
-  std::string out = fmt::format("{} points in {}; {} feasible.\n", overview.points, file, overview.feasible);
+  std::string out =
+      wrapped(fmt::format("{} points in {}; {} feasible.", overview.points, file, overview.feasible));
   if (overview.front.empty()) return out;
   std::vector<std::string> objectives;
   for (const Objective& objective : study.objectives()) objectives.push_back(objective.name);
-  out += fmt::format("\nThe Pareto front over {} has {}{}:\n\n", join(objectives, ", "), overview.front_size,
-                     std::ssize(overview.front) < overview.front_size
-                         ? fmt::format(", of which {} are shown", overview.front.size())
-                         : "");
+  const std::string part = std::ssize(overview.front) < overview.front_size
+                               ? fmt::format(", of which {} are shown", overview.front.size())
+                               : "";
+  out += '\n' +
+         wrapped(fmt::format("The Pareto front over {} has {}{}:", join(objectives, ", "),
+                             overview.front_size, part)) +
+         '\n';
   std::vector<std::string> names = study.keys();
   names.insert(names.end(), {"time_us", "bound", "energy_j", "area_mm2", "tokens_per_s"});
   for (const std::string& name : objectives) {
@@ -58,10 +101,11 @@ std::string sweep_text(const Study& study, const Overview& overview, const std::
 
 std::string sensitivity_text(const Sensitivity& found) {
   const Area area = area_of(found.baseline.setup.device.hardware);
-  std::string out = found.workloads.empty()
-                        ? fmt::format("{}\n{}\n\n", title_of(found.baseline), verdict_of(found.baseline))
-                        : fmt::format("The mix of {} takes {} on {}.\n\n", join(found.workloads, ", "),
-                                      rounded_text(found.time), found.baseline.setup.device.hardware.name);
+  std::string out =
+      found.workloads.empty()
+          ? wrapped(title_of(found.baseline)) + wrapped(verdict_of(found.baseline))
+          : wrapped(fmt::format("The mix of {} takes {} on {}.", join(found.workloads, ", "),
+                                rounded_text(found.time), found.baseline.setup.device.hardware.name));
   const bool held = !found.hold_area.empty();
   TextTable table({"resource", "now", ">speed at x1.1", ">adds, mm2", ">speed at x2", ">adds, mm2",
                    held ? '>' + found.hold_area + " at x2" : ">per 1% of area", "bound at x2"});
@@ -79,13 +123,12 @@ std::string sensitivity_text(const Sensitivity& found) {
                : twice.fits && !found.baseline.capacity.fits ? twice.bound + "; now fits"
                                                              : twice.bound});
   }
-  out += table.text();
-  return out + fmt::format(
-                   "\nThe chip has {:.0f} mm2, and its parts' areas are rough. {}\nA latency is divided by "
-                   "the factor.\n",
-                   area.value,
-                   held ? fmt::format("What a change adds, {} gives up.", found.hold_area)
-                        : "\"Per 1% of area\" is the gain at x2 over its cost.");
+  out += '\n' + table.text() + '\n';
+  return out + wrapped(fmt::format("The chip has {:.0f} mm2, and its parts' areas are rough. {} A latency is "
+                                   "divided by the factor.",
+                                   area.value,
+                                   held ? fmt::format("What a change adds, {} gives up.", found.hold_area)
+                                        : "\"Per 1% of area\" is the gain at x2 over its cost."));
 }
 
 std::string optimum_text(const Study& study, const std::vector<Row>& rows) {
@@ -138,16 +181,7 @@ std::string layouts_text(const LayoutRanking& ranking) {
                        decodes ? "token" : "step");
     out = wrapped(out) + '\n';
   }
-  if (trains) {
-    return out + rows_text(ranking.columns, ranking.rows,
-                           {"tp", "pp", "dp", "ep", "micro_batches", "zero", "recompute", "interleave",
-                            "time_us", "mfu", "note"},
-                           0);
-  }
-  return out + rows_text(ranking.columns, ranking.rows,
-                         {"tp", "pp", "dp", "ep", "micro_batches", "batch", "steady_tokens_per_s", "time_us",
-                          "ttft_us", "tpot_us", "bound", "note"},
-                         0);
+  return out + layouts_table(ranking, trains);
 }
 
 std::string plans_text(const LayoutRanking& ranking) {
@@ -180,16 +214,11 @@ std::string plans_text(const LayoutRanking& ranking) {
   TextTable table(
       {"replicas", "prefill pool", ">clients", ">tokens/s", ">a device", ">TTFT", ">TPOT", "note"});
   for (const Row& row : ranking.rows) {
-    const auto rate = [&](const char* name) {
-      return number_in(in(row, name)) ? rounded_text(*number_in(in(row, name))) : "-";
-    };
-    const auto time = [&](const char* name) {
-      return number_in(in(row, name)) ? rounded_text(microseconds(*number_in(in(row, name)))) : "-";
-    };
-    const std::string note = text_in(in(row, "note"));
-    table.add({layout_in(row, ""), layout_in(row, "prefill_"), text_in(in(row, "concurrency")),
-               rate("tokens_per_s"), rate("tokens_per_s_per_device"), time("ttft_us"), time("tpot_us"),
-               note.starts_with("does not fit") ? "does not fit" : note});
+    std::vector<std::string> cells{layout_in(row, ""), layout_in(row, "prefill_")};
+    for (const char* name :
+         {"concurrency", "tokens_per_s", "tokens_per_s_per_device", "ttft_us", "tpot_us", "note"})
+      cells.push_back(ranked_text(ranking, row, name));
+    table.add(std::move(cells));
   }
   return out + table.text();
 }

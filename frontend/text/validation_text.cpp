@@ -21,20 +21,20 @@ std::string worst_text(const std::string& title, const std::string& quantity, co
               figure_text(quantity, row[time ? "predicted_us" : "predicted"]),
               fmt::format("{:+.1f}%", row["error_pct"].get<double>()), row["row"]});
   }
-  return rows.text() + '\n';
+  return '\n' + rows.text();
 }
 
 }  // namespace
 
 std::string validation_text(const Json& suites) {
-  std::string out;
+  std::string worst;
   std::string skipped;
   TextTable summary({"suite", ">rows", ">mean", ">median", ">p90", ">bias"});
   const auto add = [&](const std::string& title, const std::string& quantity, const Json& score) {
     if (score["rows"] == 0) return;
     summary.add({title, score["rows"].dump(), percent(score["mean_pct"]), percent(score["median_pct"]),
                  percent(score["p90_pct"]), fmt::format("{:+.1f}", score["bias_pct"].get<double>())});
-    out += worst_text(title, quantity, score["worst"]);
+    worst += worst_text(title, quantity, score["worst"]);
     if (const std::size_t rows = score["skipped_rows"]; rows > 0)
       skipped += fmt::format("{}: {} skipped, for want of a measurement.\n", title,
                              rows == 1 ? "1 row is" : fmt::format("{} rows are", rows));
@@ -45,9 +45,10 @@ std::string validation_text(const Json& suites) {
     for (const auto& other : suite["quantities"].items())
       add(name + ' ' + other.key(), other.key(), other.value());
   }
-  return out + summary.text() + skipped +
-         "Errors are in percent of the measurement; a positive bias means that tilesim is too slow, or too "
-         "high.\n";
+  return summary.text() + skipped +
+         "Errors are in percent of the measurement; with a positive bias, tilesim is too slow, or too "
+         "high.\n" +
+         worst;
 }
 
 std::string traffic_text(const Json& rows) {

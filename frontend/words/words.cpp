@@ -178,4 +178,14 @@ std::string_view spent_in_words(std::string_view spent) {
   return spent;
 }
 
+std::string value_in_words(const std::string& value) {
+  constexpr std::size_t kLongestKept = 8;
+  const std::size_t start = value.starts_with('x') ? 1 : 0;
+  const std::string digits = value.substr(start, value.find_first_not_of("0123456789.", start) - start);
+  if (digits.size() <= kLongestKept || std::ranges::count(digits, '.') != 1) return value;
+  const double number = parse_number(digits);
+  return value.substr(0, start) + (number < 1000 ? fmt::format("{:.4g}", number) : rounded_text(number)) +
+         value.substr(start + digits.size());
+}
+
 }  // namespace tilesim

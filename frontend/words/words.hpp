@@ -14,6 +14,9 @@ std::string verdict_of(const Answer& answer);
 // "HBM bandwidth" for "hbm".
 std::string wait_in_words(std::string_view wait);
 
+// A varied key's value. A long fraction, as a logarithmic range makes, is cut to four digits.
+std::string value_in_words(const std::string& value);
+
 // How many of the level a device has.
 inline double copies_of(const MemoryLevel& level, const Hardware& hardware) {
   return level.scope == Scope::core ? as_double(hardware.cores) : 1;
