@@ -19,6 +19,7 @@ Markup upright(std::string_view style, const std::string& x, double top, double 
 
 // The parts that can be seen, in the order in which they are stacked.
 Markup bar_legend(const std::vector<Bar>& bars, double full_length) {
+  constexpr double kLeastSeen = 2e-3;
   std::vector<Bar::Part> longest;
   for (const Bar& bar : bars) {
     for (const Bar::Part& part : bar.parts) {
@@ -32,7 +33,7 @@ Markup bar_legend(const std::vector<Bar>& bars, double full_length) {
   }
   Markup entries;
   for (const Bar::Part& part : longest) {
-    if (!part.name.empty() && part.value >= kLeastShare * full_length)
+    if (!part.name.empty() && part.value >= kLeastSeen * full_length)
       entries += legend_entry(part.paint, part.name);
   }
   return styled("div", "legend", entries);

@@ -98,18 +98,19 @@ bool LabelPlacer::is_free(const Box& box) const {
          std::ranges::none_of(taken_, [&](const Box& other) { return box.overlaps(other); });
 }
 
-std::optional<Box> LabelPlacer::place(Point anchor, double width, bool may_cover) {
+std::optional<Box> LabelPlacer::place(Point anchor, double width, bool may_cover, double reach) {
   constexpr double kHeight = 16;
   constexpr int kDirections = 16;
   // Each is worth this many pixels of distance.
   constexpr double kOnLine = 30;
   constexpr double kLeaderThroughLabel = 45;
+  constexpr double kLeaderThroughMark = 25;
   const Box centred{anchor.x - width / 2, anchor.y - kHeight / 2, anchor.x + width / 2,
                     anchor.y + kHeight / 2};
   if (may_cover && is_free(centred)) return taken_.emplace_back(centred);
   std::optional<Box> best;
   double least = HUGE_VAL;
-  for (int distance = 10; distance < least && distance < frame_.width(); distance += 6 + distance / 8) {
+  for (int distance = 10; distance < least && distance < reach; distance += 6 + distance / 8) {
     for (int direction = 0; direction < kDirections; ++direction) {
       const double angle = 2 * std::numbers::pi * direction / kDirections;
       const double dx = std::cos(angle);
@@ -121,7 +122,11 @@ std::optional<Box> LabelPlacer::place(Point anchor, double width, bool may_cover
       double cost = distance;
       const Point end = box.nearest(anchor);
       for (const Box& other : taken_) {
-        if (other.height() > kHeight - 1 && crosses(anchor, end, other)) cost += kLeaderThroughLabel;
+        // A leader that passes through another mark would seem to name that one.
+        const Point inside = other.nearest(anchor);
+        const bool own = inside.x == anchor.x && inside.y == anchor.y;
+        if (!own && crosses(anchor, end, other))
+          cost += other.height() > kHeight - 1 ? kLeaderThroughLabel : kLeaderThroughMark;
       }
       if (cost >= least) continue;
       for (const auto& [from, to] : lines_) cost += crosses(from, to, box) ? kOnLine : 0;

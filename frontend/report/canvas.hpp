@@ -41,8 +41,9 @@ class LabelPlacer {
   explicit LabelPlacer(const Box& frame) : frame_(frame) {}
   void add_mark(Point at, double radius);
   void add_line(Point from, Point to);
-  // None if the frame is full. A label that `may_cover` its anchor does so where there is room.
-  std::optional<Box> place(Point anchor, double width, bool may_cover);
+  // None if no place is free within `reach` pixels. A label that `may_cover` its anchor does so where there
+  // is room.
+  std::optional<Box> place(Point anchor, double width, bool may_cover, double reach);
 
  private:
   bool is_free(const Box& box) const;

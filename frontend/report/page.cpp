@@ -1,5 +1,6 @@
 #include "frontend/report/page.hpp"
 
+#include "frontend/report/palette.hpp"
 #include "report_style.hpp"
 
 namespace tilesim::report {
@@ -10,15 +11,10 @@ std::string page(std::string_view title, std::string_view lead, const Markup& bo
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 )") + element("title", title) +
                       element("style", Markup::verbatim(kStyleSheet));
-  const Markup patterns = Markup::verbatim(R"svg(<svg class="patterns" aria-hidden="true"><defs>
-<pattern id="stripes" width="5" height="5" patternUnits="userSpaceOnUse" patternTransform="rotate(45)">
-<rect width="5" height="5" fill="#fff"/><rect width="2.5" height="5" fill="#444"/></pattern>
-<pattern id="dots" width="4" height="4" patternUnits="userSpaceOnUse">
-<rect width="4" height="4" fill="#eee"/><circle cx="2" cy="2" r="1" fill="#222"/></pattern>
-</defs></svg>)svg");
   const Markup header = styled("p", "brand", "tilesim") + element("h1", title) + styled("p", "lead", lead);
   const Markup whole =
-      element("head", head) + element("body", patterns + element("header", header) + element("main", body));
+      element("head", head) +
+      element("body", pattern_definitions() + element("header", header) + element("main", body));
   return (Markup::verbatim("<!DOCTYPE html>\n") + element("html", {{"lang", "en"}}, whole) + "\n").source();
 }
 
@@ -51,9 +47,15 @@ Table::Table(const std::vector<std::string>& headings) {
 }
 
 void Table::add(const std::vector<Markup>& cells, std::string_view style) {
+  // On a phone, a longer text would push the figures out of sight.
+  constexpr std::size_t kLongestUnwrapped = 24;
   Markup row;
-  for (std::size_t column = 0; column < cells.size(); ++column)
-    row += numeric_.at(column) ? styled("td", "n", cells[column]) : element("td", cells[column]);
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    const Markup& cell = cells[column];
+    row += numeric_.at(column)                        ? styled("td", "n", cell)
+           : cell.source().size() > kLongestUnwrapped ? styled("td", "long", cell)
+                                                      : element("td", cell);
+  }
   rows_ += style.empty() ? element("tr", row) : styled("tr", style, row);
 }
 

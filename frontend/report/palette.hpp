@@ -24,6 +24,9 @@ class Palette {
   std::vector<std::string> added_levels_;
 };
 
+// What the paints that are patterns refer to. The rarer waits have them, since colours alone run out.
+Markup pattern_definitions();
+
 // One entry of a "legend".
 Markup legend_entry(std::string_view paint, const Markup& name);
 

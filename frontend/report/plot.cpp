@@ -25,6 +25,23 @@ Markup svg_mark(Point at, Shape shape, std::string_view paint, std::string_view 
                  title);
 }
 
+Markup mark_entry(Shape shape, std::string_view paint, std::string_view name) {
+  return element("span", styled("svg", "swatch", svg_mark({6, 6}, shape, paint)) + name);
+}
+
+Markup time_axis(Point origin, double right, double end_us) {
+  const auto [left, top] = origin;
+  const AxisUnit unit = time_unit(end_us);
+  const Scale scale = Scale::linear({end_us / unit.size});
+  Markup drawn = svg_path({origin, {right, top}}, {{"class", "rule"}});
+  for (const double tick : scale.ticks((right - left) / 50)) {
+    const double x = std::lerp(left, right, scale.place(tick));
+    drawn += svg_path({{x, top}, {x, top + 4}}, {{"class", "rule"}}) +
+             svg_text({x, top + 17}, tick_text(tick), "middle", "tick");
+  }
+  return drawn + svg_text({(left + right) / 2, top + 34}, "Time, " + unit.symbol, "middle");
+}
+
 Plot::Plot(double width, double height, Axis x, Axis y)
     : size_{width, height},
       x_(std::move(x)),
@@ -62,12 +79,14 @@ void Plot::mark(Point at, Shape shape, std::string_view paint, std::string_view 
 
 void Plot::cloud(const std::vector<Point>& points, std::string_view paint) {
   constexpr std::size_t kCell = 2;
-  constexpr std::size_t kFew = 100;
+  constexpr std::size_t kFew = 150;
   const std::size_t columns = static_cast<std::size_t>(size_.x) / kCell + 1;
   std::vector<int> counts(columns * (static_cast<std::size_t>(size_.y) / kCell + 1));
   for (const Point& at : pixels(points))
     ++counts[std::lround(at.y / kCell) * columns + std::lround(at.x / kCell)];
   const bool few = points.size() <= kFew;
+  for (std::size_t index = 0; few && index < points.size(); ++index)
+    placer_.add_mark(pixel(points[index]), 2);
   std::array<std::string, 3> shades;
   for (std::size_t cell = 0; cell < counts.size(); ++cell) {
     if (counts[cell] == 0) continue;
@@ -88,6 +107,11 @@ void Plot::cloud(const std::vector<Point>& points, std::string_view paint) {
 
 void Plot::label(Point at, std::string text) {
   labels_.push_back({pixel(at), shortened(std::move(text), frame_.width() * 0.6)});
+}
+
+void Plot::minor_label(Point at, std::string text) {
+  label(at, std::move(text));
+  labels_.back().minor = true;
 }
 
 void Plot::line_label(Point at, std::string text) {
@@ -115,11 +139,13 @@ Markup Plot::axes() const {
 }
 
 Markup Plot::markup(std::string_view description) const {
+  constexpr double kBeside = 20;
   LabelPlacer placer = placer_;
   Markup leaders;
   Markup texts;
-  for (const auto& [anchor, text, on_line] : labels_) {
-    const std::optional<Box> box = placer.place(anchor, text_width(text) + 2, on_line);
+  for (const auto& [anchor, text, on_line, minor] : labels_) {
+    const std::optional<Box> box =
+        placer.place(anchor, text_width(text) + 2, on_line, minor ? kBeside : frame_.width());
     if (!box) continue;
     const Point end = box->nearest(anchor);
     leaders += svg_path({anchor, end}, {{"class", "leader"}});

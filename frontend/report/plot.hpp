@@ -13,6 +13,12 @@ struct Axis {
 
 enum class Shape { disc, diamond, ring };
 Markup svg_mark(Point at, Shape shape, std::string_view paint, std::string_view tip = "");
+// A mark's entry in a "legend".
+Markup mark_entry(Shape shape, std::string_view paint, std::string_view name);
+
+// Under a picture that is not a Plot, from 0 at `origin` to `end_us` at `right`.
+constexpr double kAxisHeight = 40;
+Markup time_axis(Point origin, double right, double end_us);
 
 // Points are in the axes' units.
 class Plot {
@@ -27,7 +33,9 @@ class Plot {
   void cloud(const std::vector<Point>& points, std::string_view paint);
   // Labels are placed last, and in the order given.
   void label(Point at, std::string text);
-  // The same, but written over the line that it names.
+  // The same, but only if there is room beside the point.
+  void minor_label(Point at, std::string text);
+  // The same as `label`, but written over the line that it names.
   void line_label(Point at, std::string text);
 
   Markup markup(std::string_view description) const;
@@ -37,6 +45,7 @@ class Plot {
     Point anchor;
     std::string text;
     bool on_line = false;
+    bool minor = false;
   };
 
   Point pixel(Point value) const;

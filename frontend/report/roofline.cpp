@@ -12,11 +12,15 @@ namespace tilesim::report {
 namespace {
 
 constexpr double kTera = 1e12;
+// Of more operators than the first, only as many as the second get a label wherever they lie.
+constexpr std::size_t kCrowd = 14;
+constexpr std::size_t kAlwaysNamed = 6;
 
 struct RoofPoint {
   std::string name;
   Point at;  // FLOP/B and TFLOP/s
   bool matrix = true;
+  double seconds = 0;
 };
 
 RoofPoint roof_point(std::string name, const Node& timed, const std::string& level, double busy_us = 0) {
@@ -27,7 +31,8 @@ RoofPoint roof_point(std::string name, const Node& timed, const std::string& lev
   const double seconds = std::max(timed["time_us"].number(), busy_us) * 1e-6;
   return {std::move(name),
           {bytes > 0 ? flops / bytes : HUGE_VAL, seconds > 0 ? flops / seconds / kTera : 0},
-          matrix};
+          matrix,
+          seconds};
 }
 
 void draw_ceilings(Plot& plot, const Node& device, const Scale& x, const Scale& y, bool wide,
@@ -64,14 +69,11 @@ Markup roof_legend(const Node& device, Palette& palette) {
     const std::string name = level["name"].text();
     ceilings += legend_entry(palette.paint(name), name + " " + shown(level["bytes_per_s"], as_bandwidth));
   }
-  const auto entry = [](Shape shape, const char* paint, const char* name) {
-    return element("span", styled("svg", "swatch", svg_mark({6, 6}, shape, paint)) + name);
-  };
   return styled("div", "legend", ceilings) +
          styled("div", "legend",
-                entry(Shape::disc, kInk, "an operator's matrix FLOPs") +
-                    entry(Shape::diamond, kAmber, "its vector FLOPs, if it has no others") +
-                    entry(Shape::ring, kBlue, "the whole run, against the level of that colour"));
+                mark_entry(Shape::disc, kInk, "an operator's matrix FLOPs") +
+                    mark_entry(Shape::diamond, kAmber, "its vector FLOPs, if it has no others") +
+                    mark_entry(Shape::ring, kBlue, "the whole run, against the level of that colour"));
 }
 
 }  // namespace
@@ -91,6 +93,8 @@ Markup roofline(const Node& run, Palette& palette) {
     if (point.at.y == 0 || std::isinf(point.at.x)) list += (list.empty() ? "" : ", ") + point.name;
   }
   if (ops.empty()) return {};
+  // The longest get the nearest places for their labels.
+  std::ranges::stable_sort(ops, std::greater{}, &RoofPoint::seconds);
 
   std::vector<RoofPoint> wholes;
   std::vector<double> xs{device["ridge"].number() * 4};
@@ -126,12 +130,19 @@ Markup roofline(const Node& run, Palette& palette) {
       const RoofPoint& op = ops[index];
       plot.mark(op.at, op.matrix ? Shape::disc : Shape::diamond, op.matrix ? kInk : kAmber,
                 tip(op.name, op.at));
-      plot.label(op.at, wide ? op.name : std::to_string(index + 1));
+      std::string label = wide ? op.name : std::to_string(index + 1);
+      if (ops.size() > kCrowd && index >= kAlwaysNamed) {
+        plot.minor_label(op.at, std::move(label));
+      } else {
+        plot.label(op.at, std::move(label));
+      }
       key += element("span", element("b", std::to_string(index + 1)) + " " + op.name);
     }
     return plot.markup("Roofline") + (wide ? Markup() : styled("div", "legend", key));
   };
   Markup drawn = roof_legend(device, palette) + at_both_widths(draw);
+  if (ops.size() > kCrowd)
+    drawn += note("Where marks crowd, only the longest operators are named. Point at a mark for its name.");
   if (!cached.empty())
     drawn += note(fmt::format("At the right edge, with no {} traffic: {}.", main_memory, cached));
   if (!idle.empty()) drawn += note(fmt::format("Not drawn, having no arithmetic: {}.", idle));

@@ -50,7 +50,10 @@ Markup operator_times(const Node& run, Palette& palette) {
 
 Markup basis_of(const Node& run) {
   const Node basis = run["basis"];
-  Markup text = basis["account"].text() + "; expect kernels to be off by about " +
+  const char* judged = !run["percentiles"]                        ? "kernels"
+                       : run["inputs"]["metric"].text() == "ttft" ? "the TTFT"
+                                                                  : "the TPOT";
+  Markup text = fmt::format("{}; expect {} to be off by about ", basis["account"].text(), judged) +
                 shown(basis["expected_error_pct"], as_percent);
   std::vector<std::string> untried;
   for (const Node& item : basis["unmeasured"].items()) untried.push_back(item.text());

@@ -57,6 +57,13 @@ Scale Scale::log(const std::vector<double>& values, double margin) {
   return high > 0 ? Scale{low / margin, high * margin, true} : Scale{1, 10, true};
 }
 
+Scale Scale::snug(const std::vector<double>& values) {
+  const auto [least, most] = std::ranges::minmax(values);
+  if (least > 0 && most > 12 * least) return log(values, 1.2);
+  const double margin = most > 0 ? std::max(0.06 * (most - least), 0.01 * most) : 1;
+  return {std::max(0.0, least - margin), most + margin};
+}
+
 double Scale::place(double value) const {
   const double within = std::clamp(value, low, high);
   if (!logarithmic) return (within - low) / (high - low);

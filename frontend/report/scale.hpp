@@ -15,11 +15,16 @@ struct Scale {
   // positive.
   static Scale linear(const std::vector<double>& values);
   static Scale log(const std::vector<double>& values, double margin = 1.5);
+  // From the least to the most, where differences matter; logarithmic if they are far apart.
+  static Scale snug(const std::vector<double>& values);
 
   // 0 at `low` and 1 at `high`. A value beyond either is drawn there.
   double place(double value) const;
   std::vector<double> ticks(double most) const;
 };
+
+// Keeps the highest point, and its label, off the frame.
+constexpr double kHeadroom = 1.08;
 
 // "0.01", "250", "10k", "1M".
 std::string tick_text(double value);

@@ -46,8 +46,9 @@ Markup interactivity_curve(const Node& run) {
                shown(one["ttft_us"], as_time), shown(one["tpot_us"], as_time)});
   }
   const auto draw = [&](double width) {
-    Plot plot(width, 340, {Scale::linear(across), "Tokens a second for each user"},
-              {Scale::linear(up), "Tokens a second for each device"});
+    Plot plot(width, 340,
+              {Scale::linear({kHeadroom * std::ranges::max(across)}), "Tokens a second for each user"},
+              {Scale::linear({kHeadroom * std::ranges::max(up)}), "Tokens a second for each device"});
     plot.line(points, kBlue);
     for (const Point& point : points) plot.mark(point, Shape::disc, kBlue, "");
     plot.mark(point_of(run), Shape::diamond, kVermilion, "this run");
@@ -96,7 +97,7 @@ Markup server_over_time(const Node& run) {
                                             {"cache_share", "KV cache in use, %", kNavy}}) {
       const double factor = std::string_view(key) == "cache_share" ? 100 : 1;
       std::vector<Point> points;
-      double most = factor;
+      double most = std::max(factor, 4.0);  // fewer requests would get ticks at their halves
       for (std::size_t index = 0; const double value : samples[key].numbers()) {
         const double time = times[index++] / unit.size;
         if (!points.empty()) points.push_back({time, points.back().y});
@@ -118,8 +119,7 @@ std::string serving_page(const Node& run) {
   Markup body = server_headline(run);
   body += section("Throughput against interactivity",
                   "The same deployment and lengths under closed loops. Each point has its number of clients. "
-                  "More clients "
-                  "get more from a device, and each of them waits longer.",
+                  "More clients get more from a device, and each of them waits longer.",
                   interactivity_curve(run));
   body += section("Latencies", "", latency_distributions(run));
   body += section("Queue, batch and cache over time", "Requests are counted over all the replicas.",

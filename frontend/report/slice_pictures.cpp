@@ -10,6 +10,7 @@
 #include "frontend/report/page.hpp"
 #include "frontend/report/palette.hpp"
 #include "frontend/report/plot.hpp"
+#include "frontend/words/words.hpp"
 
 namespace tilesim::report {
 namespace {
@@ -45,13 +46,17 @@ Measured measured_in(const Node& slice, double most) {
 Scale scale_for(std::vector<double> values) {
   const auto [low, high] = std::ranges::minmax(values);
   if (low > 0 && high > 12 * low) return Scale::log(values, 1.2);
-  values.push_back(1.05 * high);
+  values.push_back(kHeadroom * high);
   return Scale::linear(values);
+}
+
+std::string label_along(const Node& side, std::size_t index) {
+  return value_in_words(side["labels"].at(index).text());
 }
 
 std::string line_name(const Node& slice, std::size_t line) {
   const Node down = slice["down"];
-  return down["key"].text().empty() ? "" : down["key"].text() + " = " + down["labels"].at(line).text();
+  return down["key"].text().empty() ? "" : down["key"].text() + " = " + label_along(down, line);
 }
 
 Markup bars_by_name(const Node& slice, const Measured& measured) {
@@ -63,8 +68,9 @@ Markup bars_by_name(const Node& slice, const Measured& measured) {
       if (!cell) continue;
       const bool feasible = cell["feasible"].number() > 0;
       bars.push_back(
-          {slice["across"]["labels"].at(index).text() + (lines > 1 ? ", " + line_name(slice, line) : ""),
-           {{"", cell["value"].number(), feasible ? kLinePaints.at(line) : kGrey}},
+          {label_along(slice["across"], index) + (lines > 1 ? ", " + label_along(slice["down"], line) : ""),
+           {{feasible && lines > 1 ? line_name(slice, line) : "", cell["value"].number(),
+             feasible ? kLinePaints.at(line) : kGrey}},
            measured.format(cell["value"].number()) + (feasible ? "" : ", not feasible")});
     }
   }
@@ -98,7 +104,7 @@ Markup curves_of(const Node& slice) {
   for (double& value : values) value /= measured.unit.size;
   const std::string unit = slice["across"]["unit"].text();
   const std::string across = key + (unit == "x" ? ", × the baseline's" : unit.empty() ? "" : ", " + unit);
-  Plot plot(400, 280, {scale_for(slice_figures(slice, "at")), shortened(across, 320)},
+  Plot plot(400, 280, {Scale::snug(slice_figures(slice, "at")), shortened(across, 320)},
             {scale_for(values), shortened(measured.name, 170) + ", " + measured.unit.symbol});
   Markup legend;
   for (std::size_t line = 0; line < slice["cells"].size(); ++line) {
@@ -133,10 +139,11 @@ Markup heat_map_of(const Node& slice) {
       element("th", "") + element("th", {{"colspan", std::to_string(slice["across"]["labels"].size())}},
                                   slice["across"]["key"].text());
   Markup head = element("th", slice["down"]["key"].text());
-  for (const Node& label : slice["across"]["labels"].items()) head += element("th", label.text());
+  for (const Node& label : slice["across"]["labels"].items())
+    head += element("th", value_in_words(label.text()));
   Markup body;
   for (std::size_t line = 0; line < slice["cells"].size(); ++line) {
-    Markup row = element("th", slice["down"]["labels"].at(line).text());
+    Markup row = element("th", label_along(slice["down"], line));
     for (const Node& cell : slice["cells"].at(line).items()) {
       const double value = cell["value"].number();
       const double share =

@@ -8,14 +8,18 @@
 #include "frontend/report/plot.hpp"
 #include "frontend/report/report.hpp"
 #include "frontend/report/slice_pictures.hpp"
+#include "frontend/words/words.hpp"
 
 namespace tilesim::report {
 namespace {
 
+constexpr const char* kNotFeasible = "#9aa2ab";
+
 std::string point_in_words(const Node& sweep, const Node& row) {
   std::string words;
   for (const Node& key : sweep["keys"].items())
-    words += fmt::format("{}{} = {}", words.empty() ? "" : ", ", key.text(), row[key.text()].text());
+    words += fmt::format("{}{} = {}", words.empty() ? "" : ", ", key.text(),
+                         value_in_words(row[key.text()].text()));
   return shortened(words, 1600);
 }
 
@@ -38,14 +42,6 @@ std::string sweep_verdict(const Node& sweep) {
                      as_time(best["time_us"].number()), best["bound"].text(), point_in_words(sweep, best));
 }
 
-// From the least to the most, since a front is about differences.
-Scale snug_scale(const std::vector<double>& values) {
-  const auto [low, high] = std::ranges::minmax(values);
-  if (low > 0 && high > 12 * low) return Scale::log(values, 1.2);
-  const double margin = high > 0 ? std::max(0.06 * (high - low), 0.01 * high) : 1;
-  return {std::max(0.0, low - margin), high + margin};
-}
-
 // An objective's title and unit, for values up to `largest`.
 std::pair<std::string, double> axis_of(const std::string& name, double largest) {
   if (name.ends_with("flops_per_us")) return {"TFLOP/s", 1e6};
@@ -62,7 +58,6 @@ std::pair<std::string, double> axis_of(const std::string& name, double largest) 
           unit.size};
 }
 
-// The first objective up, against another.
 // The places on the front that the table lists. Each has the number of its row there, in the pictures too.
 std::vector<std::size_t> listed_places(const Node& sweep) {
   constexpr std::size_t kMostRows = 20;
@@ -74,6 +69,17 @@ std::vector<std::size_t> listed_places(const Node& sweep) {
   return places;
 }
 
+// The steps that bound what can be had in two objectives. The front comes best first in y.
+std::vector<Point> staircase(const std::vector<Point>& front, bool more_is_better) {
+  std::vector<Point> steps{front.front()};
+  for (const Point& point : front) {
+    const double best = steps.back().x;
+    if (more_is_better ? point.x > best : point.x < best) steps.insert(steps.end(), {{best, point.y}, point});
+  }
+  return steps;
+}
+
+// The first objective up, against another. Nothing, if that one is the same everywhere.
 Markup front_panel(const Node& sweep, std::size_t across) {
   std::vector<Point> feasible;
   std::vector<Point> others;
@@ -99,9 +105,11 @@ Markup front_panel(const Node& sweep, std::size_t across) {
       ys.push_back(point.y /= y_unit);
     }
   }
-  Plot plot(400, 320, {snug_scale(xs), title}, {snug_scale(ys), y_title});
-  plot.cloud(others, "#9aa2ab");
+  if (std::ranges::min(xs) == std::ranges::max(xs)) return {};
+  Plot plot(400, 320, {Scale::snug(xs), title}, {Scale::snug(ys), y_title});
+  plot.cloud(others, kNotFeasible);
   plot.cloud(feasible, kBlue);
+  plot.line(staircase(front, sweep["objectives"].at(across)["goal"].text() == "max"), kVermilion, 1);
   for (std::size_t index = 0; index < rows.size(); ++index)
     plot.mark(front[index], Shape::disc, kVermilion, point_in_words(sweep, rows[index]));
   for (int number = 0; const std::size_t place : listed_places(sweep))
@@ -113,14 +121,27 @@ Markup front_table(const Node& sweep) {
   std::vector<std::string> headings{">#"};
   for (const Node& key : sweep["keys"].items()) headings.push_back(key.text());
   headings.insert(headings.end(), {">time", "bound", ">energy a device", ">area a device, mm2"});
+  // The other objectives, and their units.
+  std::vector<std::pair<std::size_t, double>> more;
+  for (std::size_t index = 0; index < sweep["objectives"].size(); ++index) {
+    const std::string name = sweep["objectives"].at(index)["name"].text();
+    if (name == "time_us" || name == "energy_j" || name == "area_mm2") continue;
+    const auto [title, unit] = axis_of(name, sweep["front"].at(0)["objectives"].at(index).number());
+    const bool is_unit = title == "TFLOP/s";
+    headings.push_back('>' + (is_unit ? title : lower(title.substr(0, 1)) + title.substr(1)));
+    more.emplace_back(index, unit);
+  }
   Table table(headings);
   const std::vector<std::size_t> places = listed_places(sweep);
   for (int number = 0; const std::size_t place : places) {
     const Node row = sweep["front"].at(place);
     std::vector<Markup> cells{std::to_string(++number)};
-    for (const Node& key : sweep["keys"].items()) cells.emplace_back(shortened(row[key.text()].text(), 400));
+    for (const Node& key : sweep["keys"].items())
+      cells.emplace_back(shortened(value_in_words(row[key.text()].text()), 400));
     cells.insert(cells.end(), {shown(row["time_us"], as_time), row["bound"].text(),
                                shown(row["energy_j"], as_energy), shown(row["area_mm2"], as_number)});
+    for (const auto& [index, unit] : more)
+      cells.emplace_back(as_number(row["objectives"].at(index).number() / unit));
     table.add(cells);
   }
   const bool thinned = sweep["front_points"].number() > as_double(places.size());
@@ -135,10 +156,12 @@ Markup front_section(const Node& sweep) {
   Markup panels;
   for (std::size_t across = 1; across < sweep["objectives"].size(); ++across)
     panels += front_panel(sweep, across);
-  return styled("div", "legend",
-                legend_entry(kVermilion, "on the front") + legend_entry(kBlue, "feasible") +
-                    legend_entry("#9aa2ab", "not feasible")) +
-         styled("div", "panels", panels) + front_table(sweep);
+  if (panels.empty()) return front_table(sweep);
+  Markup legend =
+      mark_entry(Shape::disc, kVermilion, "on the front") + mark_entry(Shape::disc, kBlue, "feasible");
+  if (sweep["feasible_points"].number() < sweep["points"].number())
+    legend += mark_entry(Shape::disc, kNotFeasible, "not feasible");
+  return styled("div", "legend", legend) + styled("div", "panels", panels) + front_table(sweep);
 }
 
 std::string sweep_page(const Node& sweep) {
@@ -166,11 +189,12 @@ std::string sweep_page(const Node& sweep) {
       "Over the two keys with the most values; paler is better. A figure in brackets is not feasible, and a "
       "dash has no point that ran.",
       maps);
-  body += section("Pareto front",
-                  "No feasible point beats these in " + objectives +
-                      " at once, counting all its devices. The numbers are those of the table. Areas are "
-                      "rough, and a large study is drawn from a sample.",
-                  front_section(sweep));
+  body += section(
+      "Pareto front",
+      "No feasible point beats these in " + objectives +
+          " at once, counting all its devices. The numbers are those of the table, and a line joins the best "
+          "in its picture's two objectives. Areas are rough, and a large study is drawn from a sample.",
+      front_section(sweep));
   Table notes({">points", "note"});
   for (const Node& entry : sweep["notes"].items())
     notes.add({as_count(entry["points"].number()), shortened(entry["note"].text(), 3000)});

@@ -61,16 +61,16 @@ Markup schedule_picture(const Node& schedule) {
   const double pitch = stages.size() > 16 ? 6 : 20;
   const double height = pitch * as_double(stages.size());
   const auto draw = [&](double width) {
+    const double right = width - 16;  // leaves room for half a tick's text
     Markup lanes;
     for (std::size_t stage = 0; stage < stages.size(); ++stage) {
       const double top = pitch * as_double(stage);
       if (pitch > 10 || stage % 4 == 0)
         lanes += svg_text({0, top + 13}, fmt::format("stage {}", stage), "start");
-      lanes += stage_lane(schedule, stages[stage], {kNames, top, width, top + 0.85 * pitch});
+      lanes += stage_lane(schedule, stages[stage], {kNames, top, right, top + 0.85 * pitch});
     }
-    lanes += svg_text({kNames, height + 14}, "0", "start");
-    lanes += svg_text({width, height + 14}, as_time(drawn_end(schedule)), "end");
-    return svg_picture(width, height + 20, "The passes of each stage", lanes);
+    lanes += time_axis({kNames, height}, right, drawn_end(schedule));
+    return svg_picture(width, height + kAxisHeight, "The passes of each stage", lanes);
   };
   return styled("div", "legend",
                 legend_entry(kSky, "forward") + legend_entry(kNavy, "backward") +
@@ -89,7 +89,7 @@ Markup memory_over_step(const Node& schedule) {
   const AxisUnit bytes = byte_unit(most);
   return at_both_widths([&](double width) {
     Plot plot(width, 240, {Scale::linear({end}), "Time, " + time.symbol},
-              {Scale::linear({most / bytes.size}), "Held, " + bytes.symbol});
+              {Scale::linear({kHeadroom * most / bytes.size}), "Held, " + bytes.symbol});
     for (const std::size_t stage : std::set<std::size_t>{0, stages.size() - 1}) {
       std::vector<Point> points{{0, stages[stage]["resting_bytes"].number() / bytes.size}};
       for (const Node& pass : stages[stage]["passes"].items()) {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "frontend/report/canvas.hpp"
 #include "frontend/report/page.hpp"
+#include "frontend/report/plot.hpp"
 #include "frontend/report/run_parts.hpp"
 
 namespace tilesim::report {
@@ -27,6 +27,12 @@ std::vector<Span> operator_spans(const Node& segment) {
     spans.back().end = now += launch["time_us"].number();
   }
   return spans;
+}
+
+// All of a profile's operators would otherwise be cut to "aten:".
+std::string without_namespace(const std::string& name) {
+  const std::size_t colons = name.find("::");
+  return colons == std::string::npos ? name : name.substr(colons + 2);
 }
 
 double pass_time(const Node& segment) {
@@ -74,17 +80,11 @@ Markup strips(const Node& segment, double width, Palette& palette) {
     drawn += svg_rect(box, dark ? "#d5d9de" : "#e8ebee", span.name + ": " + as_time(span.end - span.start)) +
              svg_path({{box.right, 0}, {box.right, top - kGap}}, {{"stroke", "#fff"}});
     if (box.width() >= std::min(40.0, text_width(span.name) + 4))
-      drawn += svg_text({box.left + box.width() / 2, 14}, shortened(span.name, box.width() - 4), "middle");
+      drawn += svg_text({box.left + box.width() / 2, 14},
+                        shortened(without_namespace(span.name), box.width() - 4), "middle");
   }
-  const AxisUnit unit = time_unit(total);
-  drawn += svg_path({{left, top}, {right, top}}, {{"class", "rule"}});
-  for (const double tick : Scale::linear({total / unit.size}).ticks((right - left) / 50)) {
-    const double x = x_of(tick * unit.size);
-    drawn += svg_path({{x, top}, {x, top + 4}}, {{"class", "rule"}}) +
-             svg_text({x, top + 17}, tick_text(tick), "middle", "tick");
-  }
-  drawn += svg_text({(left + right) / 2, top + 34}, "Time, " + unit.symbol, "middle");
-  return svg_picture(width, top + 40, "Utilisation over time", drawn);
+  return svg_picture(width, top + kAxisHeight, "Utilisation over time",
+                     drawn + time_axis({left, top}, right, total));
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 """The pages of --report, as headless Chromium shows them."""
 
 import importlib.util
+import math
 import re
 import shutil
 import sys
 import unittest
+from itertools import combinations
 
 from program import ProgramTest
 
@@ -44,6 +46,13 @@ def read_figure(text, pointer):
     elif match := re.fullmatch(r"(.?)(s|J|B|B/s|FLOP|FLOP/s)", unit):
         scale = PREFIXES[match[1]] * (1e6 if match[2] == "s" else 1)
     return float(digits) * scale, 0.5001 * 10 ** -len(digits.partition(".")[2]) * scale
+
+
+def as_deuteranope(colour):
+    """Red and green become one, in the shares of Vienot, Brettel and Mollon."""
+    red, green, blue = ((byte / 255) ** 2.2 for byte in bytes.fromhex(colour[1:]))
+    yellow = (0.293 * red + 0.707 * green) ** (1 / 2.2)
+    return yellow, yellow, blue ** (1 / 2.2)
 
 
 class Pages(ProgramTest):
@@ -96,8 +105,12 @@ class Pages(ProgramTest):
         self.assertEqual(self.all("h1"), [answer["explanation"]["title"]])
         self.assertEqual(self.all(".lead"), [answer["explanation"]["verdict"]])
         labels = self.all(".wide [aria-label=Roofline] .label")
-        for op in answer["ops"]:
-            self.assertEqual(op["name"] in labels, op["flops"] + op["vector_flops"] > 0, op["name"])
+        drawn = [op for op in answer["ops"] if op["flops"] + op["vector_flops"] > 0]
+        tips = {tip.rpartition(": ")[0] for tip in self.all(".wide [aria-label=Roofline] title")}
+        self.assertEqual([op for op in answer["ops"] if op["name"] in tips], drawn)
+        drawn.sort(key=lambda op: -op["time_us"])
+        for op in drawn if len(drawn) <= 14 else drawn[:3]:
+            self.assertIn(op["name"], labels)
         return answer
 
     def test_a_prefill_has_every_section_and_bars_as_long_as_its_times(self):
@@ -138,6 +151,37 @@ class Pages(ProgramTest):
         self.assert_says(self.page.inner_text("main"), "stage 1, layers 16", "prefill: ", "decode: ")
         self.open_run("kernel all_reduce bytes=1000000 devices=8 --hw h100")
         self.assertNotIn("Roofline", self.all("h2"))
+
+    def test_a_training_step_has_a_timed_schedule_and_no_crowd_of_labels(self):
+        answer = self.open_run("run --model llama-3.2-1b --hw h100 --phase train --train-tokens 1e9")
+        self.assertIn("Time, ms", self.all(".wide [aria-label^='The passes'] text"))
+        labels = self.all(".wide [aria-label=Roofline] .label")
+        self.assertLess(sum(op["name"] in labels for op in answer["ops"]), 25)
+        self.page.set_viewport_size({"width": WIDTHS[0], "height": 800})
+        self.assertEqual(len(set(self.all(".cards > div", "e.offsetTop"))), 1)
+
+    def test_a_server_counts_whole_requests_and_says_whose_error_to_expect(self):
+        self.call("serve --model llama-3.2-1b --hw h100 --rate 2 --request-count 20 --report a.html")
+        self.page.goto((self.folder / "a.html").as_uri())
+        ticks = self.all(".wide [aria-label='Queued requests'] .tick[text-anchor=end]")
+        self.assertEqual(ticks, ["0", "1", "2", "3", "4"])
+        self.assertIn("expect the TPOT to be off", self.page.inner_text("main"))
+
+    def test_a_legend_s_colours_differ_without_red_or_green_too(self):
+        self.call("compare --model llama-3-8b --hw h100 --hw mi300x --variant dtype=fp8 --report a.html")
+        self.page.goto((self.folder / "a.html").as_uri())
+        entry = "[e.textContent, e.querySelector('rect').getAttribute('fill')]"
+        paints = dict(self.all("section:first-of-type .legend > span", entry))
+        self.assertLessEqual({"matrix", "power", "l3", "hbm"}, set(paints))
+        colours = [paint for paint in paints.values() if paint.startswith("#")]
+        for one, other in combinations(colours, 2):
+            self.assertGreater(math.dist(as_deuteranope(one), as_deuteranope(other)), 0.25, (one, other))
+
+    def test_a_phone_shows_figures_beside_long_names(self):
+        rows = "".join(f"a100,gemm,{m},4096,4096,99\n" for m in (16, 512))
+        self.write(f"{'long_' * 12}.csv", "hardware,op,m,n,k,latency_us\n" + rows)
+        self.open(f"validate {'long_' * 12}.csv", figures=5)
+        self.assertLess(self.all("td", "e.offsetWidth")[0], WIDTHS[-1] / 2)
 
     def test_a_comparison_shows_where_the_bottleneck_moved(self):
         work = "--model llama-3-8b --layer --seq 2048 --hw a100"

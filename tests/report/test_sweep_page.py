@@ -26,6 +26,23 @@ class SweepPage(ProgramTest):
             self.assert_close(float(text.strip("()")), float(row["time_us"]) / 1e3, 0.005)
         self.assertEqual(len(self.all("[aria-label^=Area] circle")), len(answer["front"]))
 
+    def test_a_front_has_a_line_and_a_column_for_each_objective_that_varies(self):
+        self.open(
+            "sweep --model llama-3-8b --hw h100 --phase decode --vary batch=1..64:x4 --out a.csv", figures=6
+        )
+        self.assertEqual(self.all("[aria-label^=Area]"), [])
+        (steps,) = self.all("[aria-label='Tokens a second'] [stroke-dasharray]", "e.getAttribute('d')")
+        self.assertEqual(steps.count("L"), 6)
+        self.assertLessEqual({"tokens a second", "energy a token, J"}, set(self.all("th")))
+
+    def test_a_logarithmic_range_s_values_are_rounded(self):
+        line = (
+            "sweep add rows=8 cols=8 --hw h100 --vary hbm.latency=x1..x2:log3 --vary cores=8,16 --out a.csv"
+        )
+        self.open(line, figures=6)
+        self.assertIn("x1.414", self.all(".heat th"))
+        self.assertNotIn("1.4142", self.page.inner_text("body"))
+
     def test_a_large_study_with_a_long_front_stays_small(self):
         flags = "--vary hbm.bandwidth=x0.1..x1 --vary hbm.capacity=1GiB..2GiB --vary dtype=bf16,fp16"
         path = self.folder / "report.html"
