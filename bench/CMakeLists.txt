@@ -1,2 +1,2 @@
 add_executable(bench_step_cost step_cost.cpp)
-target_link_libraries(bench_step_cost PRIVATE tilesim_harness tilesim_warnings)
+target_link_libraries(bench_step_cost PRIVATE tilesim_core tilesim_warnings)

@@ -54,3 +54,8 @@ if(missing_required)
     "  apt-get install ${missing}\n"
     "Elsewhere install their equivalents, or name their prefix in CMAKE_PREFIX_PATH.")
 endif()
+
+add_library(tilesim_libraries INTERFACE)
+target_include_directories(tilesim_libraries SYSTEM INTERFACE ${CERES_HEADERS})
+target_link_libraries(tilesim_libraries INTERFACE Boost::headers CLI11::CLI11 ${CSV_LIBRARY} Eigen3::Eigen fmt::fmt
+  ICU::uc nlohmann_json::nlohmann_json ${RE2_LIBRARY} TBB::tbb Threads::Threads tomlplusplus::tomlplusplus)

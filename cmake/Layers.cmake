@@ -1,72 +1,58 @@
-# The headers that nearly every file reads are parsed once. -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON turns that off.
-set(tilesim_common_headers
-  <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional> <set> <span>
-  <stdexcept> <string> <variant> <vector> <boost/container/small_vector.hpp>
-  <boost/graph/compressed_sparse_row_graph.hpp> <boost/math/tools/toms748_solve.hpp> <fmt/core.h>)
-file(CONFIGURE OUTPUT headers.cpp CONTENT "")
-add_library(tilesim_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
-target_link_libraries(tilesim_headers PRIVATE fmt::fmt Boost::headers tilesim_warnings)
-target_precompile_headers(tilesim_headers PRIVATE ${tilesim_common_headers})
+# The folders of the source are layers, each of which may include only those that it names. They are compiled
+# in a few large units, since every unit pays again for the templates that all of them use. So the private
+# names of a unit's files must differ.
 
-# tilesim_layer(NAME [FOLDER folder] [UNITY] [COLD] [USES targets...] [PRIVATE libraries...])
+# tilesim_unit(NAME [COLD])
 #
-# Makes a folder, by default the current one, a library. Its headers are reached through a link in the build tree
-# that only its users see, so an include against the direction of the design does not compile.
-# UNITY compiles the folder as one file, so its private names must differ. That halves the build.
-# COLD is for code that takes no time to speak of, and so does not repay being optimised much.
-function(tilesim_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY;COLD" "FOLDER" "USES;PRIVATE")
-  get_filename_component(folder "${CMAKE_CURRENT_SOURCE_DIR}/${arg_FOLDER}" ABSOLUTE)
-  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${folder})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "^(cuda|harness|joint|library|python|network/worker)/|(^|/)main\\.cpp$")
-  list(TRANSFORM sources PREPEND ${folder}/)
-  add_library(tilesim_${name} STATIC ${sources})
-  if(arg_UNITY)
-    set_target_properties(tilesim_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  endif()
+# A COLD unit takes no time to speak of when it runs, and so does not repay being optimised much.
+function(tilesim_unit name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "" "")
+  add_library(tilesim_unit_${name} OBJECT)
+  set_target_properties(tilesim_unit_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_include_directories(tilesim_unit_${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+  target_link_libraries(tilesim_unit_${name} PRIVATE tilesim_libraries tilesim_warnings)
+  target_compile_definitions(tilesim_unit_${name} PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
+  add_dependencies(tilesim_unit_${name} tilesim_layering)
   if(arg_COLD)
-    target_compile_options(tilesim_${name} PRIVATE $<$<CONFIG:Release>:-Og>)
-  else()  # Clang takes a precompiled header only under the flags that it was made with.
-    target_precompile_headers(tilesim_${name} REUSE_FROM tilesim_headers)
+    target_compile_options(tilesim_unit_${name} PRIVATE $<$<CONFIG:Release>:-Og>)
   endif()
-
-  set(view ${PROJECT_BINARY_DIR}/include/${name})
-  cmake_path(GET path PARENT_PATH above)
-  file(MAKE_DIRECTORY ${view}/${above})
-  file(CREATE_LINK ${folder} ${view}/${path} SYMBOLIC)
-  target_include_directories(tilesim_${name} PUBLIC ${view})
-  target_link_libraries(tilesim_${name} PUBLIC ${arg_USES} PRIVATE tilesim_warnings ${arg_PRIVATE})
 endfunction()
 
-# tilesim_unity_by_folder(LAYER)
+# tilesim_bundle(NAME UNITS...)
 #
-# Compiles each of the layer's folders as one file, so private names must differ within a folder.
-function(tilesim_unity_by_folder layer)
-  set_target_properties(tilesim_${layer} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  get_target_property(sources tilesim_${layer} SOURCES)
-  foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+# What a program links. A linker keeps the first copy of a template that it meets, so hot units come first.
+function(tilesim_bundle name)
+  add_library(tilesim_${name} INTERFACE)
+  target_include_directories(tilesim_${name} INTERFACE ${PROJECT_SOURCE_DIR})
+  foreach(unit IN LISTS ARGN)
+    target_link_libraries(tilesim_${name} INTERFACE $<TARGET_OBJECTS:tilesim_unit_${unit}>)
+    add_dependencies(tilesim_${name} tilesim_unit_${unit})
   endforeach()
+  target_link_libraries(tilesim_${name} INTERFACE tilesim_libraries)
 endfunction()
 
-# tilesim_embed(LAYER FUNCTION KIND FOLDER)
+# tilesim_layer(FOLDER [UNIT unit] [USES folders...] [PRIVATE folders...] [BUT unit patterns...])
 #
-# Compiles the TOML files of FOLDER into the layer, as `Catalog tilesim::FUNCTION()`.
-function(tilesim_embed layer function kind folder)
-  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.toml)
-  set(output ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
-  # The list is a dependency too, so that deleting a preset takes it out of the program.
-  file(CONFIGURE OUTPUT ${function}.list CONTENT "${files}")
-  add_custom_command(
-    OUTPUT ${output}
-    COMMAND tilesim-embed ${output} ${function} ${kind} ${files}
-    DEPENDS ${files} tilesim-embed ${CMAKE_CURRENT_BINARY_DIR}/${function}.list
-    VERBATIM)
-  target_sources(tilesim_${layer} PRIVATE ${output})
-  set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The layer may include what it USES and what those use in turn. Its own users do not get its PRIVATE ones.
+# Its files go into the unit, BUT for those whose names match a pattern, which go into the other.
+# With no unit, it is only checked.
+function(tilesim_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "UNIT" "USES;PRIVATE;BUT")
+  set_property(GLOBAL APPEND PROPERTY tilesim_layers ${folder})
+  set(seen ${folder})
+  foreach(kind USES PRIVATE)
+    foreach(used IN LISTS arg_${kind})
+      get_property(through GLOBAL PROPERTY tilesim_shows_${used})
+      list(APPEND seen ${used} ${through})
+    endforeach()
+    list(REMOVE_DUPLICATES seen)
+    if(kind STREQUAL "USES")
+      set_property(GLOBAL PROPERTY tilesim_shows_${folder} ${seen})
+    endif()
+  endforeach()
+  set_property(GLOBAL APPEND_STRING PROPERTY tilesim_rules "set(sees_${folder} ${seen})\n")
+  set_property(GLOBAL PROPERTY tilesim_unit_of_${folder} ${arg_UNIT})
+  set_property(GLOBAL PROPERTY tilesim_but_in_${folder} ${arg_BUT})
 endfunction()
 
 # Sets `variable` to the programs that this build makes. They find each other by lying in one folder.
@@ -78,4 +64,42 @@ function(tilesim_programs variable)
     endif()
   endforeach()
   set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# Gives each file to the innermost layer that holds it, and adds the check of their includes to the build.
+function(tilesim_finish_layers)
+  get_property(layers GLOBAL PROPERTY tilesim_layers)
+  get_property(rules GLOBAL PROPERTY tilesim_rules)
+  list(SORT layers ORDER DESCENDING)
+  set(taken "")
+  foreach(layer IN LISTS layers)
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${layer}/*.[ch]pp)
+    list(REMOVE_ITEM files ${taken})
+    list(APPEND taken ${files})
+    string(APPEND rules "set(files_${layer} ${files})\n")
+    get_property(unit GLOBAL PROPERTY tilesim_unit_of_${layer})
+    get_property(patterns GLOBAL PROPERTY tilesim_but_in_${layer})
+    list(POP_FRONT patterns other)
+    list(JOIN patterns "|" patterns)
+    list(FILTER files INCLUDE REGEX "\\.cpp$")
+    list(FILTER files EXCLUDE REGEX "/main\\.cpp$")
+    foreach(file IN LISTS files)
+      if(patterns AND file MATCHES "/(${patterns})\\.cpp$")
+        target_sources(tilesim_unit_${other} PRIVATE ${file})
+      elseif(unit)
+        target_sources(tilesim_unit_${unit} PRIVATE ${file})
+      endif()
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT layers.cmake CONTENT "set(layers ${layers})\n${rules}")
+  list(TRANSFORM taken PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_custom_command(
+    OUTPUT layers.checked
+    COMMAND ${CMAKE_COMMAND} -Drules=${PROJECT_BINARY_DIR}/layers.cmake -P cmake/CheckLayers.cmake
+    COMMAND ${CMAKE_COMMAND} -E touch ${PROJECT_BINARY_DIR}/layers.checked
+    DEPENDS ${taken} ${PROJECT_BINARY_DIR}/layers.cmake cmake/CheckLayers.cmake
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMENT "Checking that each folder includes only what it may"
+    VERBATIM)
+  add_custom_target(tilesim_layering DEPENDS layers.checked)
 endfunction()

@@ -1,18 +1,11 @@
-tilesim_layer(frontend UNITY COLD USES tilesim_validate tilesim_study nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
-target_compile_definitions(tilesim_frontend PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
-
-tilesim_unity_by_folder(frontend)
-set_source_files_properties(cli/command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/style.css)
 file(READ report/style.css style_sheet)
-file(CONFIGURE OUTPUT generated/report_style.hpp @ONLY CONTENT [[
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/report_style.hpp @ONLY CONTENT [[
 #pragma once
 namespace tilesim::report {
 constexpr char kStyleSheet[] = R"css(@style_sheet@)css";
 }
 ]])
-target_include_directories(tilesim_frontend PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # Packs a Python package as one file that any Python runs. The program looks for that file beside itself.
 function(tilesim_pack name package)

@@ -1,7 +1,6 @@
 #include "sim/engine.hpp"
 
 #include <algorithm>
-#include <boost/range/iterator_range_core.hpp>
 #include <stdexcept>
 
 #include "sim/cancellation.hpp"
@@ -15,24 +14,22 @@ namespace {
 class Engine {
  public:
   Engine(const TaskGraph& graph, std::span<Observer* const> observers, Responder* responder)
-      : tasks_(graph.tasks()),
+      : graph_(graph),
+        tasks_(graph.tasks()),
         network_(graph.network()),
-        dependencies_(graph.dependencies()),
         observers_(observers),
         responder_(responder),
         fair_share_(network_),
-        unmet_(tasks_.size()),
+        unmet_(tasks_.size(), boost::container::default_init),
         heaps_(tasks_.size()),
         routes_(network_.routes()) {
     slots_.reserve(graph.slots().size());
     for (const std::uint32_t places : graph.slots()) slots_.push_back({places, kNone});
-    for (TaskId task = 0; task < tasks_.size(); ++task) {
-      for (const TaskId next : successors(task)) ++unmet_[next];
-    }
   }
 
   Ticks run() {
     for (TaskId task = 0; task < tasks_.size(); ++task) {
+      unmet_[task] = graph_.predecessors(task);
       if (unmet_[task] == 0) make_ready(task);
     }
     handle_instant();
@@ -60,10 +57,6 @@ class Engine {
     std::uint32_t flow = kNone;
     Ticks next_end = 0;
   };
-
-  boost::iterator_range<TaskGraph::Dependencies::adjacency_iterator> successors(TaskId task) const {
-    return boost::make_iterator_range(adjacent_vertices(task, dependencies_));
-  }
 
   Ticks after(Ticks delay) const {
     if (now_ + delay >= kEndOfTime) refuse_time();
@@ -128,9 +121,9 @@ class Engine {
       Slot& slot = slots_[tasks_[task].slot];
       slot.queue == kNone ? void(++slot.free) : start(heaps_.pop(slot.queue));
     }
-    for (const TaskId next : successors(task)) {
+    graph_.for_successors(task, [&](TaskId next) {
       if (--unmet_[next] == 0) make_ready(next);
-    }
+    });
   }
 
   Ticks next_event() {
@@ -184,9 +177,9 @@ class Engine {
     throw std::runtime_error(message);
   }
 
+  const TaskGraph& graph_;
   std::span<const Task> tasks_;
   const Network& network_;
-  TaskGraph::Dependencies dependencies_;
   std::span<Observer* const> observers_;
   Responder* responder_;
   FairShare fair_share_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/range/iterator_range_core.hpp>
 #include <map>
 
 namespace tilesim::sim {
@@ -11,7 +10,7 @@ namespace {
 class HistoryRecorder : public Observer {
  public:
   explicit HistoryRecorder(const TaskGraph& graph)
-      : dependencies_(graph.dependencies()),
+      : graph_(graph),
         history_{std::vector<TaskHistory>(graph.tasks().size())},
         queued_(graph.tasks().size(), kEndOfTime) {}
 
@@ -27,8 +26,7 @@ class HistoryRecorder : public Observer {
   void finished(TaskId task, Ticks now, ResourceId /*limit*/) override {
     history_.tasks[task].end = now;
     latest_ = task;
-    for (const TaskId next : boost::make_iterator_range(adjacent_vertices(task, dependencies_)))
-      history_.tasks[next] = {.ready = now, .cause = task};
+    graph_.for_successors(task, [&](TaskId next) { history_.tasks[next] = {.ready = now, .cause = task}; });
   }
 
   History finish() {
@@ -39,7 +37,7 @@ class HistoryRecorder : public Observer {
   }
 
  private:
-  TaskGraph::Dependencies dependencies_;
+  const TaskGraph& graph_;
   History history_;
   std::vector<Ticks> queued_;
   TaskId latest_ = kNone;
@@ -62,16 +60,15 @@ Outline outline_of(const TaskGraph& graph, const History& history, std::span<con
     return edges.try_emplace({from, to}, Outline::Edge{from, to, false, queued}).first->second;
   };
 
-  const TaskGraph::Dependencies dependencies = graph.dependencies();
   for (TaskId task = 0; task < group_of.size(); ++task) {
     if (group_of[task] >= outline.groups.size()) outline.groups.resize(group_of[task] + 1);
     Outline::Group& group = outline.groups[group_of[task]];
     if (group.tasks++ == 0) group.first = task;
     group.ready = std::min(group.ready, history.tasks[task].ready);
     group.end = std::max(group.end, history.tasks[task].end);
-    for (const TaskId next : boost::make_iterator_range(adjacent_vertices(task, dependencies))) {
+    graph.for_successors(task, [&](TaskId next) {
       if (group_of[task] != group_of[next]) edge(task, next, false);
-    }
+    });
   }
 
   Ticks reached = 0;

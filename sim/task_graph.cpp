@@ -27,10 +27,10 @@ RouteId Network::add_route(std::span<const Usage> usages, double cap) {
   require(cap > 0, "a route needs a positive cap");
   Route route{static_cast<std::uint32_t>(usages_.size()), 0, cap};
   for (const Usage& usage : usages) {
-    require(usage.resource < resources() && usage.amount >= 0,
-            "a route uses a known resource, and gives nothing back");
     if (usage.amount == 0) continue;
-    append(usages_, usage);
+    require(usage.resource < resources() && usage.amount > 0,
+            "a route uses a known resource, and gives nothing back");
+    usages_.push_back(usage);
     ++route.count;
   }
   return append(routes_, route);
@@ -38,6 +38,7 @@ RouteId Network::add_route(std::span<const Usage> usages, double cap) {
 
 void TaskGraph::reserve(std::size_t tasks, std::size_t dependencies) {
   tasks_.reserve(tasks);
+  links_.reserve(tasks);
   edges_.reserve(dependencies);
 }
 
@@ -48,6 +49,7 @@ TaskId TaskGraph::add_task(const Task& task, std::initializer_list<TaskId> after
   require(task.route == kNone || task.route < network_.routes(), "a task names an unknown route");
   require(task.slot == kNone || task.slot < slots_.size(), "a task names an unknown slot");
   const TaskId id = append(tasks_, task);
+  links_.push_back({});
   for (const TaskId before : after) {
     if (before != kNone) add_dependency(before, id);
   }
@@ -56,12 +58,11 @@ TaskId TaskGraph::add_task(const Task& task, std::initializer_list<TaskId> after
 
 void TaskGraph::add_dependency(TaskId before, TaskId after) {
   require(before < tasks_.size() && after < tasks_.size(), "a dependency names an unknown task");
-  append(edges_, {before, after});
-}
-
-TaskGraph::Dependencies TaskGraph::dependencies() const {
-  return {boost::edges_are_unsorted_multi_pass, edges_.data(), edges_.data() + edges_.size(),
-          static_cast<TaskId>(tasks_.size())};
+  const std::uint32_t edge = append(edges_, {after, kNone});
+  Links& links = links_[before];
+  (links.first == kNone ? links.first : edges_[links.last].next) = edge;
+  links.last = edge;
+  ++links_[after].predecessors;
 }
 
 }  // namespace tilesim::sim

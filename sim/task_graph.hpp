@@ -1,7 +1,6 @@
 // What the engine runs: tasks, what they drain through, and the order among them.
 #pragma once
 
-#include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -73,10 +72,6 @@ class Network {
 
 class TaskGraph {
  public:
-  using Dependencies =
-      boost::compressed_sparse_row_graph<boost::directedS, boost::no_property, boost::no_property,
-                                         boost::no_property, TaskId, std::uint32_t>;
-
   Network& network() { return network_; }
   const Network& network() const { return network_; }
 
@@ -89,14 +84,31 @@ class TaskGraph {
 
   std::span<const Task> tasks() const { return {tasks_.data(), tasks_.size()}; }
   std::span<const std::uint32_t> slots() const { return {slots_.data(), slots_.size()}; }
-  // The edges in compressed sparse rows, from each task to those that wait for it.
-  Dependencies dependencies() const;
+  std::uint32_t predecessors(TaskId task) const { return links_[task].predecessors; }
+  // Those that wait for it, in the order in which they were added.
+  template <class Action>
+  void for_successors(TaskId task, const Action& action) const {
+    for (std::uint32_t edge = links_[task].first; edge != kNone; edge = edges_[edge].next)
+      action(edges_[edge].after);
+  }
 
  private:
+  // A task's edges are chained as they come. Most graphs run once, and sorting theirs cost a fifth of that.
+  struct Links {
+    std::uint32_t first = kNone;
+    std::uint32_t last = kNone;
+    std::uint32_t predecessors = 0;
+  };
+  struct Edge {
+    TaskId after;
+    std::uint32_t next;
+  };
+
   Network network_;
   SmallVector<std::uint32_t, 1> slots_;
   SmallVector<Task, kSmallGraph> tasks_;
-  SmallVector<std::pair<TaskId, TaskId>, kSmallGraph> edges_;
+  SmallVector<Links, kSmallGraph> links_;
+  SmallVector<Edge, kSmallGraph> edges_;
 };
 
 }  // namespace tilesim::sim

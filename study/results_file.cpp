@@ -33,6 +33,13 @@ bool is_counted(const Column& column) {
                              [&](std::string_view name) { return column.name.ends_with(name); });
 }
 
+Cell as_written(Cell cell) {
+  if (const auto* number = std::get_if<double>(&cell)) return tidy_number(*number);
+  if (const auto* text = std::get_if<std::string>(&cell))
+    return parse_cell(cell_text(trim(text_cell(*text))), CellType::text);
+  return cell;
+}
+
 std::string as_written(const CsvTable& table, const Columns& columns) {
   std::string text = header_line(columns);
   if (lower(csv_line(table.header)) != text)
@@ -88,13 +95,6 @@ void ResultsFile::adopt_header(std::string_view line) {
   if (header_line(columns_) != line) columns_ = study_.columns();
   places_.clear();
   for (const Column& column : columns_) places_.push_back(*find_column(study_.columns(), column.name));
-}
-
-Row ResultsFile::as_stored(const Row& row) const {
-  Row stored;
-  stored.reserve(places_.size());
-  for (const std::size_t place : places_) stored.push_back(row[place]);
-  return stored;
 }
 
 std::size_t ResultsFile::read_rows(std::istream& file, const std::function<void(const Row&)>& use) const {
@@ -189,9 +189,15 @@ void ResultsFile::write(std::string_view line) {
   }
 }
 
-void ResultsFile::append(const Row& row) {
-  write(row_line(from_first_release() ? as_stored(row) : row));
+Row ResultsFile::append(Row row) {
+  Row stored;
+  stored.reserve(places_.size());
+  for (const std::size_t place : places_) stored.push_back(as_written(std::move(row[place])));
+  write(row_line(stored));
   ++rows_;
+  std::ranges::fill(row, Cell());
+  for (std::size_t index = 0; index < stored.size(); ++index) row[places_[index]] = std::move(stored[index]);
+  return row;
 }
 
 }  // namespace tilesim

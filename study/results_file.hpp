@@ -17,7 +17,8 @@ class ResultsFile {
 
   // The points that it still lacks.
   PointRange missing() const { return {range_.first + rows_, range_.end}; }
-  void append(const Row& row);
+  // Returns the row as it would be read back.
+  Row append(Row row);
   // Reads the rows back, one at a time, under the study's columns.
   void for_each_row(const std::function<void(const Row&)>& use) const;
 
@@ -26,7 +27,6 @@ class ResultsFile {
  private:
   void open();
   void adopt_header(std::string_view line);
-  Row as_stored(const Row& row) const;
   // Each returns the length of the lines that are whole.
   std::size_t read_rows(std::istream& file, const std::function<void(const Row&)>& use) const;
   std::size_t check_rows(std::istream& file);

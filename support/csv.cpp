@@ -209,14 +209,21 @@ std::vector<std::string> csv_cells(std::string_view line) {
 }
 
 std::string csv_line(const std::vector<std::string>& cells) {
-  std::vector<std::string> written = cells;
-  for (std::string& cell : written) {
-    if (cell.find_first_of(",\"\r\n") == std::string::npos && trim(cell) == cell) continue;
+  const auto needs_quotes = [](char letter) {
+    return letter == ',' || letter == '"' || letter == '\r' || letter == '\n';
+  };
+  std::string line;
+  for (const std::string& cell : cells) {
+    if (&cell != cells.data()) line += ',';
+    if (std::ranges::none_of(cell, needs_quotes) && trim(cell).size() == cell.size()) {
+      line += cell;
+      continue;
+    }
     std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
     csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
-    cell = quoted;
+    line += quoted;
   }
-  return join(written, ",") + '\n';
+  return line + '\n';
 }
 
 std::string text_cell(std::string_view text) {

@@ -50,24 +50,52 @@ std::optional<double> parse_scale(std::string_view text) {
   return parse_number(text.substr(1));
 }
 
-void Fields::add(std::string key, double& value, Bounds bounds, std::string_view meaning) {
+Fields::Fields(const Settings* only) : only_(only) {
+  constexpr std::size_t kUsual = 128;
+  fields_.reserve(only == nullptr ? kUsual : only->size());
+}
+
+Fields::Fields(const Fields& other) = default;
+Fields::Fields(Fields&& other) noexcept = default;
+Fields::~Fields() = default;
+
+Fields& Fields::operator=(Fields other) noexcept {
+  fields_ = std::move(other.fields_);
+  only_ = other.only_;
+  return *this;
+}
+
+bool Fields::wants(std::string_view beginning) const {
+  return only_ == nullptr || std::ranges::any_of(*only_, [&](const Setting& setting) {
+           return setting.first[0] == beginning[0] && setting.first.starts_with(beginning);
+         });
+}
+
+void Fields::add(Field field) {
+  if (wants(field.key)) fields_.push_back(std::move(field));
+}
+
+void Fields::add(std::string_view key, double& value, Bounds bounds, std::string_view meaning) {
+  if (!wants(key)) return;
   const auto parse = [&value, bounds](std::string_view text) {
     const auto scale = parse_scale(text);
     value = checked(scale ? *scale * value : parse_number(text), bounds, plain_text);
   };
-  add({std::move(key), meaning, parse, [&value] { return plain_text(value); }, false, &value, bounds});
+  add({std::string(key), meaning, parse, [&value] { return plain_text(value); }, false, &value, bounds});
 }
 
-void Fields::add(std::string key, Count& value, Bounds bounds, std::string_view meaning) {
+void Fields::add(std::string_view key, Count& value, Bounds bounds, std::string_view meaning) {
+  if (!wants(key)) return;
   const auto parse = [&value, bounds](std::string_view text) {
     const auto scale = parse_scale(text);
     value =
         checked_count(scale ? std::round(*scale * as_double(value)) : as_double(parse_count(text)), bounds);
   };
-  add({std::move(key), meaning, parse, [&value] { return std::to_string(value); }, false});
+  add({std::string(key), meaning, parse, [&value] { return std::to_string(value); }, false});
 }
 
-void Fields::add(std::string key, std::vector<Count>& values, Bounds bounds, std::string_view meaning) {
+void Fields::add(std::string_view key, std::vector<Count>& values, Bounds bounds, std::string_view meaning) {
+  if (!wants(key)) return;
   const auto parse = [&values, bounds](std::string_view text) {
     text = trim(text);
     if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
@@ -83,32 +111,40 @@ void Fields::add(std::string key, std::vector<Count>& values, Bounds bounds, std
     for (const Count value : values) parts.push_back(std::to_string(value));
     return '[' + join(parts, ", ") + ']';
   };
-  add({std::move(key), meaning, parse, print, false});
+  add({std::string(key), meaning, parse, print, false});
 }
 
-void Fields::add(std::string key, bool& value, std::string_view meaning) {
-  add({std::move(key), meaning, [&value](std::string_view text) { value = parse_flag(text); },
+void Fields::add(std::string_view key, bool& value, std::string_view meaning) {
+  if (!wants(key)) return;
+  add({std::string(key), meaning, [&value](std::string_view text) { value = parse_flag(text); },
        [&value] { return std::string(value ? "true" : "false"); }, false});
 }
 
-void Fields::add(std::string key, std::string& value, std::string_view meaning) {
-  add({std::move(key), meaning, [&value](std::string_view text) { value = text; },
+void Fields::add(std::string_view key, std::string& value, std::string_view meaning) {
+  if (!wants(key)) return;
+  add({std::string(key), meaning, [&value](std::string_view text) { value = text; },
        [&value] { return value; }});
 }
 
-void Fields::add_quantity(std::string key, double& value, Dimension dimension, Bounds bounds,
+void Fields::add_quantity(std::string_view key, double& value, Dimension dimension, Bounds bounds,
                           std::string_view meaning) {
+  if (!wants(key)) return;
   const auto print = [dimension](double number) { return exact_text({number, dimension}); };
   const auto parse = [&value, dimension, bounds, print](std::string_view text) {
     const auto scale = parse_scale(text);
     value = checked(scale ? *scale * value : parse_reading(text, {dimension}).value, bounds, print);
   };
-  add({std::move(key), meaning, parse, [&value, print] { return print(value); }, true, &value, bounds});
+  add({std::string(key), meaning, parse, [&value, print] { return print(value); }, true, &value, bounds});
 }
 
 const Field* Fields::find(std::string_view key) const {
   const auto found = std::ranges::find(fields_, key, &Field::key);
   return found == fields_.end() ? nullptr : &*found;
+}
+
+bool Fields::lacks_some() const {
+  return only_ != nullptr &&
+         std::ranges::any_of(*only_, [&](const Setting& setting) { return find(setting.first) == nullptr; });
 }
 
 void Fields::set(std::string_view key, std::string_view text) const {
@@ -120,8 +156,17 @@ void Fields::set(std::string_view key, std::string_view text) const {
 }
 
 void Fields::set(const Document& document) const {
+  // Files mostly keep the order of the fields, so each search starts where the last one ended.
+  auto next = fields_.begin();
   for (const Entry& entry : document.entries) {
-    at_place(document.place(entry), [&] { set(entry.key, entry.text); });
+    next = std::ranges::find(next, fields_.end(), entry.key, &Field::key);
+    if (next == fields_.end()) next = std::ranges::find(fields_, entry.key, &Field::key);
+    try {
+      next == fields_.end() ? set(entry.key, entry.text)
+                            : at_place(entry.key, [&] { next->parse(entry.text); });
+    } catch (const InputError& error) {
+      throw InputError("{}: {}", document.place(entry), error.what());
+    }
   }
 }
 

@@ -34,31 +34,44 @@ struct Field {
 // scales.
 class Fields {
  public:
-  Fields() { fields_.reserve(kUsual); }
+  // With `only`, it keeps the keys of those settings and no others. A sweep changes a few at each point, and
+  // describing them all would take a tenth of its time.
+  explicit Fields(const Settings* only = nullptr);
+  Fields(const Fields& other);
+  Fields(Fields&& other) noexcept;
+  Fields& operator=(Fields other) noexcept;
+  ~Fields();
 
-  void add(Field field) { fields_.push_back(std::move(field)); }
-  void add(std::string key, double& value, Bounds bounds, std::string_view meaning);
-  void add(std::string key, Count& value, Bounds bounds, std::string_view meaning);
-  void add(std::string key, std::vector<Count>& values, Bounds bounds, std::string_view meaning);
-  void add(std::string key, bool& value, std::string_view meaning);
-  void add(std::string key, std::string& value, std::string_view meaning);
+  // Whether it would keep any key that begins so.
+  bool wants(std::string_view beginning) const;
+  // Whether one of `only` has no field. The complaint about that needs all the keys, to suggest one.
+  bool lacks_some() const;
+
+  void add(Field field);
+  void add(std::string_view key, double& value, Bounds bounds, std::string_view meaning);
+  void add(std::string_view key, Count& value, Bounds bounds, std::string_view meaning);
+  void add(std::string_view key, std::vector<Count>& values, Bounds bounds, std::string_view meaning);
+  void add(std::string_view key, bool& value, std::string_view meaning);
+  void add(std::string_view key, std::string& value, std::string_view meaning);
 
   template <Dimension D>
   void add(std::string_view key, Quantity<D>& value, Bounds bounds, std::string_view meaning) {
-    add_quantity(std::string(key), value.value, D, bounds, meaning);
+    add_quantity(key, value.value, D, bounds, meaning);
   }
 
   template <class Enum>
   requires std::is_enum_v<Enum>
-  void add(std::string key, Enum& value, std::string_view meaning) {
-    add({std::move(key), meaning, [&value](std::string_view text) { value = parse_name<Enum>(text); },
+  void add(std::string_view key, Enum& value, std::string_view meaning) {
+    if (!wants(key)) return;
+    add({std::string(key), meaning, [&value](std::string_view text) { value = parse_name<Enum>(text); },
          [&value] { return std::string(name_of(value)); }});
   }
 
   // Unset, it prints as nothing.
   template <class Enum>
-  void add(std::string key, std::optional<Enum>& value, std::string_view meaning) {
-    add({std::move(key), meaning, [&value](std::string_view text) { value = parse_name<Enum>(text); },
+  void add(std::string_view key, std::optional<Enum>& value, std::string_view meaning) {
+    if (!wants(key)) return;
+    add({std::string(key), meaning, [&value](std::string_view text) { value = parse_name<Enum>(text); },
          [&value] { return std::string(value ? name_of(*value) : ""); }});
   }
 
@@ -71,12 +84,11 @@ class Fields {
   std::string toml(const std::function<bool(const Field&)>& chosen = nullptr) const;
 
  private:
-  static constexpr std::size_t kUsual = 128;
-
-  void add_quantity(std::string key, double& value, Dimension dimension, Bounds bounds,
+  void add_quantity(std::string_view key, double& value, Dimension dimension, Bounds bounds,
                     std::string_view meaning);
 
   std::vector<Field> fields_;
+  const Settings* only_;
 };
 
 // 1.5 for "x1.5"; nothing for other text.

@@ -4,6 +4,7 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -74,8 +75,13 @@ std::string printable(std::string_view text) {
 }
 
 double tidy_number(double value) {
-  return !std::isfinite(value) || value == std::round(value) ? value
-                                                             : parse_number(fmt::format("{:.7g}", value));
+  constexpr int kDigits = 7;
+  if (!std::isfinite(value) || value == std::round(value)) return value;
+  std::array<char, 32> text{};
+  const char* end =
+      std::to_chars(text.begin(), text.end(), value, std::chars_format::scientific, kDigits - 1).ptr;
+  std::from_chars(text.data(), end, value);
+  return value;
 }
 
 Setting parse_setting(std::string_view text) {

@@ -120,14 +120,17 @@ std::string doubt_about(std::string_view symbol, const std::vector<std::string>&
 
 Reading parse_reading(std::string_view text, std::initializer_list<Dimension> allowed) {
   const auto [number, symbol] = parse_leading_number(text);
+  const auto suits = [&](const Unit& candidate) {
+    return std::ranges::count(allowed, candidate.dimension) > 0;
+  };
+  for (const Unit& candidate : kUnits) {
+    if (candidate.symbol != symbol || !suits(candidate)) continue;
+    if (!std::isfinite(number * candidate.scale)) throw InputError("'{}' is too large", trim(text));
+    return {number * candidate.scale, candidate.dimension};
+  }
   std::vector<std::string> symbols;
   for (const Unit& candidate : kUnits) {
-    if (std::ranges::find(allowed, candidate.dimension) == allowed.end()) continue;
-    if (candidate.symbol == symbol) {
-      if (!std::isfinite(number * candidate.scale)) throw InputError("'{}' is too large", trim(text));
-      return {number * candidate.scale, candidate.dimension};
-    }
-    if (candidate.symbol != "μs") symbols.emplace_back(candidate.symbol);
+    if (suits(candidate) && candidate.symbol != "μs") symbols.emplace_back(candidate.symbol);
   }
   const std::string doubt = doubt_about(symbol, symbols);
   throw InputError("'{}' has {} unit{}; use one of {}", trim(text), symbol.empty() ? "no" : "the wrong",

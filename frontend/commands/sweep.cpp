@@ -33,15 +33,15 @@ std::string output_of(const Arguments& arguments, const Study& study) {
   return arguments.out.empty() ? (spec.folder / spec.out).string() : arguments.out;
 }
 
-void fill(ResultsFile& file, const Study& study, Count jobs, const std::string& out) {
+void fill(ResultsFile& file, Summariser& summariser, const Study& study, Count jobs, const std::string& out) {
   const PointRange missing = file.missing();
   ProgressBar progress(fmt::format("{} points", missing.size()));
   catch_stop_signals(true);
   try {
-    run_points(study, missing, jobs, [&](const Row& row) {
+    run_points(study, missing, jobs, [&](Row row) {
       // The signal may have reached the network's worker first, and spoilt this row.
       if (stop_signal != 0) return false;
-      file.append(row);
+      summariser.add(file.append(std::move(row)));
       progress.show(1 - as_double(file.missing().size()) / as_double(missing.size()));
       return true;
     });
@@ -72,11 +72,12 @@ int sweep(const Arguments& arguments) {
   outputs.claim(arguments.report, OutputKind::report);
   ResultsFile file(out, study, range, arguments.resume, outputs);
   warn(file.warnings());
-  fill(file, study, arguments.jobs, out);
-
   const RowSource rows = [&](const auto& use) { file.for_each_row(use); };
-  const Overview overview = overview_of(study.columns(), study.objectives(), rows,
-                                        format == Format::table ? kMostInTable : SIZE_MAX);
+  Summariser summariser(study.columns(), study.objectives(), range.size());
+  rows([&](const Row& row) { summariser.add(row); });
+  fill(file, summariser, study, arguments.jobs, out);
+
+  const Overview overview = std::move(summariser).finish(format == Format::table ? kMostInTable : SIZE_MAX);
   warn(warnings_of(overview));
   if (!arguments.report.empty()) outputs.write(arguments.report, sweep_report(sweep_page_json(study, rows)));
   if (format == Format::json) print(json_text(sweep_json(study, overview)));

@@ -28,7 +28,8 @@ void AreaAnchor::open_process(Document& document, Hardware& hardware) {
   }
   AreaModel& area = hardware.area;
   if (area.process == 0) area.process = area.reference_process = architecture_process_;
-  fields_of(hardware).set("area.process", *text);
+  const Settings process{{"area.process", *text}};
+  fields_of(hardware, &process).set("area.process", *text);
   // A preset's figures are already those of its process.
   if (document.preset) area.reference_process = area.process;
   follow_process(hardware);

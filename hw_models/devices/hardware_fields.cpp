@@ -49,6 +49,7 @@ Field in_flight_field(Core& core) {
 
 void add_level(Fields& fields, MemoryLevel& level) {
   const std::string table = level.name + '.';
+  if (!fields.wants(table)) return;
   fields.add(table + "kind", level.kind, "scratchpad, cache or backing; none removes it");
   fields.add(table + "scope", level.scope, "core, group or device: who shares it");
   fields.add(table + "groups", level.groups, {1, limits::kCores},
@@ -65,6 +66,7 @@ void add_level(Fields& fields, MemoryLevel& level) {
 }
 
 void add_compute(Fields& fields, const std::string& table, NearCompute& compute) {
+  if (!fields.wants(table)) return;
   fields.add(table + "rate", compute.rate, {0, 1e21},
              "of all the units beside its banks, in any format; 0 for none");
   fields.add(table + "bandwidth", compute.bandwidth, {0, 1e19}, "at which they read the banks");
@@ -98,6 +100,7 @@ void add_prices(Fields& fields, Prices& prices) {
 }
 
 void add_core(Fields& fields, Core& core) {
+  if (!fields.wants("core.")) return;
   fields.add("core.warp", core.warp, {1, 1024}, "threads that issue together");
   fields.add("core.partitions", core.partitions, {1, 64}, "schedulers, each with its part of the registers");
   fields.add("core.threads", core.threads, {32, 1 << 16}, "most resident threads");
@@ -118,6 +121,7 @@ void add_core(Fields& fields, Core& core) {
 }
 
 void add_matrix(Fields& fields, MatrixUnit& matrix) {
+  if (!fields.wants("matrix.")) return;
   fields.add("matrix.rate", matrix.rate, {1, 1e9}, "per core, for 16-bit operands");
   fields.add("matrix.m", matrix.m, {1, 1024}, "rows of one full-rate instruction");
   fields.add("matrix.n", matrix.n, {1, 1024}, "its columns come in multiples");
@@ -149,6 +153,7 @@ void add_power(Fields& fields, Hardware& hardware) {
 }
 
 void add_area(Fields& fields, Hardware& hardware) {
+  if (!fields.wants("area.")) return;
   AreaModel& area = hardware.area;
   fields.add("area.source", area.source, "");
   fields.add("area.process", area.process, {1, 28}, "in nanometres; areas and on-chip energies follow it");
@@ -167,14 +172,12 @@ void add_area(Fields& fields, Hardware& hardware) {
     fields.add(clocked_field(table + "bandwidth", level.area.width, level.area.fixed_bandwidth,
                              "for its ports or interface"));
   }
-  fields.add("sram.scaling", hardware.sram_scaling,
-             "a changed capacity changes that level's latency and energy");
 }
 
 }  // namespace
 
-Fields fields_of(Hardware& hardware) {
-  Fields fields;
+Fields fields_of(Hardware& hardware, const Settings* only) {
+  Fields fields(only);
   fields.add("name", hardware.name, "");
   fields.add("architecture", hardware.architecture, "supplies whatever a file leaves out");
   fields.add("profile", hardware.profile, "its fitted parameters");
@@ -200,7 +203,10 @@ Fields fields_of(Hardware& hardware) {
   fields.add("link.bandwidth", hardware.link_bandwidth, {}, "to other devices, per direction");
   add_power(fields, hardware);
   add_area(fields, hardware);
+  fields.add("sram.scaling", hardware.sram_scaling,
+             "a changed capacity changes that level's latency and energy");
   add_prices(fields, hardware.prices);
+  if (fields.lacks_some()) return fields_of(hardware);
   return fields;
 }
 

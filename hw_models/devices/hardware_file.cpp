@@ -10,6 +10,7 @@
 #include "hw_models/devices/process.hpp"
 #include "hw_models/devices/profile.hpp"
 #include "hw_models/devices/sram.hpp"
+#include "support/memo.hpp"
 
 namespace tilesim {
 namespace {
@@ -121,18 +122,7 @@ void set_and_scale(Hardware& hardware, const Fields& fields, const Document& doc
   });
 }
 
-}  // namespace
-
-std::string device_preset(std::string_view name) {
-  const std::pair<std::string_view, std::string_view> aliases[] = {
-      {"a100", "a100-sxm-80gb"}, {"h100", "h100-sxm"}, {"h200", "h200-sxm"}, {"v100", "v100-pcie"}};
-  for (const auto& [alias, preset] : aliases) {
-    if (lower(name) == alias) return std::string(preset);
-  }
-  return std::string(name);
-}
-
-Hardware load_hardware(std::string_view preset_or_path) {
+Hardware read_hardware(std::string_view preset_or_path) {
   std::vector<Document> documents = documents_of(preset_or_path);
   Hardware hardware;
   for (const Document& document : documents) declare_levels(hardware, document);
@@ -175,13 +165,34 @@ Hardware load_hardware(std::string_view preset_or_path) {
   return hardware;
 }
 
+}  // namespace
+
+std::string device_preset(std::string_view name) {
+  const std::pair<std::string_view, std::string_view> aliases[] = {
+      {"a100", "a100-sxm-80gb"}, {"h100", "h100-sxm"}, {"h200", "h200-sxm"}, {"v100", "v100-pcie"}};
+  for (const auto& [alias, preset] : aliases) {
+    if (lower(name) == alias) return std::string(preset);
+  }
+  return std::string(name);
+}
+
+std::shared_ptr<const Hardware> preset_hardware(const std::string& preset) {
+  static Memo<Hardware> presets;
+  return presets.get(preset, [&] { return read_hardware(preset); });
+}
+
+Hardware load_hardware(std::string_view preset_or_path) {
+  const std::string preset = device_preset(preset_or_path);
+  return device_catalog().has(preset) ? *preset_hardware(preset) : read_hardware(preset_or_path);
+}
+
 void change_hardware(Hardware& hardware, const Settings& settings) {
   if (settings.empty()) return;
   const auto kept = std::make_shared<const Hardware>(hardware);
   const Hardware& before = *kept;
   if (!hardware.as_loaded) hardware.as_loaded = kept;
   at_place("--set", [&] {
-    const Fields fields = fields_of(hardware);
+    const Fields fields = fields_of(hardware, &settings);
     // The other figures hold at the new process.
     Settings ordered = settings;
     std::ranges::stable_sort(ordered, {}, [](const Setting& one) { return one.first != "area.process"; });

@@ -13,11 +13,13 @@ Catalog architecture_catalog();
 std::string device_preset(std::string_view name);
 
 Hardware load_hardware(std::string_view preset_or_path);
+// Each is read once, since a result compares its device with those that the parameters were fitted on.
+std::shared_ptr<const Hardware> preset_hardware(const std::string& preset);
 
 // Applies --set.
 void change_hardware(Hardware& hardware, const Settings& settings);
 
-Fields fields_of(Hardware& hardware);
+Fields fields_of(Hardware& hardware, const Settings* only = nullptr);
 
 // A whole file, which `load_hardware` reads back to the same device.
 std::string hardware_toml(Hardware hardware);

@@ -71,7 +71,7 @@ Hertz PowerModel::governed_clock(Switching energy, Duty duty, const std::functio
 
   // Time is close to linear in the clock's period, so each simulated point corrects a line and few are
   // needed.
-  constexpr int kMostPoints = 8;
+  constexpr int kMostTries = 8;
   constexpr double kTolerance = 3e-3;
   constexpr double kSlowest = 1e4;
   double slowdown = 1;
@@ -85,7 +85,7 @@ Hertz PowerModel::governed_clock(Switching energy, Duty duty, const std::functio
     while (enough < kSlowest && spare_on_line(enough) < 0) enough *= 2;
     double next = find_root(spare_on_line, enough / 2, enough);
     if (step && top / next > step * 10) next = top / (top - step * std::round((top - top / next) / step));
-    if (point == kMostPoints || std::abs(next / slowdown - 1) < kTolerance) return top / next;
+    if (point == kMostTries || std::abs(next / slowdown - 1) < kTolerance) return top / next;
     const Seconds next_time = time_at(top / next);
     slope = std::max((next_time - time) / (next - slowdown), fastest * 0.05);
     slowdown = next;

@@ -1,5 +1,7 @@
 #include "hw_models/devices/profile.hpp"
 
+#include "support/memo.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -150,6 +152,14 @@ Profile profile_of(const std::vector<Document>& layers) {
     }
   }
   return profile;
+}
+
+// A device needs its profile for its energies, and a run needs it again, so each preset is read once.
+Profile load_profile(std::string_view preset_or_path, const Hardware& hardware) {
+  static Memo<Profile> presets;
+  const auto read = [&] { return profile_of(profile_layers(preset_or_path, hardware)); };
+  if (!profile_catalog().has(preset_or_path) || !hardware.measured.empty()) return read();
+  return *presets.get(std::string(preset_or_path), read);
 }
 
 // Its `base` is what ties it to the costs that stacks have fitted on that device.

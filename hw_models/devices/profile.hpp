@@ -117,9 +117,7 @@ Catalog fitted_profile_catalog();
 // What was measured on the hardware goes over its own profile, and under any file that starts from that one.
 std::vector<Document> profile_layers(std::string_view preset_or_path, const Hardware& hardware = {});
 Profile profile_of(const std::vector<Document>& layers);
-inline Profile load_profile(std::string_view preset_or_path, const Hardware& hardware = {}) {
-  return profile_of(profile_layers(preset_or_path, hardware));
-}
+Profile load_profile(std::string_view preset_or_path, const Hardware& hardware = {});
 
 // Rewrites the keys of format version 1 that now have other names.
 void migrate_profile(Document& document);

@@ -40,9 +40,9 @@ std::vector<TorusAxis> torus_axes(const Node& node, Count devices) {
 }
 
 // Makes each link when a route first crosses it.
-class Router {
+class RouteFinder {
  public:
-  Router(const System& system, const SystemLayout& layout, Bandwidth bandwidth)
+  RouteFinder(const System& system, const SystemLayout& layout, Bandwidth bandwidth)
       : system_(system), layout_(layout), bandwidth_(bandwidth) {}
 
   RoutedTransfers through_nodes(std::span<const Transfer> transfers) && {
@@ -170,7 +170,7 @@ Count SystemLayout::period() const {
 }
 
 RoutedTransfers SystemLayout::route(std::span<const Transfer> transfers) const {
-  Router router(system_, *this, bandwidth_);
+  RouteFinder router(system_, *this, bandwidth_);
   return system_.platform ? std::move(router).through_platform(transfers)
                           : std::move(router).through_nodes(transfers);
 }

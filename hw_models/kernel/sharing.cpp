@@ -30,12 +30,13 @@ std::vector<Reader> first_readers(const Kernel& kernel, TileWalk& walk, double r
       std::min({kernel.grid.blocks(), std::ceil(kWaves * running / slice) * slice, kMostFollowed}));
   std::priority_queue<double, std::vector<double>, std::greater<>> free(
       {}, std::vector<double>(std::min(blocks, static_cast<std::size_t>(running))));
+  const GridCells cells(kernel);
   std::vector<Reader> readers;
   readers.reserve(blocks);
   while (readers.size() < blocks) {
     for (const BlockClass& kind : kernel.grid.classes) {
       for (Count i = 0; i < kind.blocks && readers.size() < blocks; ++i) {
-        const Count tile = walk.next(cell_of(kernel, std::ssize(readers)), 0);
+        const Count tile = walk.next(cells.of(std::ssize(readers)), 0);
         readers.push_back({tile / walk.pieces(), tile % walk.pieces(), free.top(), kind.iterations});
         free.pop();
         free.push(readers.back().start + kind.iterations + kBlockOverhead);

@@ -127,7 +127,7 @@ TileCache& TileMemory::cache_at(std::size_t level) {
 Ticks TileMemory::respond(sim::TaskId task, Ticks now) {
   const Transfer transfer = transfers_[task];
   Block& block = blocks_[transfer.block];
-  if (!block.cell) block.cell = cell_of(kernel_, next_in_run_[block.run]++);
+  if (!block.cell) block.cell = GridCells(kernel_).of(next_in_run_[block.run]++);
   const auto part = static_cast<Part>(transfer.part);
   const auto cores = static_cast<std::size_t>(slots_.cores);
   // A group of cores takes neighbouring blocks of a wave.

@@ -22,14 +22,16 @@ Bytes typical_distance(const Operand& operand) {
 
 }  // namespace
 
-GridCell cell_of(const Kernel& kernel, Count block) {
-  const Raster& raster = kernel.raster;
+GridCells::GridCells(const Kernel& kernel)
+    : raster_(kernel.raster),
+      tiles_a_block_(product(rows_before(raster_, raster_.slices), raster_.cols) / kernel.grid.blocks()) {}
+
+GridCell GridCells::of(Count block) const {
+  const Raster& raster = raster_;
   if (raster.slices == 0) return {block};
-  // Stream-K has more blocks than tiles. The first in each tile stands for all the loads of that tile.
-  const double tiles_a_block =
-      product(rows_before(raster, raster.slices), raster.cols) / kernel.grid.blocks();
-  const Count place = rounded_down(as_double(block) * tiles_a_block);
-  const bool surplus = block > 0 && place == rounded_down(as_double(block - 1) * tiles_a_block);
+  // The first block in each tile stands for all the loads of that tile.
+  const Count place = rounded_down(as_double(block) * tiles_a_block_);
+  const bool surplus = block > 0 && place == rounded_down(as_double(block - 1) * tiles_a_block_);
   const Count slice =
       std::min(raster.slices - 1, rounded_down((as_double(place / raster.cols + 1) - 1e-3) / raster.rows));
   const Count first_row = rows_before(raster, slice);

@@ -14,7 +14,15 @@ struct GridCell {
   bool surplus = false;  // it helps the block before it with that one's tile
 };
 
-GridCell cell_of(const Kernel& kernel, Count block);
+class GridCells {
+ public:
+  explicit GridCells(const Kernel& kernel);
+  GridCell of(Count block) const;
+
+ private:
+  Raster raster_;
+  double tiles_a_block_;  // stream-K has more blocks than tiles
+};
 
 class TileWalk {
  public:

@@ -22,7 +22,7 @@ struct Prefetch {
 };
 
 // Launches on different streams keep their order only where one writes a tensor that the other uses.
-struct Access {
+struct TensorAccess {
   TensorId tensor = 0;
   bool write = false;
 };
@@ -32,7 +32,7 @@ struct QueuedKernel {
   Seconds device;  // to run it alone, with the gap before it
   bool collective = false;
   std::size_t stream = kMainStream;
-  std::vector<Access> accesses = {};
+  std::vector<TensorAccess> accesses = {};
   Load load{};
   Prefetch prefetch = {};
 };

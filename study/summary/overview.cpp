@@ -1,10 +1,8 @@
 #include "study/summary/overview.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "study/spec/values.hpp"
-#include "study/summary/pareto.hpp"
 
 namespace tilesim {
 
@@ -21,50 +19,56 @@ std::vector<std::string> warnings_of(const Overview& overview) {
   return warnings;
 }
 
-Overview overview_of(const Columns& columns, const Objectives& objectives, const RowSource& rows,
-                     std::size_t most_of_front) {
+Summariser::Summariser(const Columns& columns, const Objectives& objectives, Count points)
+    : objectives_(objectives),
+      points_(points),
+      time_(find_column(columns, "time_us").value()),
+      feasible_(find_column(columns, "feasible").value()),
+      note_(find_column(columns, "note").value()),
+      front_(columns, objectives) {}
+
+void Summariser::add(Row row) {
   constexpr std::size_t kMostNotes = 8;
   constexpr Count kCloud = 5000;
-  const auto column = [&](const char* name) { return find_column(columns, name).value(); };
-  const std::size_t time = column("time_us");
-  const std::size_t feasible = column("feasible");
-  const std::size_t note = column("note");
+  const bool ran = number_in(row[time_]).has_value();
+  const bool feasible = row[feasible_] == Cell(true);
+  // Every n-th row could fall in step with a varied key.
+  const bool drawn = static_cast<Count>(scramble(overview_.points++) % points_) < kCloud;
+  if (drawn && ran) {
+    Overview::Point& point = overview_.cloud.emplace_back(Overview::Point{{}, feasible});
+    for (const Objective& objective : objectives_) point.objectives.push_back(objective.value_in(row));
+  }
+  if (!ran) ++overview_.failed;
+  if (feasible) ++overview_.feasible;
+  const std::string text = text_in(row[note_]);
+  if (!text.empty() && feasible && ++overview_.warned == 1) overview_.first_warning = text;
+  auto& notes = overview_.notes;
+  if (const auto same = std::ranges::find(notes, text, &std::pair<std::string, Count>::first);
+      same != notes.end()) {
+    ++same->second;
+  } else if (!text.empty() && notes.size() < kMostNotes) {
+    notes.emplace_back(text, 1);
+  }
+  front_.add(std::move(row));
+}
 
-  Overview overview;
-  ParetoFront front(columns, objectives);
-  rows([&](const Row& row) {
-    front.add(row);
-    ++overview.points;
-    if (!number_in(row[time])) ++overview.failed;
-    if (row[feasible] == Cell(true)) ++overview.feasible;
-    const std::string text = text_in(row[note]);
-    if (!text.empty() && row[feasible] == Cell(true) && ++overview.warned == 1) overview.first_warning = text;
-    auto& notes = overview.notes;
-    if (const auto same = std::ranges::find(notes, text, &std::pair<std::string, Count>::first);
-        same != notes.end()) {
-      ++same->second;
-    } else if (!text.empty() && notes.size() < kMostNotes) {
-      notes.emplace_back(text, 1);
-    }
-  });
+Overview Summariser::finish(std::size_t most_of_front) && {
+  std::vector<Row> members = std::move(front_).rows();
+  overview_.front_size = std::ssize(members);
+  const std::size_t kept = std::min(members.size(), most_of_front);
+  for (std::size_t place = 0; place < kept; ++place)
+    overview_.front.push_back(
+        std::move(members[place * (members.size() - 1) / std::max<std::size_t>(1, kept - 1)]));
+  return std::move(overview_);
+}
 
-  const std::vector<Count> members = front.members();
-  overview.front_size = std::ssize(members);
-  overview.front.resize(std::min(members.size(), most_of_front));
-  std::map<Count, std::size_t> places;
-  for (std::size_t place = 0; place < overview.front.size(); ++place)
-    places[members[place * (members.size() - 1) / std::max<std::size_t>(1, overview.front.size() - 1)]] =
-        place;
-  Count position = 0;
-  rows([&](const Row& row) {
-    if (const auto place = places.find(position); place != places.end()) overview.front[place->second] = row;
-    // Every n-th row could fall in step with a varied key.
-    const bool drawn = static_cast<Count>(scramble(position++) % overview.points) < kCloud;
-    if (!drawn || !number_in(row[time])) return;
-    Overview::Point& point = overview.cloud.emplace_back(Overview::Point{{}, row[feasible] == Cell(true)});
-    for (const Objective& objective : objectives) point.objectives.push_back(objective.value_in(row));
-  });
-  return overview;
+Overview overview_of(const Columns& columns, const Objectives& objectives, const RowSource& rows,
+                     std::size_t most_of_front) {
+  Count points = 0;
+  rows([&](const Row& /*row*/) { ++points; });
+  Summariser summariser(columns, objectives, points);
+  rows([&](const Row& row) { summariser.add(row); });
+  return std::move(summariser).finish(most_of_front);
 }
 
 }  // namespace tilesim

@@ -1,7 +1,7 @@
 // What a study's rows come to.
 #pragma once
 
-#include "study/summary/objectives.hpp"
+#include "study/summary/pareto.hpp"
 
 namespace tilesim {
 
@@ -25,7 +25,26 @@ struct Overview {
 // How many rows have something under `note`.
 std::vector<std::string> warnings_of(const Overview& overview);
 
-// Of a front with more than `most_of_front` rows, it keeps that many, evenly spread and with both ends.
+// Takes each of a study's rows once, so that a sweep need not read back what it has just written.
+class Summariser {
+ public:
+  // Of the `points` rows that will come, it draws the cloud.
+  Summariser(const Columns& columns, const Objectives& objectives, Count points);
+
+  void add(Row row);
+  // Of a front with more than `most_of_front` rows, it keeps that many, evenly spread and with both ends.
+  Overview finish(std::size_t most_of_front) &&;
+
+ private:
+  const Objectives& objectives_;
+  Count points_;
+  std::size_t time_;
+  std::size_t feasible_;
+  std::size_t note_;
+  ParetoFront front_;
+  Overview overview_;
+};
+
 Overview overview_of(const Columns& columns, const Objectives& objectives, const RowSource& rows,
                      std::size_t most_of_front);
 

@@ -12,7 +12,7 @@ ParetoFront::ParetoFront(const Columns& columns, Objectives objectives) : object
   feasible_ = *feasible;
 }
 
-void ParetoFront::add(const Row& row) {
+void ParetoFront::add(Row row) {
   Entry entry{{}, added_++};
   if (number_in(row.at(feasible_)).value_or(0) == 0) return;
   for (const Objective& objective : objectives_) {
@@ -20,6 +20,7 @@ void ParetoFront::add(const Row& row) {
     entry.costs.push_back(!value ? HUGE_VAL : objective.maximised ? -*value : *value);
   }
   entry.costs.resize(std::max<std::size_t>(entry.costs.size(), 3));
+  entry.row = std::move(row);
   entries_.push_back(std::move(entry));
   if (entries_.size() < prune_at_) return;
   prune();
@@ -34,7 +35,7 @@ void ParetoFront::prune() {
   });
   std::map<double, double> staircase;
   std::size_t kept = 0;
-  for (const Entry& entry : entries_) {
+  for (Entry& entry : entries_) {
     const double second = entry.costs[1];
     const double third = entry.costs[2];
     const auto beats = [&](const Entry& other) {
@@ -47,7 +48,7 @@ void ParetoFront::prune() {
     } else if (entry.costs.size() == 3 || std::ranges::any_of(std::span(entries_).first(kept), beats)) {
       continue;
     }
-    entries_[kept++] = entry;
+    std::swap(entries_[kept++], entry);
   }
   entries_.resize(kept);
 }
@@ -58,6 +59,14 @@ std::vector<Count> ParetoFront::members() {
   positions.reserve(entries_.size());
   for (const Entry& entry : entries_) positions.push_back(entry.position);
   return positions;
+}
+
+std::vector<Row> ParetoFront::rows() && {
+  prune();
+  std::vector<Row> kept;
+  kept.reserve(entries_.size());
+  for (Entry& entry : entries_) kept.push_back(std::move(entry.row));
+  return kept;
 }
 
 }  // namespace tilesim

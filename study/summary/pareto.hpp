@@ -12,14 +12,17 @@ class ParetoFront {
   ParetoFront(const Columns& columns, Objectives objectives);
 
   // Dominated rows are dropped on the way, so memory follows the front and not the study.
-  void add(const Row& row);
+  void add(Row row);
   // Counted in the order of `add`, from 0. The best in the first objective comes first.
   std::vector<Count> members();
+  // Their rows, in the same order.
+  std::vector<Row> rows() &&;
 
  private:
   struct Entry {
     SmallVector<double, 4> costs;  // at least three
     Count position;
+    Row row;
   };
   void prune();
 

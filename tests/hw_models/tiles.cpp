@@ -66,7 +66,7 @@ TEST_CASE("a raster visits each tile once, band by band") {
     }
   }
   for (Count block = 0; block < 30; ++block) {
-    const GridCell cell = cell_of(kernel, block);
+    const GridCell cell = GridCells(kernel).of(block);
     CHECK(std::array{cell.slice, cell.row, cell.col} == expected[block]);
   }
 }

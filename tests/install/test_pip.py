@@ -57,7 +57,7 @@ class Pip(InstallTest):
             self.environment |= {
                 "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
                 "CCACHE_BASEDIR": str(self.folder),
-                "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_ctime,include_file_mtime",
+                "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
                 "SKBUILD_BUILD_DIR": "build",
                 "CMAKE_ARGS": shlex.join(f"-D{flag}" for flag in flags),
             }

@@ -36,16 +36,18 @@ TEST_CASE("no mapping beats its own floors, or its tile's") {
       std::vector<GemmMenu::Offer> offers;
       menu.offer(tile, offers);
       for (const GemmMenu::Offer& offer : offers) {
-        const auto [whole, even] = floor.roofline(offer.outline);
-        for (std::size_t schedule = 0; schedule < offer.schedules(); ++schedule, ++mappings) {
-          const Mapping mapping = GemmMenu::mapping(offer, schedule);
+        const TimeFloor::Roofline roofline = floor.roofline(offer.outline);
+        menu.for_schedules(offer, [&](GemmMenu::Schedule schedule) {
+          ++mappings;
+          const Mapping mapping = menu.mapping(offer, schedule);
           const bool cut = mapping.split > 1 || mapping.stream_k == true;
-          const Seconds highest = std::max({floor.of(menu.tile(tile)),
-                                            cut ? even + floor.of(gemm.reduction(mapping.split)) : whole,
-                                            floor.pipelined(menu.outline(offer, schedule))});
+          const Seconds highest =
+              std::max({floor.of(menu.tile(tile)),
+                        cut ? roofline.even + floor.of(gemm.reduction(mapping.split)) : roofline.whole,
+                        floor.pipelined(menu.outline(offer, schedule))});
           const double ratio = highest / estimate_launches(gemm.declare(mapping), caches, device);
           if (ratio > 1.002) FAIL_CHECK(describe(mapping) << " is under a floor, by a factor of " << ratio);
-        }
+        });
       }
     }
   });
@@ -55,11 +57,8 @@ TEST_CASE("no mapping beats its own floors, or its tile's") {
 TEST_CASE("the ranking starts with the fastest of all mappings, and goes on in order") {
   for_random_gemms(40, [](const GemmKernel& gemm, const Residency& caches, const Device& device) {
     Seconds fastest = kNever;
-    for (const GemmMenu::Offer& offer : GemmMenu(gemm, {}).all()) {
-      for (std::size_t schedule = 0; schedule < offer.schedules(); ++schedule)
-        fastest = std::min(
-            fastest, estimate_launches(gemm.declare(GemmMenu::mapping(offer, schedule)), caches, device));
-    }
+    for (const auto& [mapping, outline] : GemmMenu(gemm, {}).all())
+      fastest = std::min(fastest, estimate_launches(gemm.declare(mapping), caches, device));
     Ranking ranking(gemm, {}, caches, device);
     Seconds last;
     while (const std::optional<Timed> next = ranking.next()) {

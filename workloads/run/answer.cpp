@@ -9,9 +9,10 @@
 namespace tilesim {
 
 Answer prepare(const RunSpec& spec, const Sources& sources) {
-  Answer answer;
-  answer.run = parse_run(spec, sources, answer.warnings);
-  answer.setup = sources.setup(answer.run.spec);
+  std::vector<std::string> warnings;
+  Run run = parse_run(spec, sources, warnings);
+  Setup setup = sources.setup(run.spec);
+  Answer answer{.run = std::move(run), .setup = std::move(setup), .warnings = std::move(warnings)};
   if (const auto& file = answer.run.file; file && file->saved_on) {
     if (const auto warning = replay_warning(*file->saved_on, saved_on(answer.setup, answer.run.spec)))
       answer.warnings.push_back(*warning);

@@ -4,7 +4,6 @@
 
 #include "hw_models/devices/distance.hpp"
 #include "hw_models/devices/hardware_file.hpp"
-#include "support/memo.hpp"
 
 namespace tilesim {
 namespace {
@@ -78,9 +77,7 @@ class Assessment {
 
   // From the chip that the parameters were fitted on, where that is known.
   double distance_from(const std::string& device) const {
-    static Memo<Hardware> presets;
-    if (device_catalog().has(device))
-      return distance_between(hardware_, *presets.get(device, [&] { return load_hardware(device); }));
+    if (device_catalog().has(device)) return distance_between(hardware_, *preset_hardware(device));
     // The shared values' errors are those on devices that their fit had not seen.
     if (device != hardware_.name && device != kSharedProfile) return 1;
     if (device_catalog().has(hardware_.name)) return distance_from(hardware_.name);

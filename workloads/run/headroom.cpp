@@ -41,14 +41,16 @@ Count largest_fitting(const std::function<Bytes(Count)>& needed, Bytes available
 
 }  // namespace
 
-Headroom::Headroom(const Model& model, const Step& step, Bytes available, MemoryOf memory_of, Needed needed)
+Headroom::Headroom(const Model& model, const Step& step, Bytes available, MemoryOf memory_of, Needed needed,
+                   Growth growth)
     : model_(model),
       step_(step),
       asked_(sequences_of(step)),
       generated_(step.phase == Phase::generate ? step.out_len - 1 : 0),
       available_(available),
       memory_of_(std::move(memory_of)),
-      needed_(std::move(needed)) {
+      needed_(std::move(needed)),
+      growth_(growth) {
   // The head's weights are loaded whether or not this step uses them.
   if (step.logits == Logits::none) step_.logits = Logits::last;
 }
@@ -70,12 +72,23 @@ Count Headroom::max_batch(const MemoryUse& use) const {
   Count tokens = 0;
   for (const Sequences& equal : asked_) tokens += equal.count * (equal.kv_len + generated_);
   const bool mixed = !step_.requests.empty();
+  const Count unit = mixed ? batch : 1;
+  Count built = batch / unit;
+  MemoryUse last = use;
   const auto with_batch = [&](Count size) {
+    if (growth_.cache_in_proportion) {
+      MemoryUse scaled = last;
+      scaled.kv_cache = last.kv_cache / as_double(built) * as_double(size);
+      const Bytes least = needed_(scaled);
+      if (std::min(size, built) >= growth_.only_cache_from || (size == built + 1 && least > available_))
+        return least;
+    }
     std::vector<Sequences> sequences = asked_;
     for (Sequences& equal : sequences) equal.count = mixed ? equal.count * size : size;
-    return needed_(use_of(std::move(sequences)));
+    built = size;
+    last = use_of(std::move(sequences));
+    return needed_(last);
   };
-  const Count unit = mixed ? batch : 1;
   const Count most = kMaxTokens / (mixed ? tokens : tokens / batch);
   return unit * largest_fitting(with_batch, available_, 1, most, weights, {batch / unit, needed_(use)});
 }

@@ -1,10 +1,18 @@
 // How far a step could grow before its memory runs out.
 #pragma once
 
+#include <limits>
+
 #include "workloads/graph/memory_use.hpp"
 #include "workloads/models/transformer.hpp"
 
 namespace tilesim {
+
+// What is known, without a graph, of how a step's memory grows with its batch.
+struct Growth {
+  bool cache_in_proportion = false;
+  Count only_cache_from = std::numeric_limits<Count>::max();  // the batch from which nothing else grows
+};
 
 // It refers to the model. Each size that it tries builds a graph, so nothing is found before it is asked for.
 class Headroom {
@@ -14,7 +22,7 @@ class Headroom {
 
   // `needed` is what counts against `available`, if not the total.
   Headroom(const Model& model, const Step& step, Bytes available, MemoryOf memory_of,
-           Needed needed = &MemoryUse::total);
+           Needed needed = &MemoryUse::total, Growth growth = {});
 
   // Phase `generate` holds the KV cache of its last step and the activations of its prefill.
   MemoryUse use() const { return use_of(asked_); }
@@ -35,6 +43,7 @@ class Headroom {
   Bytes available_;
   MemoryOf memory_of_;
   Needed needed_;
+  Growth growth_;
 };
 
 }  // namespace tilesim

@@ -52,7 +52,7 @@ Run model_run(const RunSpec& spec, const Sources& sources, std::vector<std::stri
     throw InputError("{}: does not go with a server's load", spec.layer ? "layer" : "requests");
   Run run{.op = serves ? kServeOp : spec.layer ? "layer" : "step", .model = model_of(spec, sources)};
   if (serves) run.step.routing = Routing::typical;
-  const Fields fields = fields_of(run);
+  const Fields fields = fields_of(run, &spec.options);
   for (const auto& [key, text] : spec.options) {
     if (fields.find(key) == nullptr && is_run_key(key)) refuse_misplaced(key, run);
     set_key(fields, key, text);

@@ -148,23 +148,24 @@ Fields fields_of(Conditions& conditions) {
   return fields;
 }
 
-Fields fields_of(Run& run) {
-  Fields fields;
+Fields fields_of(Run& run, const Settings* only) {
+  Fields fields(run.op == kFileOp ? nullptr : only);
   if (run.op == kFileOp) {
     if (!run.file || run.file->is_module || run.step.phase == Phase::train) add_file_keys(fields, run);
     add_conditions(fields, run.conditions);
     return fields;
   }
-  if (const auto ops = known_ops(); std::ranges::count(ops, run.op) == 0)
-    throw unknown_name("op", run.op, ops);
   if (runs_model(run.op)) {
     add_model_keys(fields, run);
   } else {
+    if (const auto ops = known_ops(); std::ranges::count(ops, run.op) == 0)
+      throw unknown_name("op", run.op, ops);
     operator_type(run.op).add_keys(fields, run.keys);
   }
   fields.add("dtype", runs_model(run.op) ? run.step.dtype : run.keys.dtype,
              "format of the activations in products");
   add_conditions(fields, run.conditions);
+  if (fields.lacks_some()) return fields_of(run);
   return fields;
 }
 

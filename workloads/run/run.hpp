@@ -59,7 +59,7 @@ bool runs_model(std::string_view op);
 bool is_collective(std::string_view op);
 
 // The keys that this op takes. Throws InputError for an unknown op.
-Fields fields_of(Run& run);
+Fields fields_of(Run& run, const Settings* only = nullptr);
 
 // Those that every op takes, and that a workload file may give defaults for.
 Fields fields_of(Conditions& conditions);

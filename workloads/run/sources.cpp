@@ -54,17 +54,19 @@ std::string Sources::locate(const std::string& name, const Catalog& presets) con
   return presets.has(name) ? name : locate(name);
 }
 
-Hardware Sources::hardware(const RunSpec& choice) const {
+Hardware Sources::hardware(const RunSpec& choice) const { return hardware(choice, choice.changes()); }
+
+Hardware Sources::hardware(const RunSpec& choice, const Settings& changes) const {
   Hardware hardware = *hardware_.get(
       choice.hardware, [&] { return load_hardware(locate(choice.hardware, device_catalog())); });
-  change_hardware(hardware, settings_of(Subject::hardware, choice.changes(), hardware));
+  change_hardware(hardware, settings_of(Subject::hardware, changes, hardware));
   return hardware;
 }
 
 // Each key holds all that its loader reads of the device.
 Setup Sources::setup(const RunSpec& choice) const {
-  Setup setup{{hardware(choice)}};
-  Device& device = setup.device;
+  const Settings changes = choice.changes();
+  Device device{hardware(choice, changes)};
   const Hardware& chip = device.hardware;
   std::string profile = choice.profile + '\n' + chip.profile;
   for (const auto& [key, text] : chip.measured) profile += fmt::format("\n{}={}", key, text);
@@ -78,11 +80,12 @@ Setup Sources::setup(const RunSpec& choice) const {
   device.system =
       *systems_.get(links, [&] { return load_system(locate(choice.system, system_catalog()), chip); });
   const std::string stack = stack_named(choice);
-  setup.stack = *stacks_.get(join({stack, choice.stack_version, chip.architecture, profile}, "\n"), [&] {
-    return load_stack(locate(stack, stack_catalog()), device, choice.stack_version);
-  });
-  at_place("--set", [&] { change_software_and_links(setup, choice.changes()); });
-  adopt_energies(device.hardware, device.profile.power.energies);
+  const auto software =
+      stacks_.get(join({stack, choice.stack_version, chip.architecture, profile}, "\n"),
+                  [&] { return load_stack(locate(stack, stack_catalog()), device, choice.stack_version); });
+  Setup setup{std::move(device), *software};
+  at_place("--set", [&] { change_software_and_links(setup, changes); });
+  adopt_energies(setup.device.hardware, setup.device.profile.power.energies);
   return setup;
 }
 

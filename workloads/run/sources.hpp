@@ -36,6 +36,7 @@ class Sources {
   std::string locate(const std::string& name) const;
 
  private:
+  Hardware hardware(const RunSpec& choice, const Settings& changes) const;
   std::string locate(const std::string& name, const Catalog& presets) const;
 
   std::filesystem::path folder_;

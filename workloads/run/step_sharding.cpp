@@ -140,14 +140,30 @@ MemoryUse sharded_memory(const Model& model, const Step& step, const Precision& 
     running = largest_chunk(std::move(running), stack.serving.prefill_tokens,
                             stack.serving.chunked_prefill && !model.encoder);
   }
+  // Sequences of one length have caches of one size, so those that run stand for the others.
+  const bool alike =
+      chunked && sharder.batch.size() == 1 && std::ranges::all_of(running, [&](const Sequences& equal) {
+        return equal.kv_len == sharder.batch.front().kv_len;
+      });
   MemoryUse fullest;
   for (const LayerRange& layers : sharder.kinds) {
     MemoryUse use = memory_use(sharder.graph_of(layers, running), workspace);
-    if (parts > 1 || chunked)
+    if (alike) {
+      use.kv_cache = use.kv_cache / as_double(count_of(running)) * as_double(sharder.batch.front().count);
+    } else if (parts > 1 || chunked) {
       use.kv_cache = memory_use(sharder.unfused(layers, sharder.batch), nullptr).kv_cache;
+    }
     if (use.total() > fullest.total()) fullest = use;
   }
   return fullest;
+}
+
+// Replicas and micro-batches round a batch up, and the fullest stage may change with it.
+Growth growth_of(const Step& step, const Stack& stack, const Layout& layout) {
+  if (layout.dp * layout.pp * layout.cp > 1 || layout.micro_batches > 1) return {};
+  const Count prompt = sequences_of(step).front().q_len;
+  if (stack.serving.prefill_tokens == 0 || step.layer || !step.requests.empty() || prompt == 1) return {true};
+  return {true, stack.serving.prefill_tokens / prompt + 1};
 }
 
 }  // namespace tilesim

@@ -1,9 +1,9 @@
 // From a model's step to the graphs that its devices run.
 #pragma once
 
-#include "workloads/graph/memory_use.hpp"
 #include "workloads/models/layout_rules.hpp"
 #include "workloads/passes/capacity.hpp"
+#include "workloads/run/headroom.hpp"
 #include "workloads/stack/stack.hpp"
 
 namespace tilesim {
@@ -21,5 +21,6 @@ bool is_chunked(const Step& step, const Stack& stack);
 // the largest chunk of it.
 MemoryUse sharded_memory(const Model& model, const Step& step, const Precision& precision, const Stack& stack,
                          const Layout& layout, const Workspace& workspace);
+Growth growth_of(const Step& step, const Stack& stack, const Layout& layout);
 
 }  // namespace tilesim

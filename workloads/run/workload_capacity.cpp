@@ -38,7 +38,8 @@ Headroom headroom_of(const Run& run, const Hardware& hardware, const Stack& stac
     return needed_by(holdings_of(use, run.conditions.placement, reserve_of(run, hardware, stack), hardware),
                      hardware);
   };
-  return {run.model.value(), run.step, hardware.main_memory().capacity, memory_of, needed};
+  return {run.model.value(), run.step, hardware.main_memory().capacity,
+          memory_of,         needed,   growth_of(run.step, stack, run.asked_layout)};
 }
 
 // Most steps hold just what their one graph names, which spares building it again.

@@ -1,5 +1,7 @@
 #include "workloads/stack/collective_library.hpp"
 
+#include <algorithm>
+
 namespace tilesim {
 namespace {
 

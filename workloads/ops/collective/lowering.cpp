@@ -1,7 +1,5 @@
 #include "workloads/ops/collective/lowering.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -81,11 +79,13 @@ LoweredCollective lower_afresh(const Collective& collective, Pattern pattern, co
 std::string key_of(const Collective& collective, Pattern pattern, const Device& device) {
   const Node& node = device.system.node;
   const FatTree& network = device.system.network;
+  std::string axes;
+  for (const Count length : node.axes) axes += fmt::format("{} ", length);
   return fmt::format("{} {} {} {} {} {} {} {} {} {} [{}] {} {} {} {} {} {} {} {}", index_of(pattern),
                      index_of(collective.kind), collective.devices, collective.stride, collective.world,
                      collective.rail, device_bandwidth(device.system, device.hardware).value,
-                     index_of(node.fabric), node.devices, node.latency.value, fmt::join(node.axes, " "),
-                     node.wrap, node.wrap_together, network.bandwidth.value, network.devices_per_nic,
+                     index_of(node.fabric), node.devices, node.latency.value, axes, node.wrap,
+                     node.wrap_together, network.bandwidth.value, network.devices_per_nic,
                      network.latency.value, network.leaf_nodes, network.oversubscription,
                      device.system.platform ? device.system.platform->text : "");
 }

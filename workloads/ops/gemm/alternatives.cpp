@@ -33,11 +33,8 @@ std::vector<Alternative> alternatives_to(const Mapping& chosen, const GemmKernel
   constexpr std::size_t kKept = 6;
   const TimeFloor floor(gemm, residency, device);
   std::vector<Alternative> tried;
-  const GemmMenu menu(gemm, {});
-  for (const GemmMenu::Offer& offer : menu.all()) {
-    for (std::size_t schedule = 0; schedule < offer.schedules(); ++schedule)
-      tried.push_back({GemmMenu::mapping(offer, schedule), floor.pipelined(menu.outline(offer, schedule))});
-  }
+  for (const auto& [mapping, outline] : GemmMenu(gemm, {}).all())
+    tried.push_back({mapping, floor.pipelined(outline)});
   std::ranges::stable_sort(tried, {}, &Alternative::time);
   tried.resize(std::min(tried.size(), kTried));
   for (Alternative& other : tried) other = try_out(other.mapping, gemm, residency, device);

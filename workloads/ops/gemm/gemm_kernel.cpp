@@ -98,13 +98,12 @@ GemmKernel::TileGrid GemmKernel::cover_with(const Mapping& mapping, const WarpLa
       .weight_loads = std::max(1.0, padded_rows / products_ / (stacked ? cluster : 1))};
 }
 
-BlockClass GemmKernel::blocks_of(const Mapping& mapping, Count tiles) const {
-  const Count iterations = ceil_div(shape_.k, mapping.tile_k);
-  if (mapping.stream_k.value_or(false)) {
+BlockClass GemmKernel::blocks_of(Count tiles, Count iterations, Count split, bool stream_k) const {
+  if (stream_k) {
     const Count blocks = round_up(tiles, hardware_.cores);
     return {blocks, std::max(1.0, product(tiles, iterations) / as_double(blocks))};
   }
-  return {to_count(product(tiles, mapping.split)), as_double(ceil_div(iterations, mapping.split))};
+  return {to_count(product(tiles, split)), as_double(ceil_div(iterations, split))};
 }
 
 Compute GemmKernel::iteration_work(const Mapping& mapping, const WarpLayout& block, double iterations) const {
@@ -206,7 +205,8 @@ void GemmKernel::describe_program(Kernel& kernel) const {
 Kernels GemmKernel::declare(const Mapping& mapping) const {
   const WarpLayout block = lay_out_warps(mapping);
   const TileGrid tile_grid = cover_with(mapping, block);
-  const BlockClass blocks = blocks_of(mapping, tile_grid.tiles);
+  const BlockClass blocks = blocks_of(tile_grid.tiles, ceil_div(shape_.k, mapping.tile_k), mapping.split,
+                                      mapping.stream_k.value_or(false));
   Kernels kernels(1, boost::container::default_init);
   Kernel& kernel = kernels.front();
   describe_program(kernel);

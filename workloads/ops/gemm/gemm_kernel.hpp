@@ -73,7 +73,7 @@ class GemmKernel {
   WarpLayout lay_out_warps(const Mapping& mapping) const;
   WarpLayout organise_in_sequence(const Mapping& mapping) const;
   std::pair<Bytes, Bytes> fetches_in_sequence(const Mapping& mapping) const;
-  BlockClass blocks_of(const Mapping& mapping, Count tiles) const;
+  BlockClass blocks_of(Count tiles, Count iterations, Count split, bool stream_k) const;
   Compute iteration_work(const Mapping& mapping, const WarpLayout& block, double iterations) const;
   Flops conversions(const Mapping& mapping, const WarpLayout& block) const;
   void add_inputs(Kernel& kernel, const TileGrid& tile_grid) const;

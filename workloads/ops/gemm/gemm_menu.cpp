@@ -39,7 +39,9 @@ GemmMenu::GemmMenu(const GemmKernel& gemm, const Mapping& pins)
   }
   if (pins.split > 1 && pins.stream_k.value_or(false))
     throw InputError("split and stream_k exclude each other");
-  for (const Count split : splits()) {
+  if (!pins.stream_k.value_or(false))
+    splits_ = pins.split > 0 ? std::span(&pins_.split, 1) : std::span(library_.splits);
+  for (const Count split : splits_) {
     if (split > 1 && (least_split_ == 0 || split < least_split_)) least_split_ = split;
   }
   const auto own = static_cast<std::size_t>(
@@ -77,6 +79,7 @@ bool GemmMenu::list(std::span<const Count> heights, std::span<const Count> width
   clusters_.assign(clusters.begin(), clusters.end());
   if (pins_.cluster > 0 || !gemm_.specialised() || !hardware_.core.multicast)
     clusters_ = {std::max<Count>(pins_.cluster, 1)};
+  largest_cluster_ = std::ranges::max(clusters_);
   std::vector<Offer> found;
   found.reserve(clusters_.size() * tile_k_.size());
   for (std::size_t tile = 0; tile < tiles() && found.empty(); ++tile) offer(tile, found);
@@ -117,15 +120,20 @@ Bytes GemmMenu::reloaded(double input_loads, double weight_loads) const {
          gemm_.op_.reads[1].bytes * std::max(weight_loads - 1, 0.0);
 }
 
-std::span<const Count> GemmMenu::splits() const {
-  if (pins_.stream_k.value_or(false)) return {};
-  return pins_.split > 0 ? std::span(&pins_.split, 1) : std::span(library_.splits);
-}
-
 // Splitting pays only while cores would otherwise idle, and each part has a loop to speak of.
 bool GemmMenu::worth_splitting(double tiles, Count iterations, Count split, Count resident) const {
   return pins_.split > 0 ||
          (tiles * as_double(split) <= product(4, hardware_.cores, resident) && iterations >= 4 * split);
+}
+
+// It leaves out those that the same pipeline already has with fewer resident blocks.
+bool GemmMenu::has_split(const Offer& offer, Count split) const {
+  if (split == 1) return offer.offered_for == 0;
+  const auto pays = [&](Count resident) {
+    return worth_splitting(offer.tile_rows * offer.tile_cols, static_cast<Count>(offer.outline.iterations),
+                           split, resident);
+  };
+  return pays(offer.resident) && (offer.offered_for == 0 || !pays(offer.offered_for));
 }
 
 bool GemmMenu::streams(double tiles, Count iterations) const {
@@ -162,7 +170,7 @@ GemmMenu::Tile GemmMenu::tile(std::size_t index) const {
     return work;
   }
   // A cluster shares one operand or the other.
-  const double cluster = as_double(*std::max_element(clusters_.begin(), clusters_.end()));
+  const double cluster = as_double(largest_cluster_);
   const Bytes input = gemm_.input_element_ * std::min(gemm_.tallest_, as_double(mapping.tile_m));
   const Bytes weights = gemm_.weight_element_ * as_double(std::min(mapping.tile_n, shape_.n));
   outline.iteration_tile = (input + weights - std::max(input, weights) * (cluster > 1 ? 0.5 : 0)) * depth;
@@ -170,9 +178,13 @@ GemmMenu::Tile GemmMenu::tile(std::size_t index) const {
   return work;
 }
 
-std::vector<GemmMenu::Offer> GemmMenu::all() const {
-  std::vector<Offer> found;
-  for (std::size_t tile = 0; tile < tiles(); ++tile) offer(tile, found);
+std::vector<std::pair<Mapping, Outline>> GemmMenu::all() const {
+  std::vector<Offer> offers;
+  for (std::size_t tile = 0; tile < tiles(); ++tile) offer(tile, offers);
+  std::vector<std::pair<Mapping, Outline>> found;
+  for (const Offer& one : offers)
+    for_schedules(
+        one, [&](Schedule schedule) { found.emplace_back(mapping(one, schedule), outline(one, schedule)); });
   return found;
 }
 
@@ -208,7 +220,7 @@ void GemmMenu::offer(std::size_t tile, std::vector<Offer>& found) const {
   }
 }
 
-void GemmMenu::offer_depths(Mapping mapping, const Tiling& tiling, std::vector<Offer>& found) const {
+void GemmMenu::offer_depths(Mapping& mapping, const Tiling& tiling, std::vector<Offer>& found) const {
   // Without asynchronous copies, a load waits in registers, where there is room for one iteration.
   const Count deepest = hardware_.core.async_copy ? library_.stages : std::min<Count>(library_.stages, 2);
   const GemmKernel::WarpLayout& block = tiling.block;
@@ -221,7 +233,7 @@ void GemmMenu::offer_depths(Mapping mapping, const Tiling& tiling, std::vector<O
       const Count stages = pins_.stages > 0 ? pins_.stages : std::min(fit, deepest);
       if (stages > fit || stages < fewest_stages_) continue;
       const bool same = std::exchange(mapping.stages, stages) == stages;
-      offer_schedules(mapping, tiling, resident, same ? resident / 2 : 0, found);
+      offer_pipeline(mapping, tiling, resident, same ? resident / 2 : 0, found);
     }
   }
 }
@@ -242,14 +254,14 @@ void GemmMenu::offer_shallower(Mapping mapping, const Tiling& tiling, std::vecto
   for (; mapping.tile_k >= least && mapping.tile_k * 8 >= tile_k_.front(); mapping.tile_k /= 2) {
     mapping.stages =
         std::min(static_cast<Count>(room / gemm_.stage_bytes(mapping, tiling.block)), fewest_stages_);
-    if (mapping.stages > 0) offer_schedules(mapping, tiling, 1, 0, found);
+    if (mapping.stages > 0) offer_pipeline(mapping, tiling, 1, 0, found);
   }
 }
 
-Count GemmMenu::choose_raster(const Mapping& mapping, const GemmKernel::TileGrid& tile_grid,
-                              Count resident) const {
+Count GemmMenu::choose_raster(const Offer& offer) const {
+  const Mapping& mapping = offer.mapping;
   const double cores = as_double(hardware_.cores);
-  const double rows = tile_grid.tile_rows / gemm_.products_;
+  const double rows = offer.tile_rows / gemm_.products_;
   if (hardware_.core.sequential) {
     // Walking across keeps the input in SMEM, and walking down keeps the weights.
     const auto fetched = [&](Count raster) {
@@ -264,73 +276,71 @@ Count GemmMenu::choose_raster(const Mapping& mapping, const GemmKernel::TileGrid
   // Of the cores that share a cache, a square wave touches the least. Some libraries never band their grid.
   if (gemm_.tallest_band() > 0) {
     const double wave = cores / as_double(hardware_.groups());
-    return std::min(library_.raster, to_count(std::sqrt(wave * product(resident, mapping.tile_n) /
+    return std::min(library_.raster, to_count(std::sqrt(wave * product(offer.resident, mapping.tile_n) /
                                                         as_double(mapping.tile_m))));
   }
   // CUTLASS's persistent kernels then walk the side with fewer tiles first; the others always walk down.
-  const bool across = gemm_.specialised() && tile_grid.tile_cols <= rows;
-  return across ? std::max(mapping.cluster, static_cast<Count>(cores / tile_grid.tile_cols))
-                : to_count(tile_grid.tile_rows);
+  const bool across = gemm_.specialised() && offer.tile_cols <= rows;
+  return across ? std::max(mapping.cluster, static_cast<Count>(cores / offer.tile_cols))
+                : to_count(offer.tile_rows);
 }
 
-// Leaves out those that the same pipeline already has for `offered_for` resident blocks.
-void GemmMenu::offer_schedules(Mapping mapping, const Tiling& tiling, Count resident, Count offered_for,
-                               std::vector<Offer>& found) const {
+void GemmMenu::offer_pipeline(const Mapping& mapping, const Tiling& tiling, Count resident, Count offered_for,
+                              std::vector<Offer>& found) const {
   const GemmKernel::WarpLayout& block = tiling.block;
   const GemmKernel::TileGrid& tile_grid = tiling.tile_grid;
-  const double tiles = tile_grid.tile_rows * tile_grid.tile_cols;
   const Count iterations = ceil_div(shape_.k, mapping.tile_k);
-  SmallVector<Count, 8> useful;
-  for (const Count split : splits()) {
-    const auto pays = [&](Count blocks) {
-      return blocks > 0 && (split == 1 || worth_splitting(tiles, iterations, split, blocks));
-    };
-    if (pays(resident) && !pays(offered_for)) useful.push_back(split);
-  }
-  const bool streamed = offered_for == 0 && streams(tiles, iterations);
-  if (useful.empty() && !streamed) return;
-  mapping.raster = pins_.raster > 0 ? pins_.raster : choose_raster(mapping, tile_grid, resident);
+  Offer& offer = found.emplace_back(
+      Offer{.outline = {.iterations = as_double(iterations)},
+            .mapping = mapping,
+            .tile_rows = tile_grid.tile_rows,
+            .tile_cols = tile_grid.tile_cols,
+            .resident = resident,
+            .offered_for = offered_for,
+            .streams = offered_for == 0 && streams(tile_grid.tile_rows * tile_grid.tile_cols, iterations)});
+  if (!offer.streams && std::ranges::none_of(splits_, [&](Count split) { return has_split(offer, split); }))
+    return found.pop_back();
 
   const bool sequential = hardware_.core.sequential;
-  const bool persistent = gemm_.specialised();
-  const Bytes smem =
-      hardware_.core.smem_reserved + gemm_.stage_bytes(mapping, block) * as_double(mapping.stages);
-  const Outline outline{
-      .iteration = gemm_.iteration_work(mapping, block, as_double(shape_.k)),
-      .iteration_tile =
-          sequential ? Bytes{} : (tile_grid.input_tile + tile_grid.weight_tile) * as_double(mapping.tile_k),
-      .epilogue = {product(2, mapping.tile_m, mapping.tile_n)},
-      .buffers = mapping.stages,
-      .resident = persistent || mapping.resident > 0
-                      ? 1
-                      : std::min(tiling.fitting, static_cast<Count>(hardware_.smem().capacity / smem)),
-      .persistent = persistent,
-      .overlaps_epilogue = persistent && block.overlaps_epilogue,
-      .regrouped = merges() || mapping.block_m > 0,
-      .blocks = as_double(tile_grid.tiles),
-      .iterations = as_double(iterations),
-      .cluster = mapping.cluster,
-      .reloaded =
-          sequential && iterations == 1 ? Bytes{} : reloaded(tile_grid.input_loads, tile_grid.weight_loads)};
-  found.push_back({outline, streamed, mapping, std::move(useful), tiles});
+  Outline& outline = offer.outline;
+  outline.iteration = gemm_.iteration_work(mapping, block, as_double(shape_.k));
+  if (!sequential)
+    outline.iteration_tile = (tile_grid.input_tile + tile_grid.weight_tile) * as_double(mapping.tile_k);
+  outline.epilogue = {product(2, mapping.tile_m, mapping.tile_n)};
+  outline.buffers = mapping.stages;
+  outline.persistent = gemm_.specialised();
+  if (!outline.persistent && mapping.resident == 0) {
+    const Bytes smem =
+        hardware_.core.smem_reserved + gemm_.stage_bytes(mapping, block) * as_double(mapping.stages);
+    outline.resident = std::min(tiling.fitting, static_cast<Count>(hardware_.smem().capacity / smem));
+  }
+  outline.overlaps_epilogue = outline.persistent && block.overlaps_epilogue;
+  outline.regrouped = merges() || mapping.block_m > 0;
+  outline.blocks = as_double(tile_grid.tiles);
+  outline.cluster = mapping.cluster;
+  if (!sequential || iterations > 1)
+    outline.reloaded = reloaded(tile_grid.input_loads, tile_grid.weight_loads);
 }
 
-Mapping GemmMenu::mapping(const Offer& offer, std::size_t schedule) {
+Mapping GemmMenu::mapping(const Offer& offer, Schedule schedule) const {
   Mapping mapping = offer.mapping;
-  mapping.stream_k = schedule == offer.splits.size();
-  mapping.split = schedule < offer.splits.size() ? offer.splits[schedule] : 1;
+  mapping.raster = pins_.raster > 0 ? pins_.raster : choose_raster(offer);
+  mapping.stream_k = schedule == kStreamK;
+  mapping.split = schedule == kStreamK ? 1 : schedule;
   return mapping;
 }
 
-Outline GemmMenu::outline(const Offer& offer, std::size_t schedule) const {
-  const Mapping scheduled = mapping(offer, schedule);
-  const BlockClass grid = gemm_.blocks_of(scheduled, static_cast<Count>(offer.outline.blocks));
+Outline GemmMenu::outline(const Offer& offer, Schedule schedule) const {
+  const bool stream_k = schedule == kStreamK;
+  const Count split = stream_k ? 1 : schedule;
   Outline outline = offer.outline;
+  const BlockClass grid = gemm_.blocks_of(static_cast<Count>(outline.blocks),
+                                          static_cast<Count>(outline.iterations), split, stream_k);
   outline.blocks = as_double(grid.blocks);
   outline.iterations = grid.iterations;
-  outline.reduction = gemm_.reduction(scheduled.split);
-  if (schedule == offer.splits.size()) {
-    outline.epilogue *= offer.real_tiles / outline.blocks;
+  outline.reduction = gemm_.reduction(split);
+  if (stream_k) {
+    outline.epilogue *= offer.tile_rows * offer.tile_cols / outline.blocks;
     outline.reduction.serial_loads = stream_k_loads(outline.blocks, hardware_);
   }
   const Bytes partials = outline.reduction.partials;

@@ -19,27 +19,39 @@ class GemmMenu {
   // A tile with its cluster and pipeline, and the ways to divide its loop among blocks.
   struct Offer {
     Outline outline;
+    Mapping mapping;  // but for its raster and its schedule
+    double tile_rows = 0;
+    double tile_cols = 0;
+    Count resident = 0;     // blocks a core that its pipeline was sized for
+    Count offered_for = 0;  // fewer of them, for which the same pipeline is on offer too
     bool streams = false;
-    Mapping mapping;
-    SmallVector<Count, 8> splits;
-    double real_tiles = 0;  // without those that only fill a cluster
-
-    // One for each split, then stream-K.
-    std::size_t schedules() const { return splits.size() + (streams ? 1 : 0); }
   };
+
+  // How an offer's loop is divided among blocks: a degree of split-K, or else stream-K.
+  using Schedule = std::uint16_t;
+  static constexpr Schedule kStreamK = 0xffff;
 
   // What the library offers that fits this hardware and agrees with the pins. Throws InputError if nothing
   // does.
   GemmMenu(const GemmKernel& gemm, const Mapping& pins);
+  GemmMenu(const GemmMenu&) = delete;
 
   std::size_t tiles() const { return tile_m_.size() * tile_n_.size(); }
   Tile tile(std::size_t index) const;
   // Appends the tile's clusters and pipelines, if it has any.
   void offer(std::size_t tile, std::vector<Offer>& found) const;
-  static Mapping mapping(const Offer& offer, std::size_t schedule);
-  Outline outline(const Offer& offer, std::size_t schedule) const;
+  template <class Action>
+  void for_schedules(const Offer& offer, const Action& action) const {
+    for (const Count split : splits_) {
+      if (has_split(offer, split)) action(static_cast<Schedule>(split));
+    }
+    if (offer.streams) action(kStreamK);
+  }
+  Mapping mapping(const Offer& offer, Schedule schedule) const;
+  Outline outline(const Offer& offer, Schedule schedule) const;
 
-  std::vector<Offer> all() const;
+  // Every mapping, tile by tile.
+  std::vector<std::pair<Mapping, Outline>> all() const;
 
  private:
   using Sizes = SmallVector<Count, 24>;
@@ -56,27 +68,29 @@ class GemmMenu {
   void list_smaller_tiles(std::size_t own);
   bool merges() const;
   Mapping tile_at(std::size_t tile) const;
-  std::span<const Count> splits() const;
+  bool has_split(const Offer& offer, Count split) const;
   bool worth_splitting(double tiles, Count iterations, Count split, Count resident) const;
   bool streams(double tiles, Count iterations) const;
   Bytes reloaded(double input_loads, double weight_loads) const;
-  Count choose_raster(const Mapping& mapping, const GemmKernel::TileGrid& tile_grid, Count resident) const;
-  void offer_depths(Mapping mapping, const Tiling& tiling, std::vector<Offer>& found) const;
+  Count choose_raster(const Offer& offer) const;
+  void offer_depths(Mapping& mapping, const Tiling& tiling, std::vector<Offer>& found) const;
   void offer_shallower(Mapping mapping, const Tiling& tiling, std::vector<Offer>& found) const;
-  void offer_schedules(Mapping mapping, const Tiling& tiling, Count resident, Count offered_for,
-                       std::vector<Offer>& found) const;
+  void offer_pipeline(const Mapping& mapping, const Tiling& tiling, Count resident, Count offered_for,
+                      std::vector<Offer>& found) const;
 
   const GemmKernel& gemm_;
   const Gemm& shape_;
   const Hardware& hardware_;
   const GemmLibrary& library_;
   Mapping pins_;
+  std::span<const Count> splits_;
   Sizes tile_m_;
   Sizes tile_n_;
   Sizes tile_k_;
   Sizes clusters_;
   Count fewest_stages_;
   Count least_split_ = 0;
+  Count largest_cluster_ = 1;
   // The library's own tile, where it does not fit.
   Count block_m_ = 0;
   Count block_n_ = 0;

@@ -39,7 +39,7 @@ Mapping choose_mapping(const GemmKernel& gemm, const Mapping& pins, const Reside
     return Timed{simulate_launches(gemm.declare(mapping), residency, device), mapping};
   };
   const std::optional<Timed> leader = ranking.next();
-  if (!leader) return GemmMenu::mapping(GemmMenu(gemm, pins).all().front(), 0);
+  if (!leader) return GemmMenu(gemm, pins).all().front().first;
   Timed best = timed(leader->mapping);
   for (int place = 1; place < kMostTimed; ++place) {
     const std::optional<Timed> rival =

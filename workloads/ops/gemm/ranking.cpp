@@ -55,7 +55,7 @@ Seconds Ranking::horizon() const {
 }
 
 Mapping Ranking::mapping_of(const Entry& entry) const {
-  Mapping mapping = GemmMenu::mapping(offers_[entry.index], entry.schedule);
+  Mapping mapping = menu_.mapping(offers_[entry.index], entry.schedule);
   if (entry.resident > 0) mapping.resident = entry.resident;
   return mapping;
 }
@@ -75,13 +75,12 @@ void Ranking::open_tile(std::size_t tile) {
   for (; index < offers_.size(); ++index) {
     const GemmMenu::Offer& offer = offers_[index];
     const TimeFloor::Roofline roofline = floor_.roofline(offer.outline);
-    Entry entry{.index = index};
-    for (const Count split : offer.splits) {
-      enter(entry, Known::roofline,
-            split == 1 ? roofline.whole : roofline.even + floor_.of(gemm_.reduction(split)));
-      ++entry.schedule;
-    }
-    if (offer.streams) enter(entry, Known::roofline, roofline.even);
+    menu_.for_schedules(offer, [&](GemmMenu::Schedule schedule) {
+      enter({.index = index, .schedule = schedule}, Known::roofline,
+            schedule == 1                    ? roofline.whole
+            : schedule == GemmMenu::kStreamK ? roofline.even
+                                             : roofline.even + floor_.of(gemm_.reduction(schedule)));
+    });
   }
 }
 

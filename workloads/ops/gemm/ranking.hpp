@@ -22,7 +22,7 @@ class Ranking {
   struct Entry {
     Seconds time;
     std::uint32_t index = 0;  // of a tile or an offer
-    std::uint16_t schedule = 0;
+    GemmMenu::Schedule schedule = 0;
     Known known = Known::tile;
     std::uint8_t resident = 0;  // where fewer than fit
   };

@@ -49,10 +49,10 @@ std::vector<Popularity> popularities(const Moe& moe) {
 }
 
 // The token counts that a binomial law gives any weight worth keeping.
-struct Spread {
+struct LikelyCounts {
   double mean, deviation, low, high;
 
-  Spread(double tokens, double chance)
+  LikelyCounts(double tokens, double chance)
       : mean(tokens * chance),
         deviation(std::sqrt(mean * (1 - chance))),
         low(std::max(0.0, std::floor(mean - 4.5 * deviation))),
@@ -95,7 +95,7 @@ class Histogram {
 
 void add_binomial(Histogram& histogram, double tokens, const Popularity& group) {
   constexpr double kMostPoints = 128;
-  const Spread spread(tokens, group.chance);
+  const LikelyCounts spread(tokens, group.chance);
   // A law too wide to list is as good as normal.
   const double stride = std::max(1.0, (spread.high - spread.low) / kMostPoints);
   const auto points = static_cast<std::size_t>((spread.high - spread.low) / stride) + 1;
@@ -121,7 +121,7 @@ std::vector<ExpertLoad> random_loads(const Moe& moe) {
   double low = tokens;
   double high = 0;
   for (const Popularity& group : groups) {
-    const Spread spread(tokens, group.chance);
+    const LikelyCounts spread(tokens, group.chance);
     low = std::min(low, spread.low);
     high = std::max(high, spread.high);
   }

@@ -11,7 +11,7 @@ namespace tilesim {
 
 static OpTypes list_operators() {
   OpTypes types;
-#include "operators.inc"  // which ops/CMakeLists.txt writes
+#include "operators.inc"  // which cmake/Folders.cmake writes
   return types;
 }
 

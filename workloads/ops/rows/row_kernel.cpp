@@ -20,20 +20,20 @@ struct ThreadLayout {
   bool reduces_across_warps = true;
 };
 
-constexpr Count kPlainRegisters = 32;
+constexpr Count kRowRegisters = 32;
 
 ThreadLayout lay_out(const RowOp& op, const RowLibrary& library, const Core& core) {
   const Count per_thread = std::max<Count>(1, library.load_bytes * 8 / bits_of(op.dtype));
   const Count most_threads = std::min(library.threads, core.threads);
   if (library.flat) {
     const Count blocks = to_count(product(op.rows, op.cols) / product(most_threads, per_thread));
-    return {blocks, most_threads, kPlainRegisters, 1, 1};
+    return {blocks, most_threads, kRowRegisters, 1, 1};
   }
   if (op.cols <= library.warp_cols) {
     // A warp loads a whole row into registers, and its code is unrolled for a power of two.
     const auto width =
         static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(std::max(op.cols, core.warp))));
-    const Count registers = std::min(kPlainRegisters + width / core.warp, core.thread_registers);
+    const Count registers = std::min(kRowRegisters + width / core.warp, core.thread_registers);
     return {ceil_div(op.rows, core.partitions),
             core.partitions * core.warp,
             registers,
@@ -45,7 +45,7 @@ ThreadLayout lay_out(const RowOp& op, const RowLibrary& library, const Core& cor
   const Count useful = round_up(ceil_div(op.cols, per_thread), core.warp);
   const Count threads = library.fixed_threads ? most_threads : std::min(most_threads, useful);
   const double passes = as_double(library.passes);
-  return {op.rows, threads, kPlainRegisters, passes * as_double(ceil_div(op.cols, threads * per_thread)),
+  return {op.rows, threads, kRowRegisters, passes * as_double(ceil_div(op.cols, threads * per_thread)),
           passes};
 }
 

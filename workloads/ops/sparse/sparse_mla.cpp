@@ -75,7 +75,7 @@ class SparseMla : public SizedOperator {
   // FlashMLA's. Where two cores can share an instruction, each fetches half of the keys.
   Kernels kernels(const Operator& op, const Target& target) const override {
     constexpr Count kBlockHeads = 64, kStepKeys = 64;
-    constexpr double kSoftmaxWork = 4.5;
+    constexpr double kScoreWork = 4.5;
     const SizedOp& shape = sizes_of(op);
     const Gather sizes(shape);
     const Hardware& hardware = target.device.hardware;
@@ -99,7 +99,7 @@ class SparseMla : public SizedOperator {
                        .specialised = true},
                       target);
     gather.multiply(heads, keys, sizes.width, pair).multiply(heads, sizes.rank, keys, pair);
-    gather.compute(Part::loop, kSoftmaxWork * product(heads, keys) + product(heads, sizes.rank),
+    gather.compute(Part::loop, kScoreWork * product(heads, keys) + product(heads, sizes.rank),
                    product(heads, keys));
     if (bits_of(sizes.kv_dtype) < bits_of(shape.dtype))
       gather.compute(Part::loop, product(kStepKeys, sizes.width));
