@@ -27,7 +27,7 @@ class Engine {
     for (const std::uint32_t places : graph.slots()) slots_.push_back({places, kNone});
   }
 
-  Ticks run() {
+  [[gnu::flatten]] Ticks run() {
     for (TaskId task = 0; task < tasks_.size(); ++task) {
       unmet_[task] = graph_.predecessors(task);
       if (unmet_[task] == 0) make_ready(task);
@@ -163,7 +163,7 @@ class Engine {
     for (const auto& [task, limit] : ended_) finish(task, limit);
   }
 
-  [[noreturn]] void report_deadlock() const {
+  [[noreturn, gnu::noinline]] void report_deadlock() const {
     constexpr std::size_t kNamed = 8;
     std::vector<TaskId> stuck;
     for (TaskId task = 0; task < tasks_.size(); ++task) {

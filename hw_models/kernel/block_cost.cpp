@@ -3,8 +3,8 @@
 namespace tilesim {
 namespace {
 
-void cross_mesh(BlockCost& cost, const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots,
-                const Hardware& hardware) {
+[[gnu::noinline]] void cross_mesh(BlockCost& cost, const Kernel& kernel, const KernelTraffic& traffic,
+                                  BlockSlots slots, const Hardware& hardware) {
   cost.mesh = MeshShape::of(hardware);
   const double busiest = cost.mesh.busiest_share(std::min(slots.cores, to_count(kernel.grid.blocks())));
   const EnumArray<Part, Demand*> demands{{&cost.prologue, &cost.iteration, &cost.epilogue}};
@@ -42,14 +42,14 @@ Pipeline BlockCost::pipeline(double iterations, double sharers) const {
           .handoff = handoff_latency};
 }
 
-BlockSlots slots_of(const Kernel& kernel, const Hardware& hardware) {
+[[gnu::noinline]] BlockSlots slots_of(const Kernel& kernel, const Hardware& hardware) {
   const Count resident = occupancy_of(kernel, hardware).blocks;
   if (resident == 0) throw InputError("{} {}", kernel.name, explain_misfit(hardware, kernel.footprint));
   return {cores_in_clusters(hardware, kernel.mapping.cluster), kernel.persistent ? 1 : resident};
 }
 
-BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots,
-                        const Device& device, Hertz clock) {
+[[gnu::noinline, gnu::flatten]] BlockCost cost_unqueued(const Kernel& kernel, const KernelTraffic& traffic,
+                                                        BlockSlots slots, const Device& device, Hertz clock) {
   const FamilyProfile& family = device.profile.families[kernel.family];
   const Rates rates(kernel, device, clock);
   const auto levels = device.hardware.shared_levels();

@@ -54,7 +54,8 @@ Seconds ClosedForm::ragged(Seconds load_latency) const {
   return cost_.kernel_latency + cost_.idle_latency + full_.first_load + full + last + last_.tail();
 }
 
-BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Hertz clock) {
+[[gnu::flatten]] BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic,
+                                      const Device& device, Hertz clock) {
   const BlockSlots slots = slots_of(kernel, device.hardware);
   BlockCost cost = cost_unqueued(kernel, traffic, slots, device, clock);
   const ClosedForm form(cost, kernel.grid, slots);
@@ -64,8 +65,8 @@ BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const D
   return cost;
 }
 
-Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots, const Device& device,
-                 Seconds limit) {
+[[gnu::flatten]] Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots,
+                                  const Device& device, Seconds limit) {
   const BlockCost cost = cost_unqueued(kernel, traffic, slots, device, device.hardware.clock);
   const ClosedForm form(cost, kernel.grid, slots);
   const Seconds unqueued = form.at(cost.idle_latency).time;

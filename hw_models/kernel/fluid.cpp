@@ -71,7 +71,7 @@ class FluidGraph {
                            {after});
   }
 
-  sim::RouteId route_over_mesh(std::span<const sim::Usage> others, std::uint32_t core) {
+  [[gnu::noinline]] sim::RouteId route_over_mesh(std::span<const sim::Usage> others, std::uint32_t core) {
     std::vector<sim::Usage> usages(others.begin(), others.end());
     mesh_.add_route(core, others[kPerCore].amount * cost_.link_time, first_link_, usages);
     return graph_.network().add_route(usages, 1);
@@ -85,7 +85,7 @@ class FluidGraph {
 
 }  // namespace
 
-sim::TaskGraph lower_folded(const BlockCost& cost, const FoldedDispatch& dispatch) {
+[[gnu::flatten]] sim::TaskGraph lower_folded(const BlockCost& cost, const FoldedDispatch& dispatch) {
   sim::TaskGraph tasks;
   FluidGraph graph(tasks, cost, dispatch.size());
   for (std::uint32_t core = 0; core < dispatch.size(); ++core) {

@@ -111,7 +111,7 @@ bool Wave::drifts_apart(const Operand& operand) const {
 
 // The bytes touched in a span of time follow from the times between reuses: a request adds to them unless its
 // tile was used within the span (Denning's working set).
-Reach Wave::out_of_step(const Operand& operand) const {
+[[gnu::noinline]] Reach Wave::out_of_step(const Operand& operand) const {
   TileWalk walk(kernel, operand);
   const Gaps gaps(first_readers(kernel, walk, running), walk.pieces());
   const double leaders = gaps.tiles + as_double(gaps.apart.size());

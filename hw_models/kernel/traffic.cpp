@@ -24,7 +24,8 @@ PerSharedLevel<Bytes> divert(PerSharedLevel<Bytes> bytes, const Shares& shares, 
 
 }  // namespace
 
-KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency, double running) {
+[[gnu::flatten]] KernelTraffic trace_traffic(const Kernel& kernel, const Residency& residency,
+                                             double running) {
   KernelTraffic traffic;
   const Bytes touched = kernel.touched();
   double& shared = traffic.shared;

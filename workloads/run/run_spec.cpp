@@ -8,7 +8,7 @@ void RunSpec::change(std::string_view key, std::string_view value) {
   std::string name = lower(trim(key));
   const std::string text(trim(value));
   if (name.find('.') == std::string::npos) std::ranges::replace(name, '-', '_');
-  for (const auto& [option, member] : {std::pair{"hw", &hardware},
+  for (const auto& [option, member] : {std::pair<std::string_view, std::string*>{"hw", &hardware},
                                        {"profile", &profile},
                                        {"stack", &stack},
                                        {"stack_version", &stack_version},
@@ -29,7 +29,7 @@ void RunSpec::change(std::string_view key, std::string_view value) {
     std::erase_if(options, [&](const Setting& setting) { return setting.first == name; });
     options.emplace_back(name, text);
   } else {
-    set.push_back(fmt::format("{}={}", name, text));
+    set.push_back(name + '=' + text);
   }
 }
 

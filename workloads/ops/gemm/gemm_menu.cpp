@@ -34,6 +34,8 @@ GemmMenu::GemmMenu(const GemmKernel& gemm, const Mapping& pins)
       tile_k_(sizes_for(depths_of(library_, shape_.dtype), shape_.k, pins.tile_k)),
       fewest_stages_(pins.stages > 0 ? 1
                                      : std::min<Count>(library_.stages, hardware_.core.async_copy ? 3 : 2)) {
+  if (const auto& written_for = gemm.stack_.written_for)
+    lost_smem_ = written_for->smem - hardware_.smem().capacity;
   if (pins.cluster > 1 && !hardware_.core.multicast) {
     throw InputError("cluster: {} has no multicast, so a cluster can only be 1", hardware_.name);
   }
@@ -42,6 +44,7 @@ GemmMenu::GemmMenu(const GemmKernel& gemm, const Mapping& pins)
   if (!pins.stream_k.value_or(false))
     splits_ = pins.split > 0 ? std::span(&pins_.split, 1) : std::span(library_.splits);
   for (const Count split : splits_) {
+    whole_ = whole_ || split == 1;
     if (split > 1 && (least_split_ == 0 || split < least_split_)) least_split_ = split;
   }
   const auto own = static_cast<std::size_t>(
@@ -128,12 +131,19 @@ bool GemmMenu::worth_splitting(double tiles, Count iterations, Count split, Coun
 
 // It leaves out those that the same pipeline already has with fewer resident blocks.
 bool GemmMenu::has_split(const Offer& offer, Count split) const {
-  if (split == 1) return offer.offered_for == 0;
+  if (split == 1) return whole_ && offer.offered_for == 0;
   const auto pays = [&](Count resident) {
     return worth_splitting(offer.tile_rows * offer.tile_cols, static_cast<Count>(offer.outline.iterations),
                            split, resident);
   };
   return pays(offer.resident) && (offer.offered_for == 0 || !pays(offer.offered_for));
+}
+
+Count GemmMenu::least_split(const Offer& offer) const {
+  const double tiles = offer.tile_rows * offer.tile_cols;
+  return worth_splitting(tiles, static_cast<Count>(offer.outline.iterations), least_split_, offer.resident)
+             ? least_split_
+             : 0;
 }
 
 bool GemmMenu::streams(double tiles, Count iterations) const {
@@ -144,7 +154,7 @@ bool GemmMenu::streams(double tiles, Count iterations) const {
          iterations > kShortLoop;
 }
 
-GemmMenu::Tile GemmMenu::tile(std::size_t index) const {
+[[gnu::flatten]] GemmMenu::Tile GemmMenu::tile(std::size_t index) const {
   const Mapping mapping = tile_at(index);
   const double all_rows = gemm_.row_tiles(mapping.tile_m);
   const double cols = as_double(ceil_div(shape_.n, mapping.tile_n));
@@ -171,6 +181,7 @@ GemmMenu::Tile GemmMenu::tile(std::size_t index) const {
   }
   // A cluster shares one operand or the other.
   const double cluster = as_double(largest_cluster_);
+  outline.most_padding = 1 + (cluster - 1) / std::max(1.0, std::min(rows, cols));
   const Bytes input = gemm_.input_element_ * std::min(gemm_.tallest_, as_double(mapping.tile_m));
   const Bytes weights = gemm_.weight_element_ * as_double(std::min(mapping.tile_n, shape_.n));
   outline.iteration_tile = (input + weights - std::max(input, weights) * (cluster > 1 ? 0.5 : 0)) * depth;
@@ -188,7 +199,7 @@ std::vector<std::pair<Mapping, Outline>> GemmMenu::all() const {
   return found;
 }
 
-void GemmMenu::offer(std::size_t tile, std::vector<Offer>& found) const {
+[[gnu::flatten]] void GemmMenu::offer(std::size_t tile, std::vector<Offer>& found) const {
   Mapping mapping = tile_at(tile);
   // A library that looks its kernel up by the size of one product spreads each over the cores, even in a
   // batch.
@@ -216,7 +227,7 @@ void GemmMenu::offer(std::size_t tile, std::vector<Offer>& found) const {
         tile_grid.along_n ? tile_grid.tile_cols : tile_grid.tile_rows / gemm_.products_;
     if (pins_.cluster == 0 && along_cluster < as_double(cluster)) continue;
     offer_depths(mapping, {*block, tile_grid, fitting}, found);
-    offer_shallower(mapping, {*block, tile_grid, fitting}, found);
+    if (lost_smem_ > Bytes{}) offer_shallower(mapping, {*block, tile_grid, fitting}, found);
   }
 }
 
@@ -239,15 +250,13 @@ void GemmMenu::offer_depths(Mapping& mapping, const Tiling& tiling, std::vector<
 }
 
 // A tile that has lost the SMEM for its pipeline is rebuilt with fewer stages or shorter iterations.
-void GemmMenu::offer_shallower(Mapping mapping, const Tiling& tiling, std::vector<Offer>& found) const {
-  const std::optional<CoreRoom>& written_for = gemm_.stack_.written_for;
-  if (!written_for || pins_.stages > 0 || pins_.tile_k > 0) return;
-  const Bytes lost = written_for->smem - hardware_.smem().capacity;
-  if (lost <= Bytes{}) return;
+[[gnu::noinline]] void GemmMenu::offer_shallower(Mapping mapping, const Tiling& tiling,
+                                                 std::vector<Offer>& found) const {
+  if (pins_.stages > 0 || pins_.tile_k > 0) return;
   const Bytes room = smem_budget(hardware_, 1) - tiling.block.footprint.smem;
   mapping.tile_k = tile_k_.front();
   const Bytes needed = gemm_.stage_bytes(mapping, tiling.block) * as_double(fewest_stages_);
-  if (needed <= room || needed > room + lost) return;
+  if (needed <= room || needed > room + lost_smem_) return;
 
   mapping.resident = 1;
   const Count least = instruction_depth(hardware_, shape_.dtype);

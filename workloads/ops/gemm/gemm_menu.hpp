@@ -47,6 +47,9 @@ class GemmMenu {
     }
     if (offer.streams) action(kStreamK);
   }
+  bool has_split(const Offer& offer, Count split) const;
+  // None of its splits above 1 is less than this; 0 if it has none.
+  Count least_split(const Offer& offer) const;
   Mapping mapping(const Offer& offer, Schedule schedule) const;
   Outline outline(const Offer& offer, Schedule schedule) const;
 
@@ -68,7 +71,6 @@ class GemmMenu {
   void list_smaller_tiles(std::size_t own);
   bool merges() const;
   Mapping tile_at(std::size_t tile) const;
-  bool has_split(const Offer& offer, Count split) const;
   bool worth_splitting(double tiles, Count iterations, Count split, Count resident) const;
   bool streams(double tiles, Count iterations) const;
   Bytes reloaded(double input_loads, double weight_loads) const;
@@ -89,6 +91,8 @@ class GemmMenu {
   Sizes tile_k_;
   Sizes clusters_;
   Count fewest_stages_;
+  Bytes lost_smem_;     // against the core that the library was written for
+  bool whole_ = false;  // 1 is among the splits
   Count least_split_ = 0;
   Count largest_cluster_ = 1;
   // The library's own tile, where it does not fit.

@@ -9,7 +9,7 @@ namespace tilesim {
 
 // SMEM holds the sums and the output's buffers. Weights are read from it once, and rows once for each array
 // that they stream through.
-GemmKernel::WarpLayout GemmKernel::organise_in_sequence(const Mapping& mapping) const {
+[[gnu::noinline]] GemmKernel::WarpLayout GemmKernel::organise_in_sequence(const Mapping& mapping) const {
   const IssuedTile tile = issue_tile(hardware_, shape_.dtype, mapping.tile_m, mapping.tile_n, false);
   const Bytes result =
       kAccumulator + element_size(activation_type(shape_.dtype)) * as_double(kDoubleBuffered);

@@ -32,7 +32,7 @@ Mapping choose_mapping(const GemmKernel& gemm, const Mapping& pins, const Reside
                        const Device& device) {
   constexpr int kRivals = 3;
   constexpr int kMostTimed = 8;
-  constexpr double kClose = 1.03;
+  constexpr double kClose = 1.01;
   constexpr double kWorthTiming = 0.99;
   Ranking ranking(gemm, pins, residency, device);
   const auto timed = [&](const Mapping& mapping) {

@@ -28,7 +28,8 @@ struct Outline {
   double blocks = 0;
   double iterations = 0;  // of each block
   Count cluster = 1;
-  Bytes reloaded;  // asked of the first shared level beyond the operands' own size
+  double most_padding = 1;  // by which filling clusters might still multiply the blocks
+  Bytes reloaded;           // asked of the first shared level beyond the operands' own size
   SplitReduction reduction;
 };
 

@@ -36,6 +36,9 @@ std::optional<Timed> Ranking::next(Seconds limit) {
       case Known::tile:
         open_tile(entry.index);
         break;
+      case Known::splits:
+        open_splits(entry);
+        break;
       case Known::roofline:
         enter(entry, Known::floor, floor_.pipelined(outline_of(entry), horizon()));
         break;
@@ -75,13 +78,22 @@ void Ranking::open_tile(std::size_t tile) {
   for (; index < offers_.size(); ++index) {
     const GemmMenu::Offer& offer = offers_[index];
     const TimeFloor::Roofline roofline = floor_.roofline(offer.outline);
-    menu_.for_schedules(offer, [&](GemmMenu::Schedule schedule) {
-      enter({.index = index, .schedule = schedule}, Known::roofline,
-            schedule == 1                    ? roofline.whole
-            : schedule == GemmMenu::kStreamK ? roofline.even
-                                             : roofline.even + floor_.of(gemm_.reduction(schedule)));
-    });
+    if (menu_.has_split(offer, 1)) enter({.index = index, .schedule = 1}, Known::roofline, roofline.whole);
+    if (offer.streams)
+      enter({.index = index, .schedule = GemmMenu::kStreamK}, Known::roofline, roofline.even);
+    if (const Count least = menu_.least_split(offer))
+      enter({.index = index}, Known::splits, roofline.even + floor_.of(gemm_.reduction(least)));
   }
+}
+
+void Ranking::open_splits(const Entry& entry) {
+  const GemmMenu::Offer& offer = offers_[entry.index];
+  const Seconds even = entry.time - floor_.of(gemm_.reduction(menu_.least_split(offer)));
+  menu_.for_schedules(offer, [&](GemmMenu::Schedule split) {
+    if (split == 1 || split == GemmMenu::kStreamK) return;
+    enter({.index = entry.index, .schedule = split}, Known::roofline,
+          even + floor_.of(gemm_.reduction(split)));
+  });
 }
 
 void Ranking::estimate(Entry entry) {

@@ -18,7 +18,7 @@ class Ranking {
 
  private:
   // What an entry's time is.
-  enum class Known : std::uint8_t { tile, roofline, floor, estimate };
+  enum class Known : std::uint8_t { tile, splits, roofline, floor, estimate };
   struct Entry {
     Seconds time;
     std::uint32_t index = 0;  // of a tile or an offer
@@ -32,6 +32,7 @@ class Ranking {
   Outline outline_of(const Entry& entry) const { return menu_.outline(offers_[entry.index], entry.schedule); }
   void enter(Entry entry, Known known, Seconds time);
   void open_tile(std::size_t tile);
+  void open_splits(const Entry& entry);
   void estimate(Entry entry);
 
   const GemmKernel& gemm_;

@@ -21,6 +21,7 @@ TimeFloor::TimeFloor(const Kernel& ideal, const GemmKernel& gemm, const Residenc
   missed_ = loop.reads[memory_];
   memory_time_ = rates_.shared(memory_, missed_, {});
   write_back_ = rates_.shared(memory_, {}, loop.writes[memory_]);
+  closing_ = rates_.pipes({.vector = Flops{1}}).vector;
   near_latency_ = rates_.memory_latency({});
   far_latency_ = rates_.memory_latency(traffic.wait) - near_latency_;
   ideal_.idle_latency -= far_latency_;
@@ -57,12 +58,12 @@ TimeFloor::Loads TimeFloor::loads_of(const Outline& outline, Seconds write_back,
           fixed_ + reload_price_ * outline.reloaded.value};
 }
 
-TimeFloor::Roofline TimeFloor::roofline(const Outline& tiles) const {
+[[gnu::flatten]] TimeFloor::Roofline TimeFloor::roofline(const Outline& tiles) const {
   const Loads loads = loads_of(tiles, {}, 0);
   const Seconds port =
       max(rates_.port(tiles.iteration_tile) * tiles.iterations,
           rates_.in_flight(loads.requested / tiles.blocks, near_latency_ + far_latency_ * loads.first));
-  const Seconds closing = tiles.regrouped ? Seconds{} : rates_.pipes({.vector = tiles.epilogue}).vector;
+  const Seconds closing = closing_ * tiles.epilogue.value;
   Seconds products = rates_.pipes(tiles.iteration).matrix * tiles.iterations;
   Seconds between;
   if (tiles.resident == 1 && !tiles.regrouped) {
@@ -70,13 +71,17 @@ TimeFloor::Roofline TimeFloor::roofline(const Outline& tiles) const {
     between = ideal_.epilogue_latency;
     if (tiles.overlaps_epilogue) between = min(between, ideal_.handoff_latency);
   }
-  const auto with = [&](double on_core) {
+  const auto with = [&](double on_core, Seconds shared) {
     const Seconds core = max(port * on_core, products * on_core + between * std::max(on_core - 1, 0.0));
-    return loads.around + ideal_.kernel_latency + ideal_.idle_latency + max(core, loads.busiest) +
+    return loads.around + ideal_.kernel_latency + ideal_.idle_latency + max(core, shared) +
            ideal_.epilogue_latency;
   };
   const double share = tiles.blocks / as_double(cores_in_clusters(hardware_, tiles.cluster));
-  return {with(tiles.regrouped ? share : std::ceil(share)) + closing, with(share)};
+  const Seconds even = with(share, loads.busiest);
+  if (tiles.regrouped) return {even, even};
+  // With no more blocks than these, at least this share of them start together.
+  const double first_wave = 1 / (share * tiles.most_padding);
+  return {with(std::ceil(share), loads_of(tiles, write_back_, first_wave).busiest) + closing, even};
 }
 
 Seconds TimeFloor::of(const GemmMenu::Tile& tile) const {
@@ -86,7 +91,7 @@ Seconds TimeFloor::of(const GemmMenu::Tile& tile) const {
   return min(whole, even + of(gemm_.reduction(tile.least_split)));
 }
 
-Seconds TimeFloor::pipelined(const Outline& outline, Seconds limit) const {
+[[gnu::flatten]] Seconds TimeFloor::pipelined(const Outline& outline, Seconds limit) const {
   const SplitReduction& reduction = outline.reduction;
   if (outline.regrouped) return roofline(outline).even + of(reduction);
   const BlockSlots slots{cores_in_clusters(hardware_, outline.cluster), outline.resident};
@@ -105,7 +110,7 @@ Seconds TimeFloor::pipelined(const Outline& outline, Seconds limit) const {
                     {Seconds{}, loads.busiest / all_iterations}};
   cost.epilogue = {rates_.port(outline.stored),
                    {},
-                   rates_.pipes({.vector = outline.epilogue}).vector,
+                   closing_ * outline.epilogue.value,
                    {memory_ > 0 ? rates_.shared(0, {}, outline.stored) : Seconds{}}};
   cost.idle_latency += far_latency;
   cost.epilogue_latency += round_trip_ * reduction.serial_loads;

@@ -46,6 +46,7 @@ class TimeFloor {
   Bytes missed_;
   Seconds memory_time_;  // of the reads
   Seconds write_back_;
+  Seconds closing_;       // of one FLOP of an epilogue
   Seconds near_latency_;  // of the first shared level
   Seconds far_latency_;   // and what misses add to it
   Seconds fixed_;         // a launch, and the price of moving each byte once
