@@ -105,9 +105,12 @@ def keys_tables(meanings: dict[str, str]) -> str:
         prefixes[last, meaning].append(prefix)
     single, shared = [], defaultdict[tuple[str, ...], list[list[str]]](list)
     for (last, meaning), under in prefixes.items():
-        if len(under) > 2:
-            shared[tuple(under)].append([f"`{last}`", meaning])
-        else:
+        # A key at the top of a file is under no table, so it cannot be listed by one.
+        tables = tuple(filter(None, under))
+        if len(tables) > 2:
+            shared[tables].append([f"`{last}`", meaning])
+            under = [prefix for prefix in under if not prefix]
+        if under:
             single.append([code(f"{prefix}.{last}".lstrip(".") for prefix in under), meaning])
     text = table(["Key", "Meaning"], single)
     for some, rows in shared.items():
