@@ -25,21 +25,22 @@ Options run_options() {
 Options kernel_options() {
   return listed(
       required(text_option("op", "OP", join(single_ops(), ", "), &Arguments::op, Names::op)),
-      list_option("keys", "KEY=VALUE", "its shape, formats and mapping, such as m=512", &Arguments::keys,
-                  Names::op, Takes::list),
+      list_option("keys", "KEY=VALUE", "the operator's shape, formats and mapping, such as m=512",
+                  &Arguments::keys, Names::op, Takes::list),
       key_options({"dtype", "weight_dtype", "kv_dtype", "attention", "window", "routing", "detail", "launch",
                    "cache", "clock_mhz", "sustained_s", "place", "prefetch", "memory_reserve", "pattern"}),
       required(hw_option()), setup_options(), map_option(), output_options());
 }
 
 Options compare_options() {
-  return listed(
-      workload_options(), serving_options(),
-      required(list_option("--hw", "H", "a preset or a TOML file; the first is the baseline",
-                           &Arguments::devices, Names::device, Takes::list)),
-      list_option("--variant", "KEY=VALUE,...", "each device again, with options or --set keys changed",
-                  &Arguments::variants, Names::setting),
-      setup_options(), map_option(), format_option(), report_option(), overwrite_option());
+  return listed(workload_options(), serving_options(),
+                required(list_option("--hw", "H",
+                                     "the devices, each a preset or a TOML file; the first is the baseline",
+                                     &Arguments::devices, Names::device, Takes::list)),
+                list_option("--variant", "KEY=VALUE,...",
+                            "also run each device with these options or --set keys changed",
+                            &Arguments::variants, Names::setting),
+                setup_options(), map_option(), format_option(), report_option(), overwrite_option());
 }
 
 // A key of a study file.
@@ -53,34 +54,36 @@ Option study_option(const char* name, const char* value, const char* help, Names
 
 Options sweep_options() {
   Options study = listed(
-      list_option("--vary", "KEY=A,B,C", "values and ranges of an option, a --set key, hw, model or stack",
-                  &Arguments::vary, Names::setting),
-      study_option("--samples", "N", "draw so many random points, in place of every combination"),
-      study_option("--seed", "N", "of the samples (default: 0)"),
-      study_option("--require", "CONDITION", "of a feasible point: 'time_us<=50ms', 'area_mm2<=814'"),
-      study_option("--hold-area", "KEY", "solve for this figure, such as cores, to keep the area",
-                   Names::figure),
-      study_option("--area-mm2", "N", "the area to hold (default: the baseline's)"),
+      list_option("--vary", "KEY=A,B,C",
+                  "values or ranges to try for an option, a --set key, hw, model or stack", &Arguments::vary,
+                  Names::setting),
+      study_option("--samples", "N", "draw this many random points, in place of every combination"),
+      study_option("--seed", "N", "random seed of the samples (default: 0)"),
+      study_option("--require", "CONDITION",
+                   "a constraint that a feasible point meets, such as 'time_us<=50ms' or 'area_mm2<=814'"),
+      study_option("--hold-area", "KEY",
+                   "adjust this hardware key, such as cores, to keep the die area constant", Names::figure),
+      study_option("--area-mm2", "N", "the die area that --hold-area keeps (default: the baseline's)"),
       study_option("--keep-mappings", "", "keep the baseline's tiles, in place of tiling for each point"));
   for (Option& option : study) option.heading = "Study";
   option_in(study, "--require").takes = Takes::one_each;
   Options server = serving_options();
   std::erase_if(server, [](const Option& option) { return option.name == "--seed"; });
   Option format = format_option();
-  format.help = "of the Pareto front: " + format.help;
+  format.help = "format of the printed Pareto front: " + format.help;
   return listed(
       list_option("what", "STUDY.toml | OP KEY=VALUE", "a study file, or a single operator as for kernel",
                   &Arguments::keys, Names::op_or_file, Takes::list),
       std::move(study), text_option("--out", "FILE", "the CSV file to write", &Arguments::out, Names::file),
       switch_option("--resume", "keep the rows that the file has, and simulate the rest", &Arguments::resume),
       overwrite_option(),
-      text_option(
-          "--objectives", "COLUMN,...",
-          "of the Pareto front, with max: or min: where in doubt (default: time, energy and area, and "
-          "the rate where the work varies)",
-          &Arguments::objectives),
-      text_option("--shard", "I/N", "only part I of N, counted from 1", &Arguments::shard),
-      count_option("--jobs", "threads (default: one on each core)", &Arguments::jobs, 1, 4096),
+      text_option("--objectives", "COLUMN,...",
+                  "columns that define the Pareto front, with max: or min: where in doubt (default: time, "
+                  "energy and area, and the rate where the work varies)",
+                  &Arguments::objectives),
+      text_option("--shard", "I/N", "simulate only part I of N of the points, counted from 1",
+                  &Arguments::shard),
+      count_option("--jobs", "number of threads (default: one for each CPU core)", &Arguments::jobs, 1, 4096),
       workload_options(), std::move(server), hw_option(), setup_options(), map_option(), std::move(format),
       report_option());
 }
@@ -90,7 +93,8 @@ Options sensitivity_options() {
                             "a study file, for its mix of workloads; or a single operator as for kernel",
                             &Arguments::keys, Names::op_or_file, Takes::list),
                 study_option("--hold-area", "KEY",
-                             "take the area of each change from this figure, such as cores", Names::figure),
+                             "pay for each change's die area by reducing this hardware key, such as cores",
+                             Names::figure),
                 workload_options(), serving_options(), hw_option(), setup_options(), map_option(),
                 format_option());
 }
@@ -101,9 +105,10 @@ Options optimize_options() {
     return std::ranges::count(names("--samples", "--resume", "--shard", "--jobs", "--report"), option.name) >
            0;
   });
-  option_in(options, "--out").help = "a CSV file for the rows that it tried, the best first";
-  option_in(options, "--seed").help = "of the first points (default: 0)";
-  option_in(options, "--objectives").help = "the first is the one to make best (default: time_us)";
+  option_in(options, "--out").help = "write a CSV file of the points that were tried, the best first";
+  option_in(options, "--seed").help = "random seed of the search's first points (default: 0)";
+  option_in(options, "--objectives").help =
+      "result columns, of which the first is optimised (default: time_us)";
   option_in(options, "--format") = format_option();
   return listed(std::move(options),
                 count_option("--budget", "most points to simulate (default: 100 for each varied key)",
@@ -111,16 +116,17 @@ Options optimize_options() {
 }
 
 Options layouts_options() {
-  Options options =
-      listed(required(count_option("--devices", "to spread the model over", &Arguments::device_count)),
-             text_option("--max-time", "TIME",
-                         "the most that a step may take, or in decode a token, with a unit: 50ms",
-                         &Arguments::max_time),
-             count_option("--jobs", "threads (default: one on each core)", &Arguments::jobs, 1, 4096),
-             model_options(), required(hw_option()), setup_options(), map_option(), format_option());
+  Options options = listed(
+      required(
+          count_option("--devices", "number of devices to spread the model over", &Arguments::device_count)),
+      text_option("--max-time", "TIME",
+                  "limit on the time of a step, or in decode of a token (TPOT), such as 50ms",
+                  &Arguments::max_time),
+      count_option("--jobs", "number of threads (default: one for each CPU core)", &Arguments::jobs, 1, 4096),
+      model_options(), required(hw_option()), setup_options(), map_option(), format_option());
   option_in(options, "--model").required = true;
   option_in(options, "--micro-batches").heading = "";
-  option_in(options, "--batch").help = "sequences in all (default: the best)";
+  option_in(options, "--batch").help = "global batch size, in sequences (default: the best)";
   for (const char* degree : {"--tp", "--pp", "--dp", "--ep"}) {
     std::string& help = option_in(options, degree).help;
     help = help.substr(0, help.rfind('(')) + "(default: the best)";
@@ -155,8 +161,8 @@ Options plan_options() {
   stagger = stagger.substr(0, stagger.rfind('(')) + "(default: on)";
   return listed(
       required(model_option()), required(hw_option()),
-      required(count_option("--devices", "the most that a deployment may have", &Arguments::device_count)),
-      count_option("--jobs", "threads (default: one on each core)", &Arguments::jobs, 1, 4096),
+      required(count_option("--devices", "most devices that a deployment may use", &Arguments::device_count)),
+      count_option("--jobs", "number of threads (default: one for each CPU core)", &Arguments::jobs, 1, 4096),
       setup_options(), format_option(), std::move(keys));
 }
 
@@ -236,11 +242,11 @@ Options import_options() {
       required(text_option("--out", "FILE", "the workload file to write", &Arguments::out, Names::file)),
       text_option("--hw", "H", "the device that a trace was recorded on (default: the one that it names)",
                   &Arguments::hardware, Names::device),
-      Option{"--device", "N", "which of a trace's GPUs (default: the first)",
+      Option{"--device", "N", "index of the GPU to import from a trace (default: the first)",
              [](Arguments& arguments, const std::string& text) {
                arguments.device = std::to_string(parse_count(text));
              }},
-      count_option("--devices", "that take part in an exported program's collectives",
+      count_option("--devices", "number of devices that take part in an exported program's collectives",
                    &Arguments::device_count, 1, limits::kDevices),
       overwrite_option(), replay_options());
 }
@@ -248,9 +254,12 @@ Options import_options() {
 Options validate_options() {
   return listed(
       paths_argument("measurement files or folders of them, or one profiler trace"),
-      count_option("--worst", "rows to show for each file (default: all of one short file, else 3)",
-                   &Arguments::worst, 0, 1'000'000'000),
-      text_option("--ncu", "FILE", "Nsight Compute's CSV export for the same rows: compares traffic",
+      count_option(
+          "--worst",
+          "number of worst-predicted rows to show for each file (default: all of one short file, else 3)",
+          &Arguments::worst, 0, 1'000'000'000),
+      text_option("--ncu", "FILE",
+                  "Nsight Compute's CSV export for the measured rows, to compare memory traffic",
                   &Arguments::ncu, Names::file),
       hw_option(), setup_options(), format_option(), report_option(), overwrite_option(), replay_options());
 }
@@ -266,15 +275,16 @@ Options calibrate_options() {
       paths_argument("one device's measurement files, or folders of them"),
       required(text_option("--out", "DIR", "the folder for the profile and the stacks", &Arguments::out,
                            Names::folder)),
-      switch_option("--overwrite", "replace an earlier calibration in that folder", &Arguments::overwrite),
-      count_option("--folds", fmt::format("of cross-validation; 0 skips it (default: {})", usual.folds),
+      switch_option("--overwrite", "replace an earlier calibration in the --out folder",
+                    &Arguments::overwrite),
+      count_option("--folds", fmt::format("folds of cross-validation; 0 skips it (default: {})", usual.folds),
                    &Arguments::folds, 0, 20),
       count_option("--sample", fmt::format("most rows of a file that a fit uses (default: {})", usual.sample),
                    &Arguments::sample, 20, 1'000'000),
       Option{.name = "--fit",
              .value = "PREFIX,...",
-             .help =
-                 "move the parameters whose keys begin so, such as link., or all (default: the chip's dozen)",
+             .help = "fit the parameters with these key prefixes, such as link., or all (default: about a "
+                     "dozen that are specific to the chip)",
              .store = store_prefixes,
              .takes = Takes::one_each},
       switch_option("--fresh", "ignore what was fitted on this device before", &Arguments::fresh),
@@ -289,24 +299,29 @@ Options measure_options() {
   Options options = listed(
       required(text_option("--out", "FILE", "the file to write", &Arguments::out, Names::file)),
       one_of(choices_of<Instrument>(),
-             text_option("--with", "NAME", "probe or torch (default: the probe, where there is one)",
-                         &Arguments::with)),
+             text_option(
+                 "--with", "NAME",
+                 "what runs the kernels: probe (tilesim-probe) or torch (default: the probe, if installed)",
+                 &Arguments::with)),
       Option{"shapes", "FILE", "the same as --shapes", store_shapes, Names::file},
       Option{"--shapes", "FILE", "a CSV file of shapes, in place of the quick suite", store_shapes,
              Names::file},
-      one_of(choices_of<BuiltInSuite>(),
-             text_option("--suite", "NAME",
-                         "quick (the default), or chip: 30 rows that are enough for calibrate",
-                         &Arguments::suite)),
+      one_of(
+          choices_of<BuiltInSuite>(),
+          text_option(
+              "--suite", "NAME",
+              "built-in shapes to time: quick (the default), or chip, whose 30 rows are enough for calibrate",
+              &Arguments::suite)),
       switch_option("--describe", "write a hardware file for this GPU, or finish the probe's FILE",
                     &Arguments::describe),
       switch_option("--resume", "keep the rows that the file has, and time the rest", &Arguments::resume),
-      switch_option("--overwrite", "replace the file", &Arguments::overwrite),
+      switch_option("--overwrite", "replace the --out file if it exists", &Arguments::overwrite),
       text_option("--device", "N", "the CUDA device's number", &Arguments::device),
-      text_option("--hw", "H", "for the hardware column, if the GPU has no preset", &Arguments::hardware,
-                  Names::device),
+      text_option("--hw", "H", "the device to name in the hardware column, if the GPU has no preset",
+                  &Arguments::hardware, Names::device),
       one_of(choices_of<ProbeStack>(),
-             text_option("--stack", "S", "with --model: cuda-libraries or probe (default: both)",
+             text_option("--stack", "S",
+                         "with --model, whose kernels to time: cuda-libraries or probe (default: both)",
                          &Arguments::stack)),
       model_options(), set_option(), map_option());
   // These still parse, so that `measure` can say why it refuses them.
@@ -325,17 +340,20 @@ Options complete_options() {
   return listed(text_option("line", "LINE", "up to the cursor", &Arguments::line));
 }
 
-constexpr Command kProgram{"", "", "Simulates transformer inference on accelerators, tile by tile.", R"(
+constexpr Command kProgram{
+    "", "", "Simulates transformer inference, serving and training on accelerators, tile by tile.", R"(
   tilesim run --model llama-3-8b --hw h100 --phase decode --batch 32 --seq 4096
+  tilesim run --model llama-3.2-1b --hw h100 --phase train --batch 4 --seq 2048
   tilesim run --model llama-3-8b --hw h100 --set l2.capacity=x2
   tilesim kernel gemm m=512 n=4096 k=4096 --hw a100
   tilesim sweep --model llama-3-8b --hw h100 --vary l2.capacity=x0.5,x1,x2 --out l2.csv
   tilesim COMMAND --help)"};
 
 constexpr Command kCommands[] = {
-    {"", "run", "Simulate one inference step of a model", R"(
+    {"", "run", "Simulate one inference or training step of a model", R"(
   tilesim run --model llama-2-7b --hw a100 --layer --seq 512
   tilesim run --model llama-3-8b --hw h100 --phase generate --seq 1024 --out-len 256
+  tilesim run --model llama-3.2-1b --hw h100 --phase train --batch 4 --seq 2048
   tilesim run --model llama-3-8b --hw h100 --set hbm.bandwidth=4800GB/s --format json)",
      run_options, run},
     {"", "kernel", "Simulate one operator", R"(
@@ -365,7 +383,7 @@ The limits are on the means over a closed loop. --tp, --pp, --dp or --ep holds t
 A range is FROM..TO with :+STEP, :xFACTOR, or a number of points as :lin5 or :log5. With --samples,
 FROM..TO and FROM..TO:log are continuous.)",
      sweep_options, sweep},
-    {"", "sensitivity", "Rank what 10% more and twice as much of each resource buys", R"(
+    {"", "sensitivity", "Rank hardware resources by the gain from 10% more, and from twice as much", R"(
   tilesim sensitivity --model llama-3-8b --hw h100 --phase decode --batch 32
   tilesim sensitivity gemm m=512 n=4096 k=4096 --hw a100
   tilesim sensitivity study.toml)",
@@ -414,7 +432,7 @@ The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep hol
   tilesim import trace.json.gz --out step.json
   tilesim import model.pt2 --out model.json)",
      import_options, import_file},
-    {"", "calibrate", "Fit a chip's own parameters, and its host's costs",
+    {"", "calibrate", "Fit a device's profile and its host's costs to measurements",
      "\n  tilesim calibrate mine.csv --out fitted", calibrate_options, calibrate},
     {"", "measure", "Time real CUDA kernels on this machine's GPU", R"(
   tilesim measure --out mine.csv

@@ -132,7 +132,7 @@ std::vector<std::string> single_ops() {
 }
 
 Option hw_option() {
-  return text_option("--hw", "H", "a preset (see hw list) or a TOML file", &Arguments::hardware,
+  return text_option("--hw", "H", "the device: a preset (see hw list) or a TOML file", &Arguments::hardware,
                      Names::device);
 }
 
@@ -145,10 +145,10 @@ Option set_option() {
 }
 
 Option map_option() {
-  return list_option(
-      "--map", "OP.KEY=VALUE",
-      "pin tile_m, tile_n, tile_k, stages, split, cluster, raster or stream_k: qkv_proj.tile_m=64",
-      &Arguments::map, Names::nothing);
+  return list_option("--map", "OP.KEY=VALUE",
+                     "pin a kernel's tile_m, tile_n, tile_k, stages, split (split-K), cluster, raster or "
+                     "stream_k, such as qkv_proj.tile_m=64",
+                     &Arguments::map, Names::nothing);
 }
 
 Option format_option() {
@@ -162,7 +162,8 @@ Option report_option() {
 }
 
 Option overwrite_option() {
-  return switch_option("--overwrite", "let an output replace any file but an input", &Arguments::overwrite);
+  return switch_option("--overwrite", "let an output replace an existing file, unless that file is an input",
+                       &Arguments::overwrite);
 }
 
 Option stack_version_option() {
@@ -186,15 +187,18 @@ Options setup_options() {
 }
 
 Option model_option() {
-  return text_option("--model", "M",
-                     "a preset (see model list), a config.json, its folder, or a cached Hugging Face id",
-                     &Arguments::model, Names::model);
+  return text_option(
+      "--model", "M",
+      "the model: a preset (see model list), a config.json, its folder, or a cached Hugging Face id",
+      &Arguments::model, Names::model);
 }
 
 Options model_options() {
   return listed(
       model_option(),
-      switch_option("--layer", "one layer of the commonest kind, with cold weights", &Arguments::layer),
+      switch_option("--layer",
+                    "simulate only one layer, of the commonest kind, with its weights not yet cached",
+                    &Arguments::layer),
       text_option("--requests", "FILE", "a mixed batch: a CSV file with seq and context for each sequence",
                   &Arguments::requests, Names::file),
       key_options());
@@ -241,9 +245,10 @@ Options output_options() {
       text_option("--trace", "FILE", "write a timeline for Perfetto", &Arguments::trace, Names::file),
       text_option("--graph", "FILE", "write the operator and task graphs for Graphviz", &Arguments::graph,
                   Names::file),
-      text_option("--save-workload", "FILE", "write the operators, for --workload", &Arguments::save_workload,
-                  Names::file),
-      text_option("--save-kernels", "FILE", "the same, each as its kernels' declarations",
+      text_option("--save-workload", "FILE", "write the operators as a JSON file that --workload reads",
+                  &Arguments::save_workload, Names::file),
+      text_option("--save-kernels", "FILE",
+                  "write a file for --workload in which each operator is declared as its kernels",
                   &Arguments::save_kernels, Names::file),
       overwrite_option());
   for (Option& option : options) option.heading = "Output";

@@ -6,52 +6,58 @@ namespace tilesim {
 namespace {
 
 void add_family(Fields& fields, const std::string& table, FamilyProfile& family) {
-  fields.add(table + "matrix_share", family.matrix_share, {0.3, 1}, "of the product rate, in the inner loop");
+  fields.add(table + "matrix_share", family.matrix_share, {0.3, 1},
+             "share of the peak matrix rate that the main loop reaches");
   fields.add(table + "vector_share", family.vector_share, {0.25, 1},
-             "of vector issue slots that do useful work");
+             "share of the vector unit's issue slots that do useful work");
   fields.add(table + "vector_exposed", family.vector_exposed, {0.01, 0.99},
-             "of overlapping vector and matrix work that contends for issue");
+             "share of overlapping vector and matrix work that contends for issue slots");
   fields.add(table + "sfu_exposed", family.sfu_exposed, {0.02, 1},
-             "of overlapping vector and SFU work that waits for the other's results");
+             "share of overlapping vector and SFU work in which one waits for the other");
   fields.add(table + "memory_share", family.memory_share, {0.6, 1.15},
-             "DRAM bandwidth of its access pattern, over the sustained");
+             "DRAM bandwidth that these kernels reach, as a multiple of the sustained bandwidth");
   fields.add(table + "cache_share", family.cache_share, {0.4, 1.6},
-             "cache bandwidth of its access pattern, over the sustained");
+             "cache bandwidth that these kernels reach, as a multiple of the sustained bandwidth");
   fields.add(table + "port_share", family.port_share, {0.25, 1},
-             "of a core's port that its kind of load can fill");
+             "share of core.port, the bandwidth into one core, that these kernels' loads reach");
   fields.add(table + "store_cost", family.store_cost, {1, 3},
-             "cache time of a written byte, over a read one");
+             "time to write a byte to a cache, as a multiple of the time to read one");
   fields.add(table + "queueing", family.queueing, {0.005, 2},
-             "burstiness of its requests: q in latency x (1 + q u / (1 - u))");
+             "growth of DRAM latency with utilisation u: q in latency x (1 + q u / (1 - u))");
   fields.add(table + "lockstep_loss", family.lockstep_loss, {0.002, 0.5},
-             "more DRAM time in the first wave, whose blocks crowd the same channels");
+             "share of extra DRAM time in the first wave, whose blocks crowd the same channels");
   fields.add(table + "in_flight", family.in_flight, {8e3, 256e3},
-             "bytes that its loads keep under way on the reference core");
+             "bytes of loads that these kernels keep in flight on a core with reference_in_flight");
   fields.add(table + "handoff_latency", family.handoff_latency, {10, 6000},
-             "between two tiles of a persistent block, even with the epilogue hidden");
+             "cycles between two tiles of a persistent block, even with the epilogue hidden");
   fields.add(table + "step_latency", family.step_latency, {1, 1500},
-             "barriers and dependent issue in each step");
+             "cycles of barriers and dependent instructions in each main-loop iteration");
   fields.add(table + "load_latency", family.load_latency, {5, 3000},
-             "address generation and signalling of a load");
+             "cycles that address generation and signalling add to a load's latency");
   fields.add(table + "block_latency", family.block_latency, {10, 12000},
-             "index arithmetic and drain of each block");
+             "fixed cycles of each thread block, for index arithmetic and draining its pipeline");
   fields.add(table + "kernel_latency", family.kernel_latency, {10, 16000},
-             "cold instruction cache, descriptors and barrier set-up");
+             "start-up cycles of each kernel: cold instruction cache, descriptors and barriers");
 }
 
 void add_power(Fields& fields, PowerProfile& power) {
-  fields.add("power.voltage_slope", power.voltage_slope, {0.2, 1.6}, "relative change of voltage with clock");
-  fields.add("power.voltage_floor", power.voltage_floor, {0.55, 0.95}, "lowest voltage, over the reference");
+  fields.add("power.voltage_slope", power.voltage_slope, {0.2, 1.6},
+             "relative change in voltage per relative change in clock (DVFS)");
+  fields.add("power.voltage_floor", power.voltage_floor, {0.55, 0.95},
+             "lowest voltage, as a share of the voltage at power.reference_clock");
   FittedEnergies& energies = power.energies;
-  fields.add("power.matrix_energy", energies.matrix, {0.05e-12, 2e-12}, "the device's matrix.energy");
-  fields.add("power.vector_energy", energies.vector, {0.5e-12, 20e-12}, "the device's vector.energy");
+  fields.add("power.matrix_energy", energies.matrix, {0.05e-12, 2e-12},
+             "energy per FLOP of the matrix unit, which sets the device's matrix.energy");
+  fields.add("power.vector_energy", energies.vector, {0.5e-12, 20e-12},
+             "energy per FLOP of the vector unit, which sets the device's vector.energy");
   fields.add("power.sram_energy", energies.sram, {0.4, 2.5},
-             "the energy of each level on the chip, over the architecture's");
+             "energy per byte of each on-chip level, as a multiple of the architecture's");
   fields.add("power.dram_energy", energies.dram, {0.4, 2.5},
-             "the energy of a byte from main memory, over the architecture's");
+             "energy per byte of main memory, as a multiple of the architecture's");
   fields.add("power.burst", power.burst, {0.01, 1.5},
-             "share over the limit allowed before the governor acts");
-  fields.add("power.burst_time", power.burst_time, {2e-3, 1}, "time that the governor takes to act");
+             "share by which power may exceed power.limit before the clock is throttled");
+  fields.add("power.burst_time", power.burst_time, {2e-3, 1},
+             "time that the power governor takes to throttle the clock");
 }
 
 }  // namespace
@@ -59,27 +65,29 @@ void add_power(Fields& fields, PowerProfile& power) {
 Fields parameters_of(Profile& profile) {
   Fields fields;
   fields.add("memory.sustained", profile.memory_sustained, {0.6, 0.99},
-             "of nominal DRAM bandwidth, after refresh");
+             "share of the peak DRAM bandwidth that can be sustained, after refresh");
   fields.add("memory.write_cost", profile.memory_write_cost, {1, 2},
-             "DRAM time of a written byte, over a read one");
-  fields.add("cache.sustained", profile.cache_sustained, {0.45, 1}, "of a cache's nominal bandwidth");
+             "time to write a byte to DRAM, as a multiple of the time to read one");
+  fields.add("cache.sustained", profile.cache_sustained, {0.45, 1},
+             "share of a cache's peak bandwidth that can be sustained");
   fields.add("cache.copies", profile.cache_copies, {1, 2},
-             "of a line that many cores read, one in each partition");
+             "mean copies that a partitioned cache keeps of a line that many cores read");
   fields.add("cache.blocking", profile.cache_blocking, {0.005, 0.6},
-             "of the time spent on hits, during which misses wait");
+             "share of the time spent on cache hits during which misses must wait");
   fields.add("cache.usable", profile.cache_usable, {0.4, 1.1},
-             "reuse distance that hits half the time, over the size");
+             "reuse distance at which half of the accesses hit, as a share of the cache's size");
   fields.add("cache.spread", profile.cache_spread, {0.02, 0.9},
-             "relative width of the fall from all hits to none");
+             "half-width of the fall from all hits to none, as a share of the usable cache size");
   fields.add("cache.interleave", profile.cache_interleave, {512, 0x1p30},
-             "longest power-of-two stride whose rows still spread over all channels");
+             "longest power-of-two row stride that still spreads over all of a cache's channels");
   fields.add("cache.crowding", profile.cache_crowding, {1, 64},
-             "most that longer strides divide the first cache's bandwidth by");
+             "most that strides above cache.interleave divide the first cache's bandwidth by");
   fields.add("launch.ramp", profile.launch_ramp, {0.1e-6, 3e-6},
-             "dispatch and final flush, inside a kernel's time");
-  fields.add("launch.graph_gap", profile.graph_gap, {0.05e-6, 3e-6}, "idle time between kernels of a graph");
+             "time to dispatch a kernel and flush its writes, counted in the kernel's duration");
+  fields.add("launch.graph_gap", profile.graph_gap, {0.05e-6, 3e-6},
+             "idle time between two kernels of a CUDA graph");
   fields.add("launch.stream_gap", profile.stream_gap, {0.2e-6, 5e-6},
-             "idle time between kernels of a stream");
+             "idle time between two kernels that are queued on a stream");
   add_power(fields, profile.power);
   add_parameters(fields, profile.link);
   for (const Family family : all_values<Family>()) {
@@ -92,17 +100,18 @@ Fields fields_of(Profile& profile) {
   Fields fields = parameters_of(profile);
   // The rest is never fitted.
   fields.add("power.idle_per_core", profile.power.energies.idle_per_core, {0, 200},
-             "a measured idle power, to which the device's parts are scaled; 0 for none");
+             "measured idle power per core, to which the idle figures are scaled; 0 for none");
   fields.add("power.reference_clock", profile.power.reference_clock, {5e8, 4e9},
-             "the clock at which the energies hold");
+             "core clock at which the energy figures hold");
   fields.add("reference_in_flight", profile.reference_in_flight, {1e3, 1e9},
-             "the core.in_flight at which each family's in_flight holds");
+             "value of core.in_flight at which each kernel family's in_flight holds");
   for (const Family family : all_values<Family>()) {
     fields.add(fmt::format("{}.activity", name_of(family)), profile.families[family].activity, {0.4, 2},
-               "switching in its arithmetic, against a random GEMM's");
+               "switching activity of these kernels' arithmetic, relative to a GEMM on random data");
   }
-  fields.add("held", profile.held, "beginnings of the keys that calibrate leaves as they are");
-  fields.add("origin", profile.origin, "");
+  fields.add("held", profile.held,
+             "prefixes of the keys that were measured directly, which calibrate leaves unchanged");
+  fields.add("origin", profile.origin, "where the profile's values come from");
   const auto add_evidence = [&](std::string_view subject, Evidence& evidence) {
     const std::string table = fmt::format("evidence.{}.", subject);
     fields.add(table + "device", evidence.device, "");

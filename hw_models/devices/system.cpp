@@ -63,29 +63,37 @@ Fields fields_of(System& system) {
   constexpr Bounds kLatency{0, 1};
   constexpr Bounds kCount{1, limits::kDevices};
   Fields fields;
-  fields.add("name", system.name, "");
-  fields.add("source", system.source, "");
+  fields.add("name", system.name, "name of the system in results");
+  fields.add("source", system.source, "where the system's figures come from");
   if (system.platform) return fields;
-  fields.add("nodes", system.nodes, {0, limits::kDevices}, "0 for as many as a run needs");
+  fields.add("nodes", system.nodes, {0, limits::kDevices}, "number of nodes; 0 for as many as a run needs");
   Node& node = system.node;
-  fields.add("node.fabric", node.fabric, "switch, pcie, mesh or torus");
-  fields.add("node.devices", node.devices, kCount, "that reach each other without the network");
-  fields.add("node.latency", node.latency, kLatency, "one way, to a neighbour");
-  fields.add("node.bandwidth", node.bandwidth, {}, "of a device, per direction; 0 for its link.bandwidth");
+  fields.add("node.fabric", node.fabric,
+             "how a node's devices are joined: switch (as by NVSwitch), pcie, mesh or torus");
+  fields.add("node.devices", node.devices, kCount,
+             "devices in a node, which reach each other without the network");
+  fields.add("node.latency", node.latency, kLatency,
+             "one-way latency between neighbouring devices of a node");
+  fields.add("node.bandwidth", node.bandwidth, {},
+             "bandwidth of each device within its node, per direction; 0 for its link.bandwidth");
   fields.add("node.fallback_bandwidth", node.fallback_bandwidth, {},
-             "the same, of a device whose link.bandwidth is for another fabric");
-  fields.add("node.switch_reduces", node.switch_reduces, "the switch can sum and multicast");
-  fields.add("node.axes", node.axes, kCount, "of the whole torus; a smaller run gets a slice");
+             "node.bandwidth for a device that normally uses another fabric, such as SXM on PCIe");
+  fields.add("node.switch_reduces", node.switch_reduces,
+             "the node's switch can reduce and multicast, as with NVLink SHARP (NVLS)");
+  fields.add("node.axes", node.axes, kCount,
+             "devices along each axis of the whole torus; a smaller run gets a slice of it");
   fields.add("node.wrap", node.wrap, {0, limits::kDevices},
-             "a slice's axis closes if it is a multiple of this; 0 for never");
-  fields.add("node.wrap_together", node.wrap_together, "no axis closes unless all do");
+             "a torus slice's axis wraps round if its length is a multiple of this; 0 for never");
+  fields.add("node.wrap_together", node.wrap_together, "no axis of a torus slice wraps round unless all do");
   FatTree& network = system.network;
-  fields.add("network.bandwidth", network.bandwidth, {}, "of a NIC, per direction; 0 for no network");
-  fields.add("network.devices_per_nic", network.devices_per_nic, kCount, "neighbours that share one");
-  fields.add("network.latency", network.latency, kLatency, "one way, between devices of two nodes");
+  fields.add("network.bandwidth", network.bandwidth, {},
+             "bandwidth of one NIC, per direction; 0 for no network between nodes");
+  fields.add("network.devices_per_nic", network.devices_per_nic, kCount, "devices that share one NIC");
+  fields.add("network.latency", network.latency, kLatency,
+             "one-way latency between devices in different nodes");
   fields.add("network.leaf_nodes", network.leaf_nodes, kCount, "nodes under one group of leaf switches");
   fields.add("network.oversubscription", network.oversubscription, {1, 1e6},
-             "bandwidth into such a group, over that from it to the spine");
+             "bandwidth from the nodes into their leaf switches, divided by that on to the spine");
   return fields;
 }
 

@@ -10,10 +10,12 @@ Fields fields_of(Mapping& mapping) {
   fields.add("tile_k", mapping.tile_k, {1, 1 << 16},
              "depth that a GEMM covers in each iteration of its main loop");
   fields.add("stages", mapping.stages, {1, 64}, "iterations of the main loop that are buffered in SMEM");
-  fields.add("split", mapping.split, {1, 4096}, "blocks that share one tile's reduction");
-  fields.add("cluster", mapping.cluster, {1, 16}, "blocks that load a shared operand once");
+  fields.add("split", mapping.split, {1, 4096},
+             "split-K or split-KV factor: blocks that share one tile's reduction");
+  fields.add("cluster", mapping.cluster, {1, 16},
+             "blocks in a thread block cluster, which load a shared operand once");
   fields.add("raster", mapping.raster, {1, 1 << 20}, "rows of tiles in one band of the launch order");
-  fields.add({"stream_k", "shares out the last waves by main-loop iterations, not by tiles",
+  fields.add({"stream_k", "stream-K: shares out the last waves by main-loop iterations, not by tiles",
               [&mapping](std::string_view text) { mapping.stream_k = parse_flag(text); },
               [&mapping] { return std::string(mapping.stream_k.value_or(false) ? "1" : "0"); }, false});
   return fields;

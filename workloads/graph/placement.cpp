@@ -41,12 +41,13 @@ std::string homes_text(const Placement& placement) {
 
 void add_fields(Fields& fields, Placement& placement) {
   fields.add({"place",
-              "ROLE=LEVEL[:SHARE]: keeps weights, kv_cache or activations in a tier, or pins them in a cache",
+              "ROLE=LEVEL[:SHARE]: offloads weights, kv_cache, activations or optimizer to a slower memory "
+              "tier, or pins them in a cache",
               [&placement](std::string_view text) { parse_homes(text, placement); },
               [&placement] { return homes_text(placement); }});
   Fields sized;
   sized.add("prefetch", placement.prefetch, {0, 0x1p50},
-            "the buffer in main memory that tiers are copied to ahead of use; 0 for none");
+            "size of the buffer in main memory that offloaded data is prefetched into; 0 for none");
   Field prefetch = sized.all().front();
   prefetch.parse = [parse = prefetch.parse](std::string_view text) {
     parse(trim(text) == "0" ? "0 B" : text);

@@ -6,8 +6,9 @@ namespace tilesim {
 
 namespace {
 
-constexpr Mixer::Key kTaps{"conv.taps", "tokens that a short convolution sums", 3, {2, 32}};
-constexpr Mixer::Key kBias{"conv.bias", "1 if the convolution and its projections have biases", 0, {0, 1}};
+constexpr Mixer::Key kTaps{"conv.taps", "kernel size of a short-convolution layer, in tokens", 3, {2, 32}};
+constexpr Mixer::Key kBias{
+    "conv.bias", "1 if a short-convolution layer and its projections have biases", 0, {0, 1}};
 
 void add_conv(Builder& builder, const LayerKind& /*kind*/, const Use& input, const Use& output) {
   const Count hidden = builder.model.hidden;

@@ -6,12 +6,21 @@
 namespace tilesim {
 namespace {
 
-constexpr Mixer::Key kDeltaHeads{"delta.heads", "of values, each with a state", 32, {1, limits::kHeads}};
-constexpr Mixer::Key kDeltaKeyHeads{"delta.key_heads", "of queries and keys", 16, {1, limits::kHeads}};
-constexpr Mixer::Key kDeltaKeyDim{"delta.key_dim", "", 128, {1, 1024}};
-constexpr Mixer::Key kDeltaValueDim{"delta.value_dim", "", 128, {1, 4096}};
-constexpr Mixer::Key kDeltaTaps{"delta.taps", "of its convolution", 4, {2, 32}};
-constexpr Mixer::Key kChannelGate{"delta.channel_gate", "1 for a decay for each channel of a key", 0, {0, 1}};
+constexpr Mixer::Key kDeltaHeads{
+    "delta.heads",
+    "value heads of a delta-rule layer (Gated DeltaNet), each with its own state",
+    32,
+    {1, limits::kHeads}};
+constexpr Mixer::Key kDeltaKeyHeads{
+    "delta.key_heads", "query and key heads of a delta-rule layer", 16, {1, limits::kHeads}};
+constexpr Mixer::Key kDeltaKeyDim{
+    "delta.key_dim", "width of each query and key head of a delta-rule layer", 128, {1, 1024}};
+constexpr Mixer::Key kDeltaValueDim{
+    "delta.value_dim", "width of each value head of a delta-rule layer", 128, {1, 4096}};
+constexpr Mixer::Key kDeltaTaps{
+    "delta.taps", "kernel size of a delta-rule layer's convolution, in tokens", 4, {2, 32}};
+constexpr Mixer::Key kChannelGate{
+    "delta.channel_gate", "1 if the state decays per key channel, as in KDA; 0 if per head", 0, {0, 1}};
 
 class DeltaMixer {
  public:

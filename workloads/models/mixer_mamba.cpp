@@ -8,14 +8,20 @@
 namespace tilesim {
 namespace {
 
-constexpr Mixer::Key kMambaHeads{"mamba.heads", "each with a state", 128, {1, limits::kHeads}};
-constexpr Mixer::Key kMambaHeadDim{"mamba.head_dim", "", 64, {1, 4096}};
-constexpr Mixer::Key kMambaStateDim{"mamba.state_dim", "width of B and C", 128, {1, 1024}};
-constexpr Mixer::Key kMambaGroups{"mamba.groups", "of heads that share B and C", 8, {1, limits::kHeads}};
-constexpr Mixer::Key kMambaChunk{"mamba.chunk", "tokens that a prefill multiplies together", 128, {8, 1024}};
-constexpr Mixer::Key kMambaTaps{"mamba.taps", "of its convolution", 4, {2, 32}};
-constexpr Mixer::Key kMambaConvBias{"mamba.conv_bias", "1 if the convolution has a bias", 1, {0, 1}};
-constexpr Mixer::Key kMambaBias{"mamba.bias", "1 if the projections have biases", 0, {0, 1}};
+constexpr Mixer::Key kMambaHeads{
+    "mamba.heads", "heads of a Mamba-2 layer, each with its own state", 128, {1, limits::kHeads}};
+constexpr Mixer::Key kMambaHeadDim{"mamba.head_dim", "width of each head of a Mamba-2 layer", 64, {1, 4096}};
+constexpr Mixer::Key kMambaStateDim{
+    "mamba.state_dim", "state size of a Mamba-2 layer: the width of B and C", 128, {1, 1024}};
+constexpr Mixer::Key kMambaGroups{
+    "mamba.groups", "groups of Mamba-2 heads, each of which shares one B and C", 8, {1, limits::kHeads}};
+constexpr Mixer::Key kMambaChunk{
+    "mamba.chunk", "tokens in each chunk of a Mamba-2 prefill's scan", 128, {8, 1024}};
+constexpr Mixer::Key kMambaTaps{
+    "mamba.taps", "kernel size of a Mamba-2 layer's convolution, in tokens", 4, {2, 32}};
+constexpr Mixer::Key kMambaConvBias{
+    "mamba.conv_bias", "1 if a Mamba-2 layer's convolution has a bias", 1, {0, 1}};
+constexpr Mixer::Key kMambaBias{"mamba.bias", "1 if a Mamba-2 layer's projections have biases", 0, {0, 1}};
 
 void add_mamba(Builder& builder, const LayerKind& /*kind*/, const Use& input, const Use& output) {
   const Model& model = builder.model;

@@ -14,10 +14,12 @@ constexpr Bounds kExtent{1, limits::kExtent};
 constexpr Bounds kDegree{1, limits::kDevices};
 
 void add_conditions(Fields& fields, Conditions& conditions) {
-  fields.add("launch", conditions.launch, "graph, eager, or kernel for device time alone");
-  fields.add("cache", conditions.cache, "cold, or warm from the last repeat");
+  fields.add("launch", conditions.launch,
+             "how kernels are launched: graph (CUDA graph), eager, or kernel for device time alone");
+  fields.add("cache", conditions.cache,
+             "state of the on-chip caches at the start: cold, or warm from a previous repeat");
   fields.add(
-      {"clock_mhz", "the core clock, where it is pinned",
+      {"clock_mhz", "locks the core clock at this many MHz",
        [&conditions](std::string_view text) {
          conditions.clock = Hertz{parse_number(text) * 1e6};
          if (conditions.clock < Hertz{1e6} || conditions.clock > Hertz{1e12})
@@ -26,14 +28,15 @@ void add_conditions(Fields& fields, Conditions& conditions) {
        [&conditions] { return conditions.clock ? fmt::format("{}", conditions.clock.value / 1e6) : ""; },
        false});
   fields.add(
-      {"sustained_s", "seconds for which the work is repeated, which the power governor has to act in",
+      {"sustained_s", "seconds for which the work repeats, which sets how far the power governor throttles",
        [&conditions](std::string_view text) {
          conditions.sustained.value = parse_number(text);
          if (conditions.sustained < Seconds{1e-9}) throw InputError("must be at least 1e-9");
        },
        [&conditions] { return conditions.sustained ? fmt::format("{}", conditions.sustained.value) : ""; },
        false});
-  fields.add("detail", conditions.detail, "folded, blocks or steps");
+  fields.add("detail", conditions.detail,
+             "level of detail: folded (a few cores stand for all), blocks, or steps (every load)");
   add_fields(fields, conditions.placement);
   fields.add(
       {"memory_reserve", "device memory that the runtime keeps for itself",
@@ -46,20 +49,22 @@ void add_conditions(Fields& fields, Conditions& conditions) {
 }
 
 void add_batch_keys(Fields& fields, Step& step) {
-  fields.add("phase", step.phase, "prefill, decode, generate, or train for a whole step with its update");
-  fields.add("batch", step.batch, kExtent, "sequences");
+  fields.add("phase", step.phase,
+             "prefill, decode (one token), generate (a prefill and its decodes) or train (one step)");
+  fields.add("batch", step.batch, kExtent, "batch size, in sequences");
   fields.add("seq", step.seq, kExtent,
-             "prefill: new tokens a sequence; decode: its context, with the new token");
-  fields.add("context", step.context, {0, kExtent.high}, "tokens already cached before a prefill");
-  fields.add("out_len", step.out_len, kExtent, "tokens that generate makes");
-  fields.add("images", step.images, {0, 1 << 16}, "in each prompt; their tokens are added to seq");
+             "tokens in each sequence: the new ones in a prefill; in decode, the context with the new token");
+  fields.add("context", step.context, {0, kExtent.high},
+             "tokens of each sequence that are already in the KV cache before a prefill");
+  fields.add("out_len", step.out_len, kExtent, "output tokens of each sequence in the generate phase");
+  fields.add("images", step.images, {0, 1 << 16}, "images in each prompt; their tokens are added to seq");
   fields.add("image_size", step.image_size, {0, 1 << 15},
-             "pixels a side; 0 for the model's own, or else 1024");
+             "side of each image in pixels; 0 for the model's own size, or else 1024");
 }
 
 void add_extent_keys(Fields& fields, Step& step) {
-  fields.add("logits", step.logits, "positions that the head runs on: last, all or none");
-  fields.add({"layer_index", "one layer alone, counted from 0",
+  fields.add("logits", step.logits, "positions for which the LM head computes logits: last, all or none");
+  fields.add({"layer_index", "simulates only the layer with this index, counted from 0",
               [&step](std::string_view text) {
                 step.layer_index = parse_count(text);
                 if (step.layer_index < 0) throw InputError("cannot be negative");
@@ -71,39 +76,47 @@ void add_model_keys(Fields& fields, Run& run) {
   Step& step = run.step;
   const bool serves = run.op == kServeOp;
   if (serves) {
-    fields.add("seq", step.seq, {1, limits::kServedLength}, "tokens in a prompt");
-    fields.add("out_len", step.out_len, {1, limits::kServedLength}, "tokens in an output");
+    fields.add("seq", step.seq, {1, limits::kServedLength}, "input length: tokens in each prompt");
+    fields.add("out_len", step.out_len, {1, limits::kServedLength},
+               "output length: tokens generated for each request");
     add_fields(fields, run.load);
   } else {
     add_batch_keys(fields, step);
   }
-  fields.add("weight_dtype", step.weight_dtype, "format of the weights");
+  fields.add("weight_dtype", step.weight_dtype, "format of the weights (int4 for W4A16)");
   fields.add("kv_dtype", step.kv_dtype, "format of the KV cache");
-  fields.add("routing", step.routing, "how tokens choose experts: uniform, balanced, typical or skewed");
-  fields.add("attention", step.attention, "flash or standard");
-  fields.add({"window", "a sliding window on every layer, in place of the model's; 0 for none",
+  fields.add("routing", step.routing,
+             "how MoE tokens spread over the experts: uniform, balanced, typical or skewed");
+  fields.add("attention", step.attention,
+             "attention algorithm: flash (FlashAttention), or standard, which stores the scores");
+  fields.add({"window", "tokens in a sliding window on every layer, in place of the model's; 0 for none",
               [&step](std::string_view text) {
                 step.window = parse_count(text);
                 if (step.window < 0) throw InputError("cannot be negative");
               },
               [&step] { return step.window < 0 ? "" : std::to_string(step.window); }, false});
   add_fields(fields, step.pattern);
-  fields.add("kv_reserve", step.kv_reserve, "a windowed layer holds its window, or the full context");
-  fields.add({"fusion", "on or off", [&step](std::string_view text) { step.fusion = parse_flag(text); },
+  fields.add("kv_reserve", step.kv_reserve,
+             "KV cache that a sliding-window layer keeps: its window, or the full context");
+  fields.add({"fusion", "kernel fusion, on or off: whether the stack's fusions are applied",
+              [&step](std::string_view text) { step.fusion = parse_flag(text); },
               [&step] { return std::string(step.fusion ? "on" : "off"); }});
   if (!serves) add_extent_keys(fields, step);
-  fields.add("tp", run.layout.tp, kDegree, "tensor parallel: devices that share each layer");
-  fields.add("pp", run.layout.pp, {1, limits::kStages}, "pipeline stages");
-  fields.add("dp", run.layout.dp, kDegree, "data parallel: replicas that share the batch");
+  fields.add("tp", run.layout.tp, kDegree, "tensor parallelism: devices that share each layer");
+  fields.add("pp", run.layout.pp, {1, limits::kStages},
+             "pipeline parallelism: stages that the layers are divided among");
+  fields.add("dp", run.layout.dp, kDegree, "data parallelism: replicas that share the batch");
   fields.add("ep", run.layout.ep, kDegree,
-             "expert parallel: of a stage's devices, those that the experts are spread over");
+             "expert parallelism: devices of a pipeline stage that the experts are spread over");
   fields.add("spare_experts", run.layout.spare_experts, {0, limits::kExperts},
-             "copies of the busiest experts; more are added until ep divides all");
-  fields.add("cp", run.layout.cp, kDegree, "context parallel: devices that share each sequence");
-  fields.add("cp_method", run.layout.cp_method, "ring passes keys round; all_to_all trades tokens for heads");
+             "redundant copies of the busiest experts (EPLB); more are added until ep divides the total");
+  fields.add("cp", run.layout.cp, kDegree, "context parallelism: devices that share each sequence");
+  fields.add("cp_method", run.layout.cp_method,
+             "method of context parallelism: ring (ring attention) or all_to_all (Ulysses)");
   if (serves) return;
-  fields.add("micro_batches", run.layout.micro_batches, {0, limits::kTrainedMicroBatches},
-             "of each replica; 0 for the fastest number, or in training one for each sequence of a pipeline");
+  fields.add(
+      "micro_batches", run.layout.micro_batches, {0, limits::kTrainedMicroBatches},
+      "micro-batches of each replica; 0 for the fastest number, or in pipelined training one per sequence");
   add_fields(fields, run.training, run.layout);
 }
 
@@ -113,7 +126,7 @@ void add_file_keys(Fields& fields, Run& run) {
   const bool trains = !run.file || run.step.phase == Phase::train;
   Fields of_models;
   add_model_keys(of_models, run);
-  of_models.add("dtype", run.step.dtype, "format of the activations in products");
+  of_models.add("dtype", run.step.dtype, "format of the matrix products' inputs (fp8 or int8 for W8A8)");
   for (const Field& field : of_models.all()) {
     const auto among = [&](const auto& keys) { return std::ranges::count(keys, field.key) > 0; };
     if ((is_module && among(names("batch", "seq", "dtype", "weight_dtype", "fusion", "tp", "dp"))) ||
@@ -163,7 +176,7 @@ Fields fields_of(Run& run, const Settings* only) {
     operator_type(run.op).add_keys(fields, run.keys);
   }
   fields.add("dtype", runs_model(run.op) ? run.step.dtype : run.keys.dtype,
-             "format of the activations in products");
+             "format of the matrix products' inputs (fp8 or int8 for W8A8)");
   add_conditions(fields, run.conditions);
   if (fields.lacks_some()) return fields_of(run);
   return fields;

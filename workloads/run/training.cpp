@@ -4,16 +4,20 @@ namespace tilesim {
 
 void add_fields(Fields& fields, Training& training, Layout& layout) {
   fields.add("zero", training.zero, {0, 3},
-             "what replicas shard: 1 the optimizer's state, 2 gradients too, 3 weights too, as FSDP does");
-  fields.add("recompute", training.recompute, "none; selective, for attention's scores; or full");
-  fields.add({"sequence_parallel", "on divides norms and residual adds by token among tp",
+             "ZeRO stage: 1 shards the optimizer's state, 2 the gradients too, 3 the weights too (FSDP)");
+  fields.add("recompute", training.recompute,
+             "activation recomputation (checkpointing): none, selective (attention's scores) or full");
+  fields.add({"sequence_parallel",
+              "sequence parallelism, on or off: splits norms and residual adds by token over the tp devices",
               [&layout](std::string_view text) { layout.sequence_parallel = parse_flag(text); },
               [&layout] { return std::string(layout.sequence_parallel ? "on" : "off"); }});
-  fields.add("optimizer", training.optimizer, "adamw, with FP32 master weights and moments, or sgd");
+  fields.add("optimizer", training.optimizer,
+             "the optimizer: adamw, with FP32 master weights and moments, or sgd");
   fields.add("reduce_dtype", training.reduce_dtype, "format in which gradients are summed");
-  fields.add("interleave", training.interleave, {1, 64}, "chunks of the model on each pipeline stage");
+  fields.add("interleave", training.interleave, {1, 64},
+             "virtual pipeline stages: chunks of the model on each pipeline stage");
   fields.add("train_tokens", training.tokens, {0, 1e20},
-             "of the whole course, such as 15e12, for its days and energy");
+             "tokens in the whole training run, such as 15e12, to estimate its days and energy");
 }
 
 bool is_training_key(std::string_view key) {

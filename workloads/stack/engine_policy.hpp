@@ -40,33 +40,42 @@ struct EnginePolicy {
 };
 
 inline void add_fields(Fields& fields, EnginePolicy& engine) {
-  fields.add("engine.mixes", engine.mixes, "prompts and decodes share a step; if not, prompts go first");
-  fields.add("engine.admission", engine.admission, "room that a new request needs: prompt, share or whole");
-  fields.add("engine.page_tokens", engine.page_tokens, {1, 1 << 16}, "in a page of the KV cache");
+  fields.add("engine.mixes", engine.mixes,
+             "prefills and decodes can share a step; if not, prefills go first");
+  fields.add("engine.admission", engine.admission,
+             "KV cache that a new request needs free: prompt, share (plus part of the outputs to come) or "
+             "whole (plus its output)");
+  fields.add("engine.page_tokens", engine.page_tokens, {1, 1 << 16},
+             "tokens in one page (block) of the KV cache");
   fields.add("engine.memory_classes", engine.memory_classes, {1, 1e9},
-             "GiB of device memory from which the next two lists take their later entries");
+             "device memory sizes, in GiB, from which batch_tokens and max_batch take their next entry");
   fields.add("engine.batch_tokens", engine.batch_tokens, {1, 1 << 24},
-             "most tokens in a step; without any, memory.prefill_tokens");
-  fields.add("engine.max_batch", engine.max_batch, {1, 1 << 20}, "most running requests");
-  fields.add("engine.fraction_of", engine.fraction_of,
-             "the memory fraction holds everything or weights_and_cache, or is the cache's of free_memory");
-  fields.add("engine.memory_fraction", engine.memory_fraction, {0.01, 1}, "unless a run gives its own");
+             "most tokens in a step, for each memory class; empty for memory.prefill_tokens");
+  fields.add("engine.max_batch", engine.max_batch, {1, 1 << 20},
+             "most requests that run at once, for each memory class");
+  fields.add(
+      "engine.fraction_of", engine.fraction_of,
+      "what memory_fraction limits: everything, weights_and_cache, or the KV cache's share of free_memory");
+  fields.add("engine.memory_fraction", engine.memory_fraction, {0.01, 1},
+             "default share of memory that the engine may use, like vLLM's gpu_memory_utilization");
   fields.add("engine.prefix_cache", engine.prefix_cache,
-             "keeps the beginnings of prompts for later requests");
+             "prefix caching: keeps the KV cache of prompts for later requests that begin alike");
   fields.add("engine.plans_ahead", engine.plans_ahead,
-             "a new request misses the step that is already planned");
+             "the scheduler plans one step ahead, so a new request misses the next step");
   fields.add("engine.graph_tokens", engine.graph_tokens, {0, 1 << 24},
-             "up to this many, a step with prompts runs from graphs, but for its attention");
-  fields.add("engine.poll_steps", engine.poll_steps, {1, 1e6}, "decode steps between looks for new requests");
+             "most tokens for which a step with prefills uses piecewise CUDA graphs around attention");
+  fields.add("engine.poll_steps", engine.poll_steps, {1, 1e6},
+             "decode steps between the scheduler's checks for new requests");
   fields.add("engine.rank_wait_steps", engine.rank_wait_steps, {0, 1e6},
-             "for which a data-parallel rank's prompt waits until the other ranks have one too");
+             "most steps that a data-parallel rank delays a prefill until the other ranks have one");
   fields.add("engine.spare_tokens", engine.spare_tokens, {0, 1 << 20},
-             "that a decode pool keeps free for each request");
+             "tokens of KV cache that a disaggregated decode pool keeps free for each request");
   fields.add("engine.launch_host", engine.launch_host, {0, 300e-6},
-             "the host's time for each operator of a step that has no graph");
+             "host time for each launch in a step with prefills, which no whole CUDA graph covers");
   fields.add("engine.request_host", engine.request_host, {0, 0.2},
-             "from the client to the scheduler, and from there back with the first token");
-  fields.add("engine.token_host", engine.token_host, {0, 30e-6}, "to tokenise each token of a prompt");
+             "host time per request, from the client to the scheduler and back with the first token");
+  fields.add("engine.token_host", engine.token_host, {0, 30e-6},
+             "host time to tokenise each token of a prompt");
 }
 
 }  // namespace tilesim

@@ -27,19 +27,22 @@ struct Serving {
 
 inline void add_fields(Fields& fields, Serving& serving) {
   fields.add("launch.sequence_host", serving.sequence_host, {0, 1e-3},
-             "scheduling and sampling, for each sequence of the step");
-  fields.add("launch.overlap", serving.overlap,
-             "what runs during a collective: none, independent kernels, or two_batch");
+             "host time for scheduling and sampling, for each sequence in a step");
+  fields.add(
+      "launch.overlap", serving.overlap,
+      "what overlaps a collective: none, independent kernels, or two_batch (the other half-batch too)");
   fields.add("memory.runtime", serving.runtime_memory, {0, 1e15},
-             "the driver's context and the libraries' workspaces");
-  fields.add("memory.graphs", serving.graph_memory, {0, 1e15}, "captured graphs, where they are launched");
-  fields.add("memory.collectives", serving.collective_memory, {0, 1e15}, "their buffers, on several devices");
+             "device memory taken by the driver's context and the libraries' workspaces");
+  fields.add("memory.graphs", serving.graph_memory, {0, 1e15},
+             "device memory taken by captured CUDA graphs, when the launch mode is graph");
+  fields.add("memory.collectives", serving.collective_memory, {0, 1e15},
+             "device memory taken by the collectives' buffers, in a run on several devices");
   fields.add("memory.most_reserved", serving.most_reserved, {0, 1},
-             "share of a small memory that those three shrink to");
+             "largest share of device memory that the runtime, graphs and collectives take together");
   fields.add("memory.prefill_tokens", serving.prefill_tokens, {0, 1e12},
              "most prompt tokens whose activations are held at once; 0 for all");
   fields.add("memory.chunked_prefill", serving.chunked_prefill,
-             "a longer prompt is cut into chunks of that many");
+             "chunked prefill: a prompt longer than a step's token budget is cut into chunks");
 }
 
 }  // namespace tilesim

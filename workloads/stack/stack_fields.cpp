@@ -7,100 +7,124 @@ namespace {
 constexpr Bounds kTile{1, 4096};
 constexpr Bounds kSpeed{0.05, 1};
 constexpr std::string_view kSpeedMeaning =
-    "share of the product rate, for a what-if; no preset has less than 1";
+    "share of the matrix rate that these kernels reach, for what-ifs; 1 in every preset";
 constexpr Bounds kHostTime{0, 2e-3};
 
 void add_gemm(Fields& fields, const std::string& table, GemmLibrary& library) {
   fields.add(table + "row_limits", library.row_limits, {1, 1e12},
-             "if given, tile and cluster i serve up to this many rows, and the last serve more");
+             "if given, entry i is the most rows (M) that use tile and cluster i; more use the last");
   fields.add(table + "clusters", library.clusters, {1, 16},
-             "cluster sizes on offer, where the device has multicast");
-  fields.add(table + "gemv_rows", library.gemv_rows, {0, 16}, "up to this many rows run on the vector units");
-  fields.add(table + "warp_level", library.warp_level, "uses only instructions that one warp issues");
-  fields.add(table + "tile_m", library.tile_m, kTile, "tile heights on offer: the side of the tokens");
-  fields.add(table + "tile_n", library.tile_n, kTile, "tile widths on offer: the side of the weights");
+             "thread block cluster sizes to choose from, if the device has multicast");
+  fields.add(table + "gemv_rows", library.gemv_rows, {0, 16},
+             "a GEMM with at most this many rows (M) runs as a GEMV on the vector units");
+  fields.add(table + "warp_level", library.warp_level,
+             "the kernels use only warp-level matrix instructions, such as mma.sync");
+  fields.add(table + "tile_m", library.tile_m, kTile, "tile heights to choose from, along the tokens (M)");
+  fields.add(table + "tile_n", library.tile_n, kTile,
+             "tile widths to choose from, along the weights' outputs (N)");
   fields.add(table + "step_bytes", library.step_bytes, {1, 1 << 16},
-             "depths of a step on offer, in bytes of a row");
+             "tile depths (K) to choose from, in bytes of a row");
   fields.add(table + "fewest_tiles", library.fewest_tiles, {0, 1 << 16},
-             "that it cuts one deep product into, however many the batch holds");
-  fields.add(table + "splits", library.splits, kTile, "degrees of split-K on offer");
-  fields.add(table + "stages", library.stages, {1, 64}, "deepest pipeline");
+             "fewest tiles that a GEMM with a long K is cut into, even in a batch; 0 for any");
+  fields.add(table + "splits", library.splits, kTile, "split-K factors to choose from");
+  fields.add(table + "stages", library.stages, {1, 64}, "most pipeline stages that a kernel buffers in SMEM");
   fields.add(table + "raster", library.raster, {1, 1 << 20},
-             "most rows of tiles in a band; from 1024, no bands");
-  fields.add(table + "swap", library.swap, "may put the weights on the instruction's fixed side");
+             "most rows of tiles in a band of the launch order (swizzle); 1024 or more for no bands");
+  fields.add(table + "swap", library.swap,
+             "a kernel may swap A and B, to put the weights on the matrix instruction's M side");
   fields.add(table + "edge_cost", library.edge_cost, {0, 20},
-             "more port time for rows past the edge, which the copy engine fills with zeros");
+             "extra load time of tile rows past the matrix's edge, which TMA fills with zeros");
   fields.add(table + "group_scan", library.group_scan, {0, 1500},
-             "to look up each expert's rows, whether it has any or not");
-  fields.add(table + "step_sync", library.step_sync, {0, 3000}, "to fetch and apply the scales of each step");
+             "cycles that a grouped GEMM takes to look up each expert's rows, even if it has none");
+  fields.add(table + "step_sync", library.step_sync, {0, 3000},
+             "extra cycles in each main-loop iteration, to fetch and apply quantisation scales");
   fields.add(table + "grouped_sync", library.grouped_sync, {0, 3000},
-             "the same in its kernel for experts, if that differs");
-  fields.add(table + "stream_k", library.stream_k, "has stream-K kernels");
+             "replaces step_sync in grouped (MoE) GEMMs; 0 to keep it");
+  fields.add(table + "stream_k", library.stream_k, "the library has stream-K kernels");
   fields.add(table + "cluster_reduce", library.cluster_reduce,
-             "sums split tiles within a cluster, if the device can");
+             "split-K partial sums are added within a cluster, if the device has clusters");
   fields.add(table + "setup", library.setup, {0, 20000},
-             "before its first block, beyond its family's kernel_latency");
+             "start-up cycles of each kernel, on top of the profile's kernel_latency");
   fields.add(table + "alignment", library.alignment, {0, 256},
-             "bytes that a row must be a multiple of, or an older kernel runs; 0 for any");
+             "rows that are not a multiple of this many bytes get a slower kernel; 0 for any");
   fields.add(table + "grouped_tile", library.grouped_tile, {0, 4096},
-             "widest tile of its kernel for experts, which has no clusters; 0 if that is like the others");
+             "widest tile of a grouped (MoE) GEMM, which then has no clusters; 0 for the usual tiles");
   fields.add(table + "serial_split", library.serial_split,
-             "split tiles add to the output in turn, with no second launch");
+             "split-K blocks add to the output in turn, with no separate reduction kernel");
   fields.add(table + "speed", library.speed, kSpeed, kSpeedMeaning);
 }
 
 void add_flash(Fields& fields, const std::string& table, FlashLibrary& library) {
-  fields.add(table + "tile_m", library.tile_m, kTile, "query rows, for heads of 64, 96, 128, 192 and 256");
-  fields.add(table + "tile_n", library.tile_n, kTile, "keys a step, for the same heads");
-  fields.add(table + "tile_n_fp8", library.tile_n_fp8, kTile, "the same for FP8 products, if they differ");
-  fields.add(table + "short_tiles", library.short_tiles, kTile, "smaller tiles on offer for few query rows");
+  fields.add(table + "tile_m", library.tile_m, kTile,
+             "query rows in a tile, for head sizes 64, 96, 128, 192 and 256");
+  fields.add(table + "tile_n", library.tile_n, kTile,
+             "keys in each main-loop iteration, for head sizes 64, 96, 128, 192 and 256");
+  fields.add(table + "tile_n_fp8", library.tile_n_fp8, kTile,
+             "replaces tile_n in FP8 attention; empty to keep it");
+  fields.add(table + "short_tiles", library.short_tiles, kTile,
+             "smaller values of tile_m to choose from when there are few query rows");
   fields.add(table + "narrow_kv_tile", library.narrow_kv_tile, {0, 4096},
-             "a further short tile, of a kernel that widens its KV cache; 0 for none");
+             "extra small tile_m, for a KV cache with fewer bits than the arithmetic; 0 for none");
   fields.add(table + "short_rows", library.short_rows, {0, 4096},
-             "up to this many rows take a short tile, even if it takes several");
-  fields.add(table + "stages", library.stages, {1, 16}, "buffers for keys, and as many for values");
-  fields.add(table + "packing", library.packing, "when heads that share a KV head share a tile");
-  fields.add(table + "split", library.split, "the rule that cuts the keys among blocks");
-  fields.add(table + "split_keys", library.split_keys, {1, 1 << 20}, "fewest keys that are worth a block");
+             "up to this many query rows use the last of short_tiles, even if they need several");
+  fields.add(table + "stages", library.stages, {1, 16},
+             "SMEM buffers for tiles of keys, with as many again for values");
+  fields.add(table + "packing", library.packing,
+             "when query heads of one KV head share a tile (GQA packing): never, single_token or always");
+  fields.add(table + "split", library.split,
+             "split-KV rule: none, full_waves, even_pieces, one_wave or even_shares");
+  fields.add(table + "split_keys", library.split_keys, {1, 1 << 20},
+             "fewest keys that split-KV gives a block");
   fields.add(table + "split_needs_packing", library.split_needs_packing,
-             "splits only where it has packed heads");
-  fields.add(table + "swap", library.swap, "may put the keys on the instruction's fixed side");
+             "split-KV is used only when query heads are packed into a tile");
+  fields.add(table + "swap", library.swap,
+             "a kernel may swap operands, to put the keys on the matrix instruction's M side");
   fields.add(table + "tuned", library.tuned,
-             "takes the fastest of its tile, smaller ones and splits, for each shape");
+             "the library autotunes, taking the fastest tile and split for each shape");
   fields.add(table + "specialised", library.specialised,
-             "persistent, with softmax under products, if the device can");
-  fields.add(table + "longest_first", library.longest_first, "dispatches the longest tiles first");
-  fields.add(table + "paired", library.paired, "two cores share their keys, if the device can");
-  fields.add(table + "warp_level", library.warp_level, "uses only instructions that one warp issues");
+             "kernels are persistent and warp-specialised to hide softmax, if the device has TMA");
+  fields.add(table + "longest_first", library.longest_first,
+             "the tiles with the most keys are launched first");
+  fields.add(table + "paired", library.paired,
+             "two cores work as a pair and share their keys (2-CTA MMA), if the device can");
+  fields.add(table + "warp_level", library.warp_level,
+             "the kernels use only warp-level matrix instructions, such as mma.sync");
   fields.add(table + "timed_casts", library.timed_casts,
-             "a benchmark of it includes casting its inputs to FP8");
-  fields.add(table + "transposes_fp8", library.transposes_fp8, "the loader turns FP8 values round in SMEM");
+             "a benchmark of this attention kernel includes casting its inputs to FP8");
+  fields.add(table + "transposes_fp8", library.transposes_fp8,
+             "the loading warps transpose FP8 values (V) in SMEM");
   fields.add(table + "transpose_rate", library.transpose_rate, {4, 128},
-             "at which the loader turns FP8 values round");
+             "rate at which the loading warps transpose FP8 values (V)");
   fields.add(table + "widening", library.widening, {0.5, 8},
-             "instructions for each cached element that is wider in the products than in memory");
+             "instructions to convert each element of a quantised KV cache to the arithmetic's format");
   fields.add(table + "combine_loads", library.combine_loads, {1, 16},
-             "partial results in flight while they are summed");
+             "loads of split-KV partial results that are in flight while they are combined");
   fields.add(table + "step_sync", library.step_sync, {0, 6000},
-             "for its warps to share their sums, at each tile of keys");
-  fields.add(table + "planner", library.planner, "a small kernel lays out the tiles first");
-  fields.add(table + "fused_combine", library.fused_combine, "the last split block sums the parts");
+             "extra cycles at each tile of keys, for a block's warps to share their sums");
+  fields.add(table + "planner", library.planner,
+             "a small planning kernel schedules the tiles before attention runs");
+  fields.add(table + "fused_combine", library.fused_combine,
+             "the last split-KV block combines the partial results, with no separate kernel");
   fields.add(table + "keys_outermost", library.keys_outermost,
-             "a block holds keys and streams the queries past them");
+             "a block holds keys and streams the queries past them, as in FlashAttention-1");
   fields.add(table + "speed", library.speed, kSpeed, kSpeedMeaning);
 }
 
 void add_rows(Fields& fields, const std::string& table, RowLibrary& library) {
-  fields.add(table + "threads", library.threads, {32, 1024}, "most threads of a block");
+  fields.add(table + "threads", library.threads, {32, 1024}, "most threads in a block of this row kernel");
   fields.add(table + "load_bytes", library.load_bytes, {1, 256},
-             "of one operand that a thread keeps in flight");
-  fields.add(table + "flat", library.flat, "ignores rows: a block is one load for each thread");
-  fields.add(table + "fixed_threads", library.fixed_threads, "launches them all, however narrow the row");
-  fields.add(table + "passes", library.passes, {1, 8}, "times that it reads its input");
+             "bytes of one operand that each thread keeps in flight");
+  fields.add(table + "flat", library.flat,
+             "the kernel treats the tensor as flat, not as rows, and each thread makes one load");
+  fields.add(table + "fixed_threads", library.fixed_threads,
+             "a block always has the most threads, however narrow the row");
+  fields.add(table + "passes", library.passes, {1, 8}, "times that the kernel reads its input");
   fields.add(table + "warp_cols", library.warp_cols, {0, 1 << 16},
-             "widest row that one warp keeps in registers");
-  fields.add(table + "instructions", library.instructions, {0.5, 120}, "for each element");
-  fields.add(table + "sync", library.sync, {0, 12000}, "reductions across a block");
+             "widest row, in elements, that one warp handles alone in its registers");
+  fields.add(table + "instructions", library.instructions, {0.5, 120},
+             "vector instructions for each element");
+  fields.add(table + "sync", library.sync, {0, 12000},
+             "cycles that a block spends on reductions across its warps");
 }
 
 void add_recurrent(Fields& fields, RecurrentLibrary& library) {
@@ -108,61 +132,70 @@ void add_recurrent(Fields& fields, RecurrentLibrary& library) {
                                    {"channel_delta", &library.channel_delta},
                                    {"scan", &library.scan}}) {
     const std::string table = fmt::format("recurrent.{}.", name);
-    fields.add(table + "offered", walk->offered, "models run this fused kernel, and not a chain");
-    fields.add(table + "step_sync", walk->step_sync, {0, 40000}, "for the dependent products of each chunk");
+    fields.add(table + "offered", walk->offered,
+               "models run this recurrence's prefill as one fused kernel, not a chain of kernels");
+    fields.add(table + "step_sync", walk->step_sync, {0, 40000},
+               "cycles that the fused kernel waits on dependent matrix products in each chunk");
     fields.add(table + "block_sync", walk->block_sync, {0, 60000},
-               "to lay out its state, and to store it again");
+               "cycles that a block of the fused kernel takes to set up and store its state");
   }
   fields.add("chunked.walk_sync", library.chain_step_sync, {0, 12000},
-             "for the dependent products of each chunk, in a chain's serial kernel");
+             "cycles that an unfused recurrence's serial kernel waits on products in each chunk");
   fields.add("convolution.instructions", library.convolution_instructions, {0.5, 120},
-             "for each element, besides its arithmetic");
+             "instructions for each element of a causal conv1d, besides its arithmetic");
 }
 
 void add_sparse(Fields& fields, SparseLibrary& library) {
-  fields.add("selection.instructions", library.scan_instructions, {0.5, 120}, "for each score, in each pass");
+  fields.add("selection.instructions", library.scan_instructions, {0.5, 120},
+             "instructions for each score in each pass of sparse attention's top-k kernel");
   fields.add("selection.refine_instructions", library.refine_instructions, {5, 2000},
-             "of each thread, to settle the scores near the threshold");
-  fields.add("gathered.pads_heads", library.pads_heads, "a block always takes 64 heads");
+             "instructions that each top-k thread spends on the scores near the threshold");
+  fields.add("gathered.pads_heads", library.pads_heads,
+             "the sparse MLA kernel pads each block to 64 query heads");
 }
 
 void add_benchmark(Fields& fields, Benchmark& benchmark) {
   fields.add("benchmark.repeats", benchmark.repeats, {1, 1e4},
-             "calls in a row, which the power governor sees");
+             "back-to-back calls in a benchmark, which set how far the power governor throttles");
   fields.add("benchmark.gemm_repeats", benchmark.gemm_repeats, {1, 1e4},
-             "GEMMs in a row, which the power governor sees");
+             "replaces benchmark.repeats for GEMMs");
   fields.add("benchmark.gemm_gap", benchmark.gemm_gap, {0, 10e-6},
-             "idle time that each GEMM of a graph is charged, in place of replay");
-  fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3}, "GEMMs in one timed call");
+             "idle time added to each GEMM timed in a CUDA graph, in place of benchmark.replay");
+  fields.add("benchmark.gemms_per_call", benchmark.gemms_per_call, {1, 1e3},
+             "GEMMs in one timed call of a benchmark");
   fields.add("benchmark.collectives_per_call", benchmark.collectives_per_call, {1, 1e3},
-             "collectives in one replay of a graph");
+             "collectives in one replay of a benchmark's CUDA graph");
   const auto parse_calls = [&benchmark](std::string_view text) {
     benchmark.ops_per_call = text;
     calls_in_replay(benchmark, "");
   };
-  fields.add({"benchmark.ops_per_call", "the same for other ops, such as conv1d=10, top_k=4", parse_calls,
+  fields.add({"benchmark.ops_per_call",
+              "calls of other operators in one replay of the graph, such as conv1d=10, top_k=4", parse_calls,
               [&benchmark] { return benchmark.ops_per_call; }});
-  fields.add("benchmark.queued", benchmark.queued, "eager calls follow each other without waiting");
-  fields.add("benchmark.kv_write", benchmark.kv_write, "attention includes the write to the KV cache");
+  fields.add("benchmark.queued", benchmark.queued,
+             "a benchmark queues its eager calls without synchronising between them");
+  fields.add("benchmark.kv_write", benchmark.kv_write,
+             "an attention benchmark includes the write to the KV cache");
   fields.add("benchmark.activity", benchmark.activity, {0.3, 1.3},
-             "switching on its data, against random data");
+             "switching activity of a benchmark's data, relative to random data");
   fields.add("benchmark.activity_ops", benchmark.activity_ops,
-             "the ops that have such data, if the others' is random");
-  fields.add(
-      "benchmark.flushes", benchmark.flushes,
-      "a cold kernel that is timed alone starts from empty caches, and leaves its last writes in them");
+             "operators that benchmark.activity applies to; empty for all");
+  fields.add("benchmark.flushes", benchmark.flushes,
+             "a benchmark flushes the caches before a cold kernel, whose last writes stay in them");
   fields.add("benchmark.call_host", benchmark.call_host, {0, 40e-6},
-             "the host's time for each queued call or replay");
+             "host time for each queued call or graph replay of a benchmark");
   fields.add("benchmark.rotates_operands", benchmark.rotates_operands,
-             "each GEMM of a call has its own operands");
+             "each GEMM in a timed call has its own operands");
   fields.add("benchmark.narrow_input", benchmark.narrow_input,
-             "a GEMM's input is already in the format of its products");
+             "a benchmarked GEMM's input is already quantised, so no cast is timed");
   fields.add("benchmark.same_keys", benchmark.same_keys,
-             "all the queries of a sequence choose the same keys");
+             "in a sparse MLA benchmark, all the queries of a sequence choose the same keys");
   fields.add("benchmark.read_slice", benchmark.read_slice, {0, 1e12},
-             "that each block of a read loops over; 0 if the whole grid sweeps the data");
-  fields.add("benchmark.replay", benchmark.replay, {0, 30e-6}, "gap between two replays of a graph");
-  fields.add("benchmark.synchronise", benchmark.synchronise, kHostTime, "waiting for an eager call to end");
+             "bytes that each block of a read benchmark loops over; 0 if the grid sweeps the data");
+  fields.add("benchmark.replay", benchmark.replay, {0, 30e-6},
+             "idle time between two replays of a benchmark's CUDA graph");
+  fields.add("benchmark.synchronise", benchmark.synchronise, kHostTime,
+             "time that a benchmark takes to synchronise after an eager call");
 }
 
 }  // namespace
@@ -180,60 +213,74 @@ double calls_in_replay(const Benchmark& benchmark, std::string_view op) {
 
 Fields fields_of(Stack& stack) {
   Fields fields;
-  fields.add("name", stack.name, "");
-  fields.add("description", stack.description, "");
-  fields.add("release", stack.release, "the latest that it describes");
-  fields.add("oldest_release", stack.oldest_release, "the earliest");
-  fields.add("origin", stack.origin, "");
-  fields.add("fit", stack.fit, "the keys that calibration may move");
+  fields.add("name", stack.name, "name of the stack in results");
+  fields.add("description", stack.description, "one-line summary of the stack, for stack list");
+  fields.add("release", stack.release, "latest release of the software that the stack describes");
+  fields.add("oldest_release", stack.oldest_release,
+             "earliest release of the software that the stack describes");
+  fields.add("origin", stack.origin, "where the stack's values come from");
+  fields.add("fit", stack.fit, "keys of the stack that calibration may fit");
   fields.add("fit_whole", stack.fit_whole,
-             "the same, of the costs that only whole servers and training steps show");
-  fields.add("launch.mode", stack.launch, "graph, eager, or kernel for device time alone");
-  fields.add("launch.host", stack.host, kHostTime, "the host's time for each eager launch");
+             "further keys that calibration may fit: costs that only whole servers and training steps show");
+  fields.add("launch.mode", stack.launch,
+             "how kernels are launched: graph (CUDA graph), eager, or kernel for device time alone");
+  fields.add("launch.host", stack.host, kHostTime, "host (CPU) time for each eager kernel launch");
   fields.add("launch.gemm_host", stack.gemm_host, kHostTime,
-             "the host's further time for a GEMM, to choose its kernel");
+             "extra host time for an eager GEMM, to choose its kernel");
   fields.add("launch.host_in_series", stack.host_in_series,
-             "the device waits for the next two; if not, the scheduler works a step ahead");
+             "the device idles while the host schedules a step; false for overlapped scheduling");
   fields.add("free_of_rules", stack.free_of_rules,
-             "stands for the best kernels that a chip allows, and not for any library");
-  fields.add("launch.step_host", stack.step_host, {0, 0.1}, "scheduling and sampling, once a step");
-  fields.add("fuse.projections", stack.fusion.projections, "Q, K and V in one GEMM; gate and up in another");
-  fields.add("fuse.residual_norm", stack.fusion.residual_norm, "a residual add into the next norm");
-  fields.add("fuse.rope_kv_write", stack.fusion.rope_kv_write, "the KV write into the rotary embedding");
-  fields.add("fuse.activation", stack.fusion.activation, "an ungated activation into its GEMM");
-  fields.add("fuse.gated_activation", stack.fusion.gated_activation, "a gated one too");
-  fields.add("fuse.quantize", stack.fusion.quantize, "a cast to FP8 into the norm or activation before it");
-  fields.add("fuse.quantize_fp4", stack.fusion.quantize_fp4, "a cast to NVFP4 too");
+             "the stack stands for the best kernels that a chip allows, not for a real library");
+  fields.add("launch.step_host", stack.step_host, {0, 0.1},
+             "host time for scheduling and sampling, once in each step");
+  fields.add("fuse.projections", stack.fusion.projections,
+             "fuses the Q, K and V projections into one GEMM, and gate and up into another");
+  fields.add("fuse.residual_norm", stack.fusion.residual_norm, "fuses a residual add into the norm after it");
+  fields.add("fuse.rope_kv_write", stack.fusion.rope_kv_write,
+             "fuses the KV cache write into the RoPE kernel");
+  fields.add("fuse.activation", stack.fusion.activation,
+             "fuses an ungated activation, such as GELU, into its GEMM's epilogue");
+  fields.add("fuse.gated_activation", stack.fusion.gated_activation,
+             "fuses a gated activation, such as SwiGLU, into its GEMM's epilogue");
+  fields.add("fuse.quantize", stack.fusion.quantize,
+             "fuses a cast to FP8 into the norm or activation before it");
+  fields.add("fuse.quantize_fp4", stack.fusion.quantize_fp4,
+             "fuses a cast to NVFP4 into the norm or activation before it");
   fields.add("fuse.all_reduce_norm", stack.fusion.all_reduce_norm,
-             "the add and norm after its own all-reduce into that");
+             "fuses the residual add and norm into the custom all-reduce before them");
   fields.add("launch.shared_stream_tokens", stack.fusion.shared_stream_tokens, {0, 1e12},
-             "up to this many, shared experts run on a stream of their own");
-  fields.add("fuse.gate", stack.fuses_gate, "a gate's activation and its product are one kernel");
-  fields.add("fuse.spells_out", stack.spells_out, "runs a model's formulas one elementwise kernel at a time");
+             "shared experts run on their own stream in steps of up to this many tokens");
+  fields.add("fuse.gate", stack.fuses_gate,
+             "fuses a gate's activation and its multiplication into one kernel (SiLU-and-mul)");
+  fields.add("fuse.spells_out", stack.spells_out,
+             "runs formulas such as RMSNorm as separate elementwise kernels, as eager PyTorch does");
   fields.add("grid.window", stack.window, {1024, 1e12},
-             "most that a sequential core moves in a step of rows or of merged blocks");
+             "most bytes that a sequential (TPU) core moves in one grid step of rows or merged blocks");
   for (const GemmKind kind : all_values<GemmKind>())
     add_gemm(fields, fmt::format("{}.", name_of(kind)), stack.gemms[kind]);
   for (const FlashKind kind : all_values<FlashKind>())
     add_flash(fields, fmt::format("{}.", name_of(kind)), stack.flash[kind]);
   fields.add("routing.sort_kernels", stack.routing.sort_kernels, {0, 16},
-             "small kernels that order tokens by expert");
+             "number of small kernels that sort an MoE layer's tokens by expert");
   fields.add("routing.one_block_tokens", stack.routing.one_block_tokens, {0, 1 << 20},
-             "up to this many tokens, one kernel does");
+             "up to this many tokens, a single kernel sorts them by expert");
   fields.add("routing.permutes", stack.routing.permutes,
-             "copies tokens into that order, where others gather by index");
+             "a kernel copies the tokens into expert order; if false, the GEMM gathers them by index");
   fields.add("routing.fused_activation", stack.routing.fused_activation,
-             "the first grouped GEMM applies the activation");
-  fields.add("routing.engine", stack.routing.engine,
-             "the experts of a model that run engine_experts: none, unpacked or all");
+             "the first grouped GEMM of an MoE layer also applies the activation");
   fields.add(
-      "routing.engine_fuses", stack.routing.engine_fuses,
-      "those gather their tokens, activate and narrow in the GEMM, and take 4-bit weights beside FP8 inputs");
-  fields.add("standard.scale", stack.standard.scale, "scales the scores in a kernel of its own");
-  fields.add("standard.mask", stack.standard.mask, "masks them in another");
+      "routing.engine", stack.routing.engine,
+      "which experts use the engine_experts GEMMs: none, unpacked (narrow weights, as in W4A16) or all");
+  fields.add("routing.engine_fuses", stack.routing.engine_fuses,
+             "engine_experts GEMMs fuse the gather, activation and cast, and can run W4A8");
+  fields.add("standard.scale", stack.standard.scale,
+             "standard (unfused) attention scales its scores in a separate kernel");
+  fields.add("standard.mask", stack.standard.mask,
+             "standard attention masks its scores in a separate kernel");
   fields.add("standard.fp32_softmax", stack.standard.fp32_softmax,
-             "in a model, widens them and narrows them again");
-  fields.add("standard.copies", stack.standard.copies, "makes queries, keys and values contiguous first");
+             "standard attention casts its scores to FP32 and back, if the model has fp32_softmax");
+  fields.add("standard.copies", stack.standard.copies,
+             "standard attention first makes contiguous copies of Q, K and V");
   for (const RowKind kind : all_values<RowKind>()) {
     add_rows(fields, fmt::format("rows.{}.", name_of(kind)), stack.rows[kind]);
   }

@@ -42,37 +42,45 @@ struct Trainer {
 };
 
 inline void add_fields(Fields& fields, Trainer& trainer) {
-  fields.add("training.accumulation", trainer.accumulation, "of gradients: fused, buffered or in_place");
-  fields.add("training.loss", trainer.loss, "the kernels of cross-entropy: fused, library or spelled_out");
-  fields.add("training.fused_optimizer", trainer.fused_optimizer, "AdamW is one kernel, and not eight");
+  fields.add("training.accumulation", trainer.accumulation,
+             "how gradients add up over micro-batches: fused (in the GEMM), buffered or in_place");
+  fields.add("training.loss", trainer.loss,
+             "kernels of the cross-entropy loss: fused, library (log-softmax) or spelled_out");
+  fields.add("training.fused_optimizer", trainer.fused_optimizer,
+             "AdamW runs as one fused kernel instead of eight");
   fields.add("training.clips", trainer.clips, "gradients are clipped by their norm");
   fields.add("training.dropout", trainer.dropout,
-             "on each branch's output, and on standard attention's scores");
+             "dropout is applied to each branch's output, and to standard attention's scores");
   fields.add("training.overlaps_replicas", trainer.overlaps_replicas,
-             "without ZeRO, gradients are summed during the last backward pass");
-  fields.add("training.overlaps_shards", trainer.overlaps_shards, "ZeRO's collectives run beside the layers");
+             "without ZeRO, the gradients' all-reduce overlaps the last backward pass");
+  fields.add("training.overlaps_shards", trainer.overlaps_shards,
+             "ZeRO's (FSDP's) collectives overlap the layers' computation");
   fields.add("training.reduces_whole", trainer.reduces_whole,
-             "ZeRO 1 all-reduces its gradients, and does not scatter them");
+             "ZeRO-1 all-reduces its gradients instead of reduce-scattering them");
   fields.add("training.cuts_by_work", trainer.cuts_by_work,
-             "a stage ends once it has its share of the products, the head's included");
+             "pipeline stages are balanced by FLOPs, the LM head's included, not by layer count");
   fields.add("training.recomputes_all", trainer.recomputes_all,
-             "if not, recomputing stops at the last value that the backward pass needs");
+             "recomputation reruns everything; if false, it stops at the last value that backward needs");
   fields.add("training.allocator_slack", trainer.allocator_slack, {0, 1},
              "memory that the allocator holds beyond the activations, as a share of them");
   fields.add("training.activity", trainer.activity, {0.3, 1.5},
-             "power that its products draw, against a short benchmark's on random data");
+             "switching activity in training, relative to a short benchmark on random data");
   fields.add("launch.collective_host", trainer.collective_host, {0, 1e-3},
-             "the host's further time for an eager collective");
+             "extra host time to launch an eager collective");
   BackwardLibrary& backward = trainer.backward;
-  fields.add("backward.tile_m", backward.tile_m, {1, 4096},
-             "queries a step, for heads of up to 64 and for wider ones");
-  fields.add("backward.tile_n", backward.tile_n, {1, 4096}, "keys that a block holds, for the same heads");
-  fields.add("backward.warp_level", backward.warp_level, "uses only instructions that one warp issues");
+  fields.add(
+      "backward.tile_m", backward.tile_m, {1, 4096},
+      "queries in each iteration of attention's backward kernel, for heads up to 64 wide and for wider ones");
+  fields.add("backward.tile_n", backward.tile_n, {1, 4096},
+             "keys in each block of attention's backward kernel, for heads up to 64 wide and for wider ones");
+  fields.add("backward.warp_level", backward.warp_level,
+             "the kernels use only warp-level matrix instructions, such as mma.sync");
   fields.add("backward.specialised", backward.specialised,
-             "its vector work runs under its products, if the device can");
-  fields.add("backward.concatenates", backward.concatenates, "a copy joins the gradients of Q, K and V");
+             "attention's backward kernel is warp-specialised to hide vector work, if the device can");
+  fields.add("backward.concatenates", backward.concatenates,
+             "a copy kernel concatenates the gradients of Q, K and V");
   fields.add("backward.step_sync", backward.step_sync, {0, 20000},
-             "for its warps to exchange the scores, at each tile of queries");
+             "extra cycles at each tile of queries, for the backward kernel's warps to exchange scores");
 }
 
 }  // namespace tilesim

@@ -157,24 +157,25 @@ class AttentionType : public OpType {
 
   void add_keys(Fields& fields, OpKeys& all) const override {
     auto& keys = all.as<AttentionKeys>();
-    fields.add("batch", keys.batch, kExtent, "sequences");
+    fields.add("batch", keys.batch, kExtent, "number of sequences");
     fields.add("q_len", keys.q_len, kExtent, "new tokens of each sequence");
     fields.add("kv_len", keys.kv_len, kExtent, "context of each sequence, with the new tokens");
     fields.add("heads", keys.heads, kWidth, "query heads");
     fields.add("kv_dtype", all.kv_dtype, "format of the KV cache");
     add_fields(fields, keys.pattern);
     if (latent_) {
-      fields.add("absorbed", keys.absorbed, "all heads share the cached latent");
-      fields.add("kv_lora_rank", keys.kv_lora_rank, kWidth, "width of the latent");
+      fields.add("absorbed", keys.absorbed,
+                 "MLA's absorbed form, in which all heads attend to the cached latent");
+      fields.add("kv_lora_rank", keys.kv_lora_rank, kWidth, "width of MLA's cached latent");
       fields.add("qk_nope_dim", keys.qk_nope_dim, kWidth, "width of the part of a key that is not rotated");
       fields.add("qk_rope_dim", keys.qk_rope_dim, kWidth, "width of the rotated part of a key");
       fields.add("v_dim", keys.v_dim, kWidth, "width of a head's value");
     } else {
       fields.add("kv_heads", keys.kv_heads, kWidth, "key and value heads");
       fields.add("head_dim", keys.head_dim, kWidth, "width of a head");
-      fields.add("causal", keys.causal, "masks the future");
-      fields.add("window", keys.window, {0, kExtent.high}, "keys that a token sees; 0 for all");
-      fields.add("attention", keys.algorithm, "flash or standard");
+      fields.add("causal", keys.causal, "applies a causal mask");
+      fields.add("window", keys.window, {0, kExtent.high}, "keys in the sliding window, or 0 for none");
+      fields.add("attention", keys.algorithm, "flash (FlashAttention), or standard, which stores the scores");
     }
     all.add_pins(fields);
   }

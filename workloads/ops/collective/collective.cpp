@@ -65,7 +65,8 @@ class CollectiveType : public OpType {
 
   void add_keys(Fields& fields, OpKeys& keys) const override {
     fields.add("devices", keys.as<CollectiveKeys>().devices, {2, kDegree.high}, "devices that take part");
-    fields.add("bytes", keys.as<CollectiveKeys>().bytes, {1, 0x1p50}, "one device's full buffer");
+    fields.add("bytes", keys.as<CollectiveKeys>().bytes, {1, 0x1p50},
+               "size of the whole buffer on one device");
   }
 
   void build(SingleOperator& alone) const override {

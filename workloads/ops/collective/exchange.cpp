@@ -66,15 +66,17 @@ class ExchangeType : public OpType {
 
   void add_keys(Fields& fields, OpKeys& all) const override {
     auto& keys = all.as<ExchangeKeys>();
-    fields.add("exchange", keys.form, "low_latency, bulk, all_to_all, or auto for the engine's choice");
+    fields.add("exchange", keys.form,
+               "DeepEP's low_latency or bulk kernels, all_to_all, or auto for the engine's choice");
     fields.add("devices", keys.devices, kDevices, "devices that take part");
     fields.add("nodes", keys.nodes, {0, kDevices.high},
-               "that they lie in, as a check on the system; 0 for any");
-    fields.add("tokens", keys.tokens, files::kExtent, "that each device sends");
-    fields.add("hidden", keys.hidden, files::kExtent, "width of a token");
-    fields.add("experts", keys.experts, kExperts, "experts in all");
+               "nodes that the devices must span, as a check on the system, or 0 for any");
+    fields.add("tokens", keys.tokens, files::kExtent, "tokens that each device sends");
+    fields.add("hidden", keys.hidden, files::kExtent, "hidden size");
+    fields.add("experts", keys.experts, kExperts, "number of routed experts");
     fields.add("top_k", keys.top_k, kExperts, "experts that each token visits");
-    fields.add("comm_cores", keys.comm_cores, kCores, "that the bulk form takes; 0 for the stack's");
+    fields.add("comm_cores", keys.comm_cores, kCores,
+               "cores (SMs) that the bulk kernels occupy, or 0 for the stack's number");
   }
 
   void build(SingleOperator& alone) const override {

@@ -41,10 +41,10 @@ class Conv1d : public SizedOperator {
  public:
   Conv1d()
       : SizedOperator("conv1d", Component::attention,
-                      {{"batch", "sequences", Axis::tokens, 1},
+                      {{"batch", "number of sequences", Axis::tokens, 1},
                        {"seq", "new tokens of each sequence", Axis::tokens},
                        {"channels", "width of a token", Axis::sharded_weights},
-                       {"taps", "tokens in each sum", Axis::weights, 4, {2, 32}}}) {
+                       {"taps", "kernel size, in tokens", Axis::weights, 4, {2, 32}}}) {
     provenance = Provenance::measured;
   }
 

@@ -141,10 +141,10 @@ class GemmType : public OpType {
 
   void add_keys(Fields& fields, OpKeys& keys) const override {
     auto& shape = keys.as<Gemm>();
-    fields.add("batch", shape.batch, kExtent, "independent products");
+    fields.add("batch", shape.batch, kExtent, "number of independent GEMMs");
     fields.add("m", shape.m, kExtent, "rows of the input");
     fields.add("n", shape.n, kExtent, "columns of the output");
-    fields.add("k", shape.k, kExtent, "depth");
+    fields.add("k", shape.k, kExtent, "inner dimension, which is summed over");
     fields.add("weight_dtype", keys.weight_dtype, "format of the weights");
     keys.add_pins(fields);
   }

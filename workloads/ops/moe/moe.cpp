@@ -93,13 +93,14 @@ class MoeType : public OpType {
   void add_keys(Fields& fields, OpKeys& all) const override {
     auto& keys = all.as<MoeKeys>();
     fields.add("tokens", keys.tokens, kExtent, "tokens that enter the layer");
-    fields.add("hidden", keys.hidden, kExtent, "width of a token");
-    fields.add("intermediate", keys.intermediate, kExtent, "width of an expert");
-    fields.add("experts", keys.experts, {1, limits::kExperts}, "experts in all");
+    fields.add("hidden", keys.hidden, kExtent, "hidden size");
+    fields.add("intermediate", keys.intermediate, kExtent, "intermediate size of one expert");
+    fields.add("experts", keys.experts, {1, limits::kExperts}, "number of routed experts");
     fields.add("top_k", keys.top_k, {1, limits::kExperts}, "experts that each token visits");
     fields.add("tp", keys.tp, kDegree, "devices that share each expert");
     fields.add("ep", keys.ep, kDegree, "devices that the experts are spread over");
-    fields.add("routing", keys.routing, "uniform, balanced, typical or skewed");
+    fields.add("routing", keys.routing,
+               "how tokens spread over the experts: uniform, balanced, typical or skewed");
     fields.add("gated", keys.gated, "an expert has a gate projection");
     fields.add("weight_dtype", all.weight_dtype, "format of the weights");
     all.add_pins(fields);

@@ -154,13 +154,22 @@ class SsmScanType : public SizedOperator {
   SsmScanType()
       : SizedOperator(
             "ssm_scan", Component::attention,
-            {{"batch", "sequences", Axis::tokens, 1},
+            {{"batch", "number of sequences", Axis::tokens, 1},
              {"seq", "new tokens of each sequence", Axis::tokens},
-             {"heads", "each with a state", Axis::sharded_weights, 0, {1, limits::kHeads}},
+             {"heads",
+              "Mamba-2 heads, each with its own state",
+              Axis::sharded_weights,
+              0,
+              {1, limits::kHeads}},
              {"head_dim", "width of a head's input", Axis::weights, 64, {1, 4096}},
-             {"state_dim", "width of B and C", Axis::weights, 128, {1, 1024}},
-             {"groups", "of heads that share B and C", Axis::sharded_weights, 1, {1, limits::kHeads}, 1},
-             {"chunk", "tokens that are multiplied together", Axis::weights, 128, {8, 1024}},
+             {"state_dim", "state size, the width of B and C", Axis::weights, 128, {1, 1024}},
+             {"groups",
+              "groups of heads, each of which shares one B and C",
+              Axis::sharded_weights,
+              1,
+              {1, limits::kHeads},
+              1},
+             {"chunk", "tokens in each chunk of a prefill's scan", Axis::weights, 128, {8, 1024}},
              Key::choice("fusion", "on takes the stack's fused kernel, if it has one", {"on", "off"}),
              state_dtype_key()}) {}
 

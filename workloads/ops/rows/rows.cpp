@@ -117,8 +117,9 @@ class RowType : public OpType {
 
   void add_keys(Fields& fields, OpKeys& keys) const override {
     auto& own = keys.as<RowKeys>();
-    if (form_ == RowForm::raw) return fields.add("bytes", own.bytes, {1, 0x1p50}, "read and written");
-    fields.add("rows", own.rows, kExtent, "tokens");
+    if (form_ == RowForm::raw)
+      return fields.add("bytes", own.bytes, {1, 0x1p50}, "bytes moved, counting both reads and writes");
+    fields.add("rows", own.rows, kExtent, "number of rows, usually tokens");
     fields.add("cols", own.cols, kExtent, "width of an output row");
   }
 

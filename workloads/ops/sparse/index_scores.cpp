@@ -10,7 +10,7 @@ class IndexScores : public SizedOperator {
  public:
   IndexScores()
       : SizedOperator("index_scores", Component::attention,
-                      scored_keys({{"heads", "of queries", Axis::weights, 0, {1, 1024}},
+                      scored_keys({{"heads", "query heads", Axis::weights, 0, {1, 1024}},
                                    {"head_dim", "width of a query or key", Axis::weights, 128, {1, 1024}},
                                    split_key()})) {
     provenance = Provenance::measured;

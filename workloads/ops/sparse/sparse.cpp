@@ -5,7 +5,7 @@ namespace tilesim {
 std::vector<SizedOperator::Key> scored_keys(std::initializer_list<SizedOperator::Key> others) {
   using Axis = SizedOperator::Axis;
   std::vector<SizedOperator::Key> keys{
-      {"batch", "sequences", Axis::tokens, 1},
+      {"batch", "number of sequences", Axis::tokens, 1},
       {"q_len", "new tokens of each sequence", Axis::tokens},
       {"kv_len", "context of each sequence, with the new tokens", Axis::tokens}};
   keys.insert(keys.end(), others);
@@ -13,8 +13,8 @@ std::vector<SizedOperator::Key> scored_keys(std::initializer_list<SizedOperator:
 }
 
 SizedOperator::Key split_key() {
-  return SizedOperator::Key::choice("split_keys", "on shares a long row among blocks, as decode kernels do",
-                                    {"off", "on"});
+  return SizedOperator::Key::choice(
+      "split_keys", "on splits a query's keys among blocks, as decode kernels do", {"off", "on"});
 }
 
 void add_sparse(OpTypes& types) {

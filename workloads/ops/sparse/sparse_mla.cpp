@@ -34,9 +34,9 @@ class SparseMla : public SizedOperator {
   SparseMla()
       : SizedOperator(
             "sparse_mla", Component::attention,
-            scored_keys({{"heads", "of queries", Axis::sharded_weights, 0, {1, limits::kHeads}},
+            scored_keys({{"heads", "query heads", Axis::sharded_weights, 0, {1, limits::kHeads}},
                          {"top_k", "keys that each query attends to", Axis::weights},
-                         {"kv_lora_rank", "width of the latent", Axis::weights, 512, {1, 4096}},
+                         {"kv_lora_rank", "width of MLA's cached latent", Axis::weights, 512, {1, 4096}},
                          {"qk_rope_dim", "width of the rotated part of a key", Axis::weights, 64, {1, 1024}},
                          Key::choice("kv_dtype", "format of the KV cache: bf16, fp16 or fp8",
                                      {"bf16", "fp16", "fp8"})})) {

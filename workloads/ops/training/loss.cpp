@@ -10,9 +10,9 @@ namespace {
 class CrossEntropy : public SizedOperator {
  public:
   CrossEntropy()
-      : SizedOperator(
-            "cross_entropy", Component::head,
-            {{"rows", "tokens", Axis::tokens}, {"cols", "words of the vocabulary", Axis::sharded_weights}}) {
+      : SizedOperator("cross_entropy", Component::head,
+                      {{"rows", "number of tokens", Axis::tokens},
+                       {"cols", "size of the vocabulary", Axis::sharded_weights}}) {
     provenance = Provenance::measured;
   }
 

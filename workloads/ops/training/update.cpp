@@ -10,7 +10,7 @@ class OverParameters : public SizedOperator {
  public:
   explicit OverParameters(std::string_view op)
       : SizedOperator(op, Component::optimizer,
-                      {{"parameters", "weights that it works on", Axis::weights, 0, {1, 0x1p48}}}) {
+                      {{"parameters", "number of parameters", Axis::weights, 0, {1, 0x1p48}}}) {
     provenance = Provenance::measured;
   }
 
