@@ -68,6 +68,16 @@ class ThroughTilesim(TorchTest):
         self.assert_says(done.stderr, "no GPU", "validate", "--device cpu")
         self.assertEqual(list(self.folder.iterdir()), [copy])
 
+    def test_its_help_needs_no_pytorch(self):
+        # -I and -S leave out the installed packages.
+        bare = [sys.executable, "-I", "-S", Path(TILESIM).with_name("tilesim-torch")]
+        helped = subprocess.run([*bare, "--help"], capture_output=True, text=True)
+        self.assertEqual((helped.returncode, helped.stderr), (0, ""))
+        self.assert_says(helped.stdout, "tilesim-torch", "--shapes")
+        timed = subprocess.run([*bare, "--out", "out.csv"], capture_output=True, text=True)
+        self.assertEqual(timed.returncode, 1)
+        self.assert_says(timed.stderr, "no PyTorch")
+
 
 class Files(TorchTest):
     def setUp(self):
@@ -76,7 +86,7 @@ class Files(TorchTest):
         self.out = self.folder / "out.csv"
 
     def test_a_run_resumes_from_any_byte(self):
-        with mock.patch.object(tool.command, "measure", return_value={"latency_us": "1.5"}) as measure:
+        with mock.patch.object(tool.jobs, "measure", return_value={"latency_us": "1.5"}) as measure:
             self.alone(f"{CPU} --shapes in.csv")
             whole = self.out.read_bytes()
             for length in range(len(whole) + 1):
@@ -87,7 +97,7 @@ class Files(TorchTest):
                 self.assertEqual(measure.call_count, min(3, whole[length:].count(b"\n")))
 
     def test_an_interrupted_run_keeps_its_rows(self):
-        with mock.patch.object(tool.command, "measure", side_effect=[{"latency_us": "1"}, KeyboardInterrupt]):
+        with mock.patch.object(tool.jobs, "measure", side_effect=[{"latency_us": "1"}, KeyboardInterrupt]):
             self.assertIn("--resume", self.alone(f"{CPU} --shapes in.csv", status=130))
         self.assertEqual(len(self.rows()), 1)
 

@@ -210,7 +210,7 @@ class Failures(GpuTest):
             RuntimeError("fault"),
         ]
         self.cuda["synchronize"].side_effect = [None, None, RuntimeError("an illegal memory access")]
-        with mock.patch.object(tool.command, "measure", side_effect=outcomes):
+        with mock.patch.object(tool.jobs, "measure", side_effect=outcomes):
             said = self.alone("--shapes in.csv --out out.csv", status=1)
         self.assert_says(said, "m=1 n=8 k=8: it does not fit", "illegal memory access", "--resume")
         self.assertEqual([row["m"] for row in self.rows()], ["2"])
@@ -227,7 +227,7 @@ class QuickSuite(GpuTest):
             return {"latency_us": "1"}
 
         self.operands_on("meta")
-        with mock.patch.object(tool.command, "measure", once), mock.patch("torch.nn.attention.sdpa_kernel"):
+        with mock.patch.object(tool.jobs, "measure", once), mock.patch("torch.nn.attention.sdpa_kernel"):
             said = self.alone("--out out.csv")
         rows = rows_of(self.call("predict out.csv").stdout)
         self.assertEqual({row["note"] for row in rows}, {""})

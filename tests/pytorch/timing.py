@@ -16,7 +16,8 @@ if importlib.util.find_spec("torch") is None:
 sys.path.append(str(ROOT / "frontend/python/tilesim"))
 importlib.import_module("torch").set_num_threads(1)
 tool = importlib.import_module("_timing")
-importlib.import_module("_timing.command")  # and with it every module
+importlib.import_module("_timing.command")
+importlib.import_module("_timing.jobs")  # and with it every other module
 
 TINY = {
     "model_type": "llama",

@@ -4,12 +4,3 @@ It needs only PyTorch and nothing else of tilesim, so the build packs it as `til
 `measure --with torch` runs. The `torch-ops` stack describes the kernels that it launches, so a change to
 either needs one to the other.
 """
-
-import sys
-
-from .messages import STILL_WORKS
-
-try:
-    import torch  # noqa: F401
-except ImportError as error:
-    sys.exit(f"tilesim: error: no PyTorch in {sys.executable} ({error}). {STILL_WORKS}, as does its probe")
