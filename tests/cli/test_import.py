@@ -188,6 +188,31 @@ class BadInput(ProgramTest):
                 self.assertIn(self.call("validate t.json", status=None).returncode, (0, 2))
 
 
+class Modules(ProgramTest):
+    def look_up(self, elements):
+        tensors = [
+            {"name": "table", "shape": [64000], "role": "weights"},
+            {"name": "rows", "shape": ["=64*batch*seq"]},
+        ]
+        reads = [{"tensor": "table", "elements": elements}]
+        op = {"op": "copy", "reads": reads, "writes": ["rows"], "rows": "=batch*seq", "cols": 64}
+        module = {"format_version": 1, "module": True, "sizes": {"batch": 1, "seq": 10}}
+        self.write("m.json", json.dumps(module | {"tensors": tensors, "ops": [op]}))
+        return "run --workload m.json --hw h100"
+
+    def test_a_formula_takes_the_smaller_of_two_sizes(self):
+        for seq, smaller in ((100, 51200), (4096, 64000)):
+            capped, plain = (
+                self.json(f"{self.look_up(elements)} --batch 8 --seq {seq}")["ops"]
+                for elements in ("=min(64*batch*seq,64000)", smaller)
+            )
+            self.assertEqual(capped, plain)
+
+    def test_a_minimum_of_other_than_two_sizes_is_refused(self):
+        for formula in ("=min()", "=min(seq)", "=min(seq,)", "=min(1,2,3)"):
+            self.assert_refused(self.look_up(formula), formula, "two sizes")
+
+
 @unittest.skipUnless(TRACES.is_dir(), "the real traces are not here")
 class RealTraces(ProgramTest):
     def test_counts_and_times_are_those_of_their_sources(self):

@@ -1,13 +1,16 @@
 """Modules through `torch.export`, against PyTorch's own FLOP counter and our own models."""
 
+import contextlib
 import importlib.util
+import io
 import pickle
+import runpy
 import sys
 import unittest
 import warnings
 import zipfile
 
-from program import ProgramTest, rows_of
+from program import ROOT, ProgramTest, rows_of
 
 if not all(map(importlib.util.find_spec, ["torch", "transformers", "diffusers", "tilesim"])):
     print(f"skipped: {sys.executable} lacks PyTorch, transformers, diffusers or tilesim")
@@ -17,6 +20,7 @@ import diffusers
 import tilesim
 import torch
 import transformers
+from manual import blocks, read
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -61,6 +65,20 @@ class Llama(ProgramTest):
                 self.assert_close(imported.flops, ours.flops, 0.01)
                 self.assert_close(imported.time_us, ours.time_us, 0.05)
 
+    def test_it_runs_on_one_token_and_on_more_than_its_vocabulary_has(self):
+        for batch, seq in ((1, 1), (256, 1), (64, 4096), (1, 1 << 18)):
+            with self.subTest(batch=batch, seq=seq):
+                imported = run(self.workload, batch=batch, seq=seq)
+                self.assert_close(
+                    imported.time_us, tilesim.run(**self.OURS, batch=batch, seq=seq).time_us, 0.05
+                )
+
+    def test_a_group_shares_its_embedding(self):
+        options = {"batch": 1, "seq": 2048, "tp": 8}
+        imported, ours = run(self.workload, **options), tilesim.run(**self.OURS, **options)
+        self.assert_close(imported.memory_bytes["weights"], ours.memory_bytes["weights"], 0.01)
+        self.assert_close(imported.time_us, ours.time_us, 0.02)
+
     def test_it_trains_like_our_own_model(self):
         options = {"phase": "train", "batch": 8, "seq": 2048, "dp": 4, "zero": 1}
         imported, ours = run(self.workload, **options), tilesim.run(**self.OURS, **options)
@@ -77,6 +95,58 @@ class Llama(ProgramTest):
     def test_a_group_that_does_not_divide_its_heads_is_refused(self):
         with self.assertRaisesRegex(tilesim.InputError, "divisor of 8"):
             run(self.workload, tp=3)
+
+
+class Manual(ProgramTest):
+    def test_its_example_runs_and_saves_a_file_that_the_command_resizes(self):
+        page = blocks(read(ROOT / "docs/how-to/pytorch-modules.md"))
+        self.assertEqual([block.language for block in page], ["python", "sh"])
+        with contextlib.chdir(self.folder), contextlib.redirect_stdout(io.StringIO()):
+            runpy.run_path(str(self.write("example.py", page[0].text)))
+        for line in page[1].text.splitlines():
+            self.call(line.removeprefix("tilesim "))
+
+
+class Resized(ProgramTest):
+    def test_a_slice_of_a_parameter_stays_within_it(self):
+        class Sliced(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.positions = nn.Parameter(torch.zeros(1, 512, 64))
+                self.queries = nn.Parameter(torch.zeros(1, 8, 64))
+
+            def forward(self, x):
+                first = self.queries.expand(x.shape[0], -1, -1)[:, :1].tanh()
+                return x + self.positions[:, : x.shape[1]] + first
+
+        workload = tilesim.from_torch(on_meta(Sliced), torch.zeros(2, 128, 64, **BF16))
+        for batch, seq in ((1, 1), (64, 128), (2, 4096)):
+            with self.subTest(batch=batch, seq=seq):
+                self.assertGreater(run(workload, batch=batch, seq=seq).time_us, 0)
+
+    def test_a_product_may_read_a_broadcast_operand_many_times(self):
+        class Pooled(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.queries = nn.Parameter(torch.zeros(1, 8, 64))
+
+            def forward(self, x):
+                return self.queries.expand(x.shape[0], -1, -1)[:, :2] @ x.mT
+
+        workload = tilesim.from_torch(on_meta(Pooled), torch.zeros(2, 128, 64, **BF16))
+        self.assertEqual(run(workload, batch=64).flops, 2 * 64 * 2 * 128 * 64)
+
+    def test_an_input_that_the_batch_shares_leaves_the_sizes_free(self):
+        model = on_meta(transformers.LlamaModel, transformers.LlamaConfig(num_hidden_layers=1))
+        workload = tilesim.from_torch(model, tokens(4, 128), position_ids=tokens(1, 128))
+        self.assertEqual(workload.data["sizes"], {"batch": 4, "seq": 128})
+
+    def test_a_table_that_the_head_shares_is_summed_over_the_group(self):
+        model = on_meta(transformers.GPT2LMHeadModel, transformers.GPT2Config(n_layer=1))
+        workload = tilesim.from_torch(model, tokens(1, 512))
+        outputs = [op.get("output") for op in workload.ops if op.get("component") == "embedding"]
+        self.assertEqual(outputs, ["partial_sum", None])
+        self.assertGreater(run(workload, batch=64, seq=1024, tp=4, phase="train").time_us, 0)
 
 
 class Counted(ProgramTest):

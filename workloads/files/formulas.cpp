@@ -1,5 +1,7 @@
 #include "workloads/files/formulas.hpp"
 
+#include <algorithm>
+
 #include "workloads/ops/interface/file_limits.hpp"
 
 namespace tilesim::files {
@@ -7,8 +9,7 @@ namespace {
 
 using NamedSizes = std::map<std::string, Count, std::less<>>;
 
-// A sum of products.
-double value_of(std::string_view formula, const NamedSizes& sizes) {
+double sum_of_products(std::string_view formula, const NamedSizes& sizes) {
   double sum = 0;
   for (const std::string& term : split(formula, '+')) {
     double all = 1;
@@ -20,6 +21,17 @@ double value_of(std::string_view formula, const NamedSizes& sizes) {
   }
   if (!std::isfinite(sum)) throw InputError("is too large");
   return sum;
+}
+
+// A sum of products, or the smaller of two as min(A,B).
+double value_of(std::string_view formula, const NamedSizes& sizes) {
+  constexpr std::string_view kOpening = "min(";
+  if (!formula.starts_with(kOpening) || !formula.ends_with(')')) return sum_of_products(formula, sizes);
+  formula.remove_prefix(kOpening.size());
+  formula.remove_suffix(1);
+  const std::vector<std::string> sums = split(formula, ',');
+  if (sums.size() != 2 || sums[0].empty() || sums[1].empty()) throw InputError("min takes two sizes");
+  return std::min(sum_of_products(sums[0], sizes), sum_of_products(sums[1], sizes));
 }
 
 // Names are text, whatever they begin with.

@@ -21,6 +21,11 @@ def _tensors_in(result: Any) -> list[Any]:
     return [result] if hasattr(result, "is_floating_point") else []
 
 
+def _batch_of(tensors: list[Any]) -> int:
+    """The first input's. A later one may have a first dimension of 1, if the whole batch shares it."""
+    return next((int(each.shape[0]) for each in tensors if each.dim()), 0)
+
+
 def _exported(module: Any, inputs: tuple[Any, ...], named: dict[str, Any], dynamic: bool) -> zipfile.ZipFile:
     import torch
 
@@ -42,9 +47,14 @@ def _exported(module: Any, inputs: tuple[Any, ...], named: dict[str, Any], dynam
     shapes = None
     if dynamic:
         # PyTorch takes a size of 1 for a constant. Inputs with a length are tokens or their features.
-        tensors = [torch.cat([each] * 2) if each.shape[:1] == (1,) else each for each in tensors]
+        if _batch_of(tensors) == 1:
+            tensors = [torch.cat([each] * 2) if each.shape[:1] == (1,) else each for each in tensors]
         free = [2 if each.dim() == 2 + each.is_floating_point() else min(1, each.dim()) for each in tensors]
-        shapes = ([dict.fromkeys(range(count), torch.export.Dim.AUTO) for count in free],)
+        axes = [
+            [axis for axis in range(count) if each.shape[axis] != 1]
+            for each, count in zip(tensors, free, strict=True)
+        ]
+        shapes = ([dict.fromkeys(own, torch.export.Dim.AUTO) for own in axes],)
     program = torch.export.export(Flat(), (tensors,), dynamic_shapes=shapes)
     for name, weight in program.state_dict.items():
         is_parameter = isinstance(weight, torch.nn.Parameter)

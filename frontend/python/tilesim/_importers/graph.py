@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from . import Entry, label
-from .sizes import Size
+from .sizes import Size, written_least
 
 
 @dataclass(eq=False)
@@ -73,7 +73,9 @@ def written(operators: list[Operator], dtype: str) -> Entry:
         name: str = tensors[buffer]["name"]
         if part.elements == buffer.elements:
             return name
-        return {"tensor": name, "elements": part.elements.written(), "first": part.first.written()}
+        # A look-up reads no more than its table, however many rows a run asks for.
+        room = part.elements if buffer.wraps else buffer.elements - part.first
+        return {"tensor": name, "elements": written_least(part.elements, room), "first": part.first.written()}
 
     ops = [
         {

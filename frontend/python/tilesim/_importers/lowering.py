@@ -56,7 +56,7 @@ class Lowering:
         return self.parts[value]
 
     def exactly(self, part: Part, elements: Size) -> Part:
-        part.buffer.wraps |= self.program.example(elements) > self.program.example(part.elements)
+        part.buffer.wraps |= not (part.first + elements).is_within(part.buffer.elements)
         return Part(part.buffer, elements, part.first)
 
     def add(self, node: Node, op: str, reads: list[Part], write: Part, units: int = 0, **keys: Any) -> None:
@@ -202,7 +202,7 @@ class Lowering:
         reads = [*dict.fromkeys(self.part(value) for value in data)]
         shape, keys = result.shape, dict[str, Any]()
         if op in GATHERS:
-            kind, reads = "copy", [self.exactly(reads[0], result.elements)]
+            kind, reads = "copy", [Part(reads[0].buffer, result.elements, reads[0].first)]
             keys = {"component": "embedding"} if op == "embedding" else {}
         elif op == "silu_mul":
             kind, units = op, -1
@@ -223,6 +223,8 @@ class Lowering:
         else:
             reads.sort(key=lambda part: -example(part.elements))
             is_map = reads[0].elements == result.elements and (op in POINTWISE or op in TRANSCENDENTAL)
+            if is_map:
+                reads[0] = self.exactly(reads[0], result.elements)
             sums = op in ("add", "sub") and len(reads) == 2
             kind = "copy" if not is_map else "add" if sums else "gelu" if op in TRANSCENDENTAL else "relu"
             alike = all(part.elements == result.elements and not part.buffer.weights for part in reads)

@@ -26,6 +26,9 @@ class Size:
     def __add__(self, other: Size | int) -> Size:
         return _summed([*self.terms, *Size.of(other).terms])
 
+    def __sub__(self, other: Size) -> Size:
+        return self + other * -1
+
     def __mul__(self, other: Size | int | Fraction) -> Size:
         theirs = Size.of(other).terms
         return _summed(((a + c, b + d), x * y) for (a, b), x in self.terms for (c, d), y in theirs)
@@ -39,11 +42,22 @@ class Size:
             if a < c or b < d:
                 raise NotPolynomial
             step = _summed([((a - c, b - d), x / y)])
-            left, quotient = left + divisor * step * -1, quotient + step
+            left, quotient = left - divisor * step, quotient + step
         return quotient
 
     def at(self, batch: int, seq: int) -> Fraction:
         return sum((factor * batch**a * seq**b for (a, b), factor in self.terms), Fraction())
+
+    def is_within(self, other: Size) -> bool:
+        """Whether it is sure to be no larger, at every batch and length."""
+        # In powers of batch - 1 and seq - 1, neither of which is ever negative.
+        margin = _summed(
+            ((c, d), x * math.comb(a, c) * math.comb(b, d))
+            for (a, b), x in (other - self).terms
+            for c in range(a + 1)
+            for d in range(b + 1)
+        )
+        return all(factor > 0 for _, factor in margin.terms)
 
     @property
     def is_constant(self) -> bool:
@@ -77,6 +91,15 @@ SEQ = Size((((0, 1), Fraction(1)),))
 
 def product(sizes: Iterable[Size]) -> Size:
     return math.prod(sizes, start=Size.of(1))
+
+
+def written_least(one: Size, other: Size) -> int | str:
+    """The smaller of two, which may depend on the run."""
+    if one.is_within(other):
+        return one.written()
+    if other.is_within(one):
+        return other.written()
+    return f"=min({str(one.written()).lstrip('=')},{str(other.written()).lstrip('=')})"
 
 
 def parse_size(text: str, symbols: Mapping[str, Size]) -> Size:

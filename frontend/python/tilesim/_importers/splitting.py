@@ -30,6 +30,24 @@ def _split(parts: list[Part]) -> None:
         part.buffer.split = True
 
 
+def _split_vocabulary(operators: list[Operator], outputs: set[Buffer]) -> None:
+    """A language model's head, and the embeddings that have a row for each of its words."""
+    head = operators[-1]
+    is_head = (
+        head.is_linear and head.units and head.writes[0].buffer in outputs and not head.reads[0].buffer.split
+    )
+    embeddings = [each for each in operators if each.keys.get("component") == "embedding"]
+    if not is_head or not embeddings:
+        return
+    _split(head.reads[1:] + head.writes)
+    head.keys.update(component="head", output="columns")
+    for each in embeddings:
+        table = each.reads[0].buffer
+        if table.weights and table.elements == each.keys["cols"] * head.keys["n"]:
+            table.split = True
+            each.keys["output"] = "partial_sum"  # each device has the rows of some of the tokens
+
+
 def mark_splits(operators: list[Operator], outputs: set[Buffer]) -> int:
     """Returns the number that a group's size must divide, or 0 if nothing can be split."""
     touching: defaultdict[Buffer, list[Operator]] = defaultdict(list)
@@ -60,11 +78,6 @@ def mark_splits(operators: list[Operator], outputs: set[Buffer]) -> int:
         for each in closing:
             _split(each.reads[1:2])
             each.keys["output"] = "partial_sum"
-    last = operators[-1]
-    is_head = (
-        last.is_linear and last.units and last.writes[0].buffer in outputs and not last.reads[0].buffer.split
-    )
-    if is_head and units and any(each.keys.get("component") == "embedding" for each in operators):
-        _split(last.reads[1:] + last.writes)
-        last.keys.update(component="head", output="columns")
+    if units:
+        _split_vocabulary(operators, outputs)
     return units
