@@ -1,16 +1,16 @@
 # Which folder may use which, and the unit that each is compiled in. Layers.cmake explains the functions.
-tilesim_unit(support)
-tilesim_unit(kernels)
-tilesim_unit(steps)
-tilesim_unit(added)
-tilesim_unit(setup COLD)
-tilesim_unit(studies COLD)
-tilesim_unit(presets COLD)
-tilesim_unit(frontend COLD)
+tilesim_unit(kernels -O2)  # searching for mappings and running the engine, where most of the time goes
+tilesim_unit(support -O1)
+tilesim_unit(steps -O1)  # the rest of what each simulation does
+tilesim_unit(setup -Og)  # reading files and presets, which happens once
+tilesim_unit(studies -Og)
+tilesim_unit(frontend -Og)
+tilesim_unit(added -O1)  # the presets, and operators that are not listed below
+set_target_properties(tilesim_unit_added PROPERTIES UNITY_BUILD OFF)
 
 tilesim_bundle(support support)
-tilesim_bundle(core kernels steps added support setup studies presets)
-tilesim_bundle(frontend kernels steps added support setup studies presets frontend)
+tilesim_bundle(core kernels steps added support setup studies)
+tilesim_bundle(frontend kernels steps added support setup studies frontend)
 
 tilesim_layer(support UNIT support)
 tilesim_layer(sim UNIT kernels USES support BUT setup history platform worker_process)
@@ -55,9 +55,8 @@ foreach(folder IN LISTS folders)
     tilesim_operator(${name} UNIT added USES gemm rows collective)
   endif()
 endforeach()
-set_target_properties(tilesim_unit_added PROPERTIES UNITY_BUILD OFF)
 file(CONFIGURE OUTPUT generated/operators.inc CONTENT "${registrations}")
-tilesim_layer(workloads/ops/registry UNIT added USES workloads/ops/interface)
+tilesim_layer(workloads/ops/registry UNIT setup USES workloads/ops/interface)
 
 # Only models see every operator's own header. The rest go through the interface.
 tilesim_layer(workloads/models UNIT steps USES workloads/ops/registry ${operators}

@@ -2,25 +2,35 @@
 # in a few large units, since every unit pays again for the templates that all of them use. So the private
 # names of a unit's files must differ.
 
-# tilesim_unit(NAME [COLD])
+# A unit takes up to 2 GB to compile, so a machine with little memory compiles fewer at once. One with plenty
+# lets GCC collect its garbage less often, which saves a tenth of the time.
+cmake_host_system_information(RESULT memory_mib QUERY TOTAL_PHYSICAL_MEMORY)
+math(EXPR units_at_once "(${memory_mib} + 1500) / 2500")
+math(EXPR heap_kib "${memory_mib} * 1024 / 12")
+if(units_at_once LESS 1)
+  set(units_at_once 1)
+elseif(heap_kib GREATER 1200000)
+  set(heap_kib 1200000)
+endif()
+set_property(GLOBAL APPEND PROPERTY JOB_POOLS units=${units_at_once})
+
+# tilesim_unit(NAME LEVEL)
 #
-# A COLD unit takes no time to speak of when it runs, and so does not repay being optimised much.
-function(tilesim_unit name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "" "")
+# LEVEL is the optimisation that the unit repays in a release build.
+function(tilesim_unit name level)
   add_library(tilesim_unit_${name} OBJECT)
-  set_target_properties(tilesim_unit_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(tilesim_unit_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 JOB_POOL_COMPILE units)
   target_include_directories(tilesim_unit_${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
   target_link_libraries(tilesim_unit_${name} PRIVATE tilesim_libraries tilesim_warnings)
   target_compile_definitions(tilesim_unit_${name} PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
   add_dependencies(tilesim_unit_${name} tilesim_layering)
-  if(arg_COLD)
-    target_compile_options(tilesim_unit_${name} PRIVATE $<$<CONFIG:Release>:-Og>)
-  endif()
+  target_compile_options(tilesim_unit_${name} PRIVATE
+    $<$<CONFIG:Release>:${level}> $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=${heap_kib}>)
 endfunction()
 
 # tilesim_bundle(NAME UNITS...)
 #
-# What a program links. A linker keeps the first copy of a template that it meets, so hot units come first.
+# What a program links. A linker keeps the first copy of a template that it meets, so the most optimised units come first.
 function(tilesim_bundle name)
   add_library(tilesim_${name} INTERFACE)
   target_include_directories(tilesim_${name} INTERFACE ${PROJECT_SOURCE_DIR})

@@ -26,5 +26,4 @@ add_custom_command(
   COMMAND tilesim-embed generated/presets.cpp ${catalogs}
   DEPENDS ${presets} tilesim-embed ${PROJECT_BINARY_DIR}/presets.list
   VERBATIM)
-target_sources(tilesim_unit_presets PRIVATE ${PROJECT_BINARY_DIR}/generated/presets.cpp)
-set_target_properties(tilesim_unit_presets PROPERTIES UNITY_BUILD OFF)
+target_sources(tilesim_unit_added PRIVATE ${PROJECT_BINARY_DIR}/generated/presets.cpp)

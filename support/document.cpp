@@ -111,9 +111,9 @@ std::optional<std::string> Document::take(std::string_view key) {
 Document Document::take_table(std::string_view table) {
   const std::string prefix = std::string(table) + '.';
   Document taken{origin, preset, {}};
-  std::erase_if(entries, [&](const Entry& entry) {
+  std::erase_if(entries, [&](Entry& entry) {
     if (!entry.key.starts_with(prefix)) return false;
-    taken.entries.push_back({entry.key.substr(prefix.size()), entry.text, entry.line});
+    taken.entries.push_back({entry.key.substr(prefix.size()), std::move(entry.text), entry.line});
     return true;
   });
   return taken;
@@ -159,6 +159,7 @@ Document Catalog::preset(std::string_view name) const {
   if (found == files_.end()) throw unknown_name(kind_, name, names());
   Document document{std::string(found->name), true};
   std::string_view left = found->entries;
+  document.entries.reserve(static_cast<std::size_t>(std::ranges::count(left, kSeparator)) / 3);
   const auto next = [&] {
     const std::string_view field = left.substr(0, left.find(kSeparator));
     left.remove_prefix(field.size() + 1);

@@ -20,7 +20,7 @@ std::string power_text(const Hardware& hardware) {
   const Device device{hardware, load_profile(hardware.profile, hardware)};
   const PowerModel power(device);
   const Hertz reference = device.profile.power.reference_clock;
-  TextTable idle({fmt::format("idle at {}", rounded_text(reference)), ">W"});
+  TextTable idle({fmt::format("idle at the reference {}", rounded_text(reference)), ">W"});
   for (const auto& [name, watts] : idle_parts(hardware))
     idle.add({std::string(name), fmt::format("{:.1f}", watts.value)});
   idle.add_rule();
@@ -101,7 +101,7 @@ std::string model_text(Model model) {
 
 std::string hardware_text(Hardware hardware) {
   std::string out = fmt::format("{}\n{}\nDerived, so they follow --set:\n\n", hardware.name,
-                                wrapped("Source: " + hardware.source));
+                                hardware.source.empty() ? "" : wrapped("Source: " + hardware.source));
   TextTable peaks({"dtype", ">peak", ">ridge, FLOP/B", ">energy"});
   for (const DType type : kArithmeticTypes) {
     if (hardware.product_rate(type))

@@ -26,7 +26,12 @@ class OperatorTable {
         table_(headings()) {}
 
   void add(const std::string& name, const std::string& count, const Metrics& metrics,
-           std::string mapping = "") {
+           std::string mapping = "", std::span<const KernelResult> kernels = {}) {
+    // An operator of a file may run in a faster format than the rest.
+    FlopRate peak = peak_;
+    for (const KernelResult& kernel : kernels) {
+      if (kernel.metrics.flops) peak = max(peak, hardware_.peak(kernel.dtype));
+    }
     const MemoryLevel& memory = hardware_.main_memory();
     const Bytes moved = metrics.traffic(hardware_.main_level());
     // A kernel that runs beside another adds less time than it takes.
@@ -42,7 +47,7 @@ class OperatorTable {
                    {intensity(metrics.flops, moved), intensity(metrics.flops, metrics.compulsory)});
     } else {
       const Bandwidth most = memory.bandwidth(hardware_.clock) * copies_of(memory, hardware_);
-      cells.insert(cells.end(), {whole_percent(metrics.flops / peak_ / time),
+      cells.insert(cells.end(), {whole_percent(metrics.flops / peak / time),
                                  whole_percent(metrics.flops ? metrics.waste() : 0), or_dash(moved),
                                  whole_percent(moved / most / time)});
     }
@@ -103,7 +108,8 @@ std::string operators_text(const Answer& answer, bool wide) {
       continue;
     }
     table.add(wide ? op.name : elided(op.name, kLongestName), fmt::format("{:.0f}", std::max(1.0, op.count)),
-              op.metrics, op.algorithm.empty() ? describe(op.mapping) : std::string(op.algorithm));
+              op.metrics, op.algorithm.empty() ? describe(op.mapping) : std::string(op.algorithm),
+              op.kernels);
   }
   if (unlisted > 0) table.add(fmt::format("{} others", unlisted), "", others);
   std::string out = table.finish();

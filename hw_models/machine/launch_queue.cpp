@@ -31,13 +31,20 @@ class Submitter {
       const bool hosted =
           std::ranges::any_of(segment.kernels, [](const QueuedKernel& kernel) { return bool(kernel.host); });
       for (const double weight : passes(segment.repeats, hosted)) {
+        const sim::TaskId earlier =
+            is_steady_overlap() ? machine_.last(id_of(kCollectiveStream)) : sim::kNone;
         add_pass(segment.kernels, hosted, weight);
+        // Collectives that nothing reads would otherwise fall ever further behind, and never count.
+        if (earlier != sim::kNone)
+          add_task(id_of(kMainStream), {"join"}, {Submission::kNoLaunch, weight}, earlier);
         if (streams_ > kCollectiveStream + 1)
           forked_ = join({Submission::kNoLaunch, weight}, {}, kCollectiveStream + 1);
         end_pass(static_cast<std::size_t>(&segment - queue.segments.data()), weight);
       }
       out_.launches += segment.kernels.size();
     }
+    // The last pass only keeps the steady one company, so what it leaves running is not counted.
+    if (is_steady_overlap()) join({Submission::kNoLaunch, 0}, {}, kCollectiveStream);
     join({out_.launches, 1, machine_.last(Submission::kHost)}, queue.closing, kCollectiveStream);
     end_pass(queue.segments.size(), 1);
   }
@@ -58,6 +65,8 @@ class Submitter {
   static Machine::StreamId id_of(std::size_t stream) {
     return static_cast<Machine::StreamId>(Submission::kFirstDevice + stream);
   }
+
+  bool is_steady_overlap() const { return queue_.steady_only && overlaps_; }
 
   sim::TaskId add_task(Machine::StreamId stream, const Work& work, const Submission::Task& task,
                        sim::TaskId after = sim::kNone) {
@@ -99,10 +108,11 @@ class Submitter {
   std::vector<double> passes(double repeats, bool hosted) const {
     if (queue_.buffer) return prefetching_passes(repeats);
     if (!hosted && !overlaps_) return {repeats};
-    const double end = queue_.steady_only ? 0 : 1;
-    if (repeats <= end) return {repeats};
-    if (!overlaps_ || repeats <= 2 * end) return {end, repeats - end};
-    return {end, repeats - 2 * end, end};
+    if (is_steady_overlap()) return {0, 0, repeats, 0};
+    if (queue_.steady_only) return {0, repeats};
+    if (repeats <= 1) return {repeats};
+    if (!overlaps_ || repeats <= 2) return {1, repeats - 1};
+    return {1, repeats - 2, 1};
   }
 
   void add_pass(std::span<const QueuedKernel> kernels, bool hosted, double weight) {

@@ -43,10 +43,18 @@ std::vector<RunSpec> setups_of(const RunSpec& spec, const std::vector<StudySpec:
   return all;
 }
 
+// Without the meanings that a TOML file would have, since rewording those changes no result.
+std::string figures_text(const Fields& fields) {
+  std::string text;
+  for (const Field& field : fields.all()) text += field.key + '=' + field.print() + '\n';
+  return text;
+}
+
 std::string setup_text(Setup setup) {
   auto& [hardware, profile, system] = setup.device;
-  return hardware_toml(hardware) + fields_of(profile).toml() + fields_of(system).toml() +
-         (system.platform ? system.platform->text : "") + fields_of(setup.stack).toml();
+  return figures_text(fields_of(hardware)) + figures_text(fields_of(profile)) +
+         figures_text(fields_of(system)) + (system.platform ? system.platform->text : "") +
+         figures_text(fields_of(setup.stack));
 }
 
 // Returns whether any took it. If all that were asked threw, so does this, with the first complaint.
@@ -98,7 +106,7 @@ WorkloadCheck::WorkloadCheck(const RunSpec& spec, const std::vector<StudySpec::V
     if (name.empty() != single_operator)
       throw InputError("needs either a model or a single operator{}", name.empty() ? "" : ", and has both");
     if (single_operator) continue;
-    digest_ = hash_text(model_toml(models_.emplace_back(sources.model(name))), digest_);
+    digest_ = hash_text(figures_text(fields_of(models_.emplace_back(sources.model(name)))), digest_);
   }
   for (const std::string& name : names_for("requests", spec.requests, varied)) {
     if (name.empty()) continue;

@@ -70,6 +70,28 @@ class Streams(ProgramTest):
         demand = 1 + 66 / 132
         self.assert_share(self.run_ops(gemm(8448), all_reduce(stream=1), flags=flags), first, second, demand)
 
+    def test_a_last_collective_counts_once_and_one_that_nothing_reads_still_counts(self):
+        if not self.program.with_name("tilesim-network").exists():
+            self.skipTest("the network worker is not built")
+        product, alone = (self.run_ops(part)["time_us"] for part in (gemm(256), all_reduce()))
+        self.assertGreater(alone, 5 * product)
+        for repeats in (1, 40):
+            shapes, first = gemm(SIDE)
+            summed = ({}, {"op": "all_reduce", "devices": 8, "reads": ["y"], "writes": ["y"]})
+            in_turn = self.run_ops((shapes, first), summed, repeats=repeats)["time_us"]
+            self.assert_close(in_turn, repeats * (self.run_ops(gemm(SIDE))["time_us"] + alone), 0.02)
+            for order in ((gemm(256), all_reduce()), (all_reduce(), gemm(256))):
+                beside = self.run_ops(*order, repeats=repeats)["time_us"] / repeats
+                self.assertGreater(beside, 0.99 * alone)
+                self.assertLess(beside, alone + product)
+
+    def test_a_file_is_judged_by_the_format_that_does_most_of_its_work(self):
+        shapes = {"a": [64, 64], "b": [64, 64], "c": [64, 64]}
+        small = shapes, {"op": "gemm", "dtype": "fp32", "reads": ["a", "b"], "writes": ["c"]}
+        self.run_ops(small, gemm(SIDE))
+        total = self.call(f"run --workload w.json {HW}").stdout.splitlines()[-1]
+        self.assertRegex(total, r"^total.* TFLOP +[6-9]\d% ")
+
     def test_a_stream_waits_for_what_another_writes(self):
         in_order = self.run_ops(gemm(SIDE), copy("y"))
         self.assert_close(self.run_ops(gemm(SIDE), copy("y", stream=3))["time_us"], in_order["time_us"], 1e-3)

@@ -28,6 +28,12 @@ std::string group_of(const Suite& suite, const Run& run) {
   return fmt::format("{} on {}", suite.name, run.devices);
 }
 
+// One user's server has one model and layout, and it is the load that they extrapolate in.
+std::string load_of(const Run& run) {
+  if (!run.service) return "";
+  return fmt::format(" {} {} {} {}", run.step.seq, run.step.out_len, run.load.concurrency, run.load.rate);
+}
+
 Observation observe_row(Suite& suite, std::size_t row, const Result& result) {
   Case& one = suite.cases[row];
   const Hardware& hardware = one.setup->device.hardware;
@@ -90,6 +96,8 @@ Source& source_of(std::vector<Source>& sources, const Suite& suite, std::size_t 
 Observations observe(std::span<Suite> suites) {
   Observations found;
   std::map<std::string, std::size_t> groups;
+  std::map<std::string, std::size_t> loads;
+  std::vector<std::size_t> load_of_each;
   for (std::size_t index = 0; index < suites.size(); ++index) {
     Suite& suite = suites[index];
     found.suites.push_back(suite.name);
@@ -122,6 +130,9 @@ Observations observe(std::span<Suite> suites) {
       seen.sample.rig = static_cast<std::size_t>(&source - found.sources.data());
       source.communicates = source.communicates || seen.sample.communicates;
       seen.group = groups.emplace(group_of(suite, workload.run()), groups.size()).first->second;
+      const std::size_t load =
+          loads.emplace(group_of(suite, workload.run()) + load_of(workload.run()), loads.size())
+              .first->second;
       ++found.rows;
       for (const Measured quantity : quantities_of(suite, row, predictions[row])) {
         // A workload keeps its mappings, so samples that run at once cannot share one.
@@ -129,11 +140,15 @@ Observations observe(std::span<Suite> suites) {
         seen.sample.quantity = quantity;
         seen.sample.measured = suite.measured(row, quantity).value();
         found.all.push_back(seen);
+        load_of_each.push_back(load);
       }
     }
   }
   if (found.all.empty() && !found.warnings.empty()) throw InputError("{}", found.warnings.front());
   found.groups = groups.size();
+  if (found.groups >= kFewestGroups) return found;
+  found.groups = loads.size();
+  for (std::size_t index = 0; index < found.all.size(); ++index) found.all[index].group = load_of_each[index];
   return found;
 }
 

@@ -41,6 +41,9 @@ struct SuiteFit {
 // One for each observation, in percent; or none at all.
 using Errors = std::vector<double>;
 
+// A fit needs this many groups of rows that differ in more than their size.
+inline constexpr std::size_t kFewestGroups = 4;
+
 struct Observations {
   std::vector<Observation> all;  // each suite's in a fixed shuffled order
   std::vector<Source> sources;   // a sample's rig is its source's number

@@ -35,17 +35,17 @@ void require_one_device(const Observations& seen) {
 
 void require_variety(const Observations& seen, bool partial) {
   const std::size_t fewest_rows = partial ? 10 : 20;
-  constexpr std::size_t kFewestLayouts = 4;
   constexpr double kNarrowestRange = 8;
   if (seen.rows < fewest_rows) {
     throw InputError("{} usable rows are too few; add {} more, from a few microseconds to a millisecond long",
                      seen.rows, fewest_rows - seen.rows);
   }
-  if (seen.groups < kFewestLayouts) {
+  if (seen.groups < kFewestGroups) {
     throw InputError(
-        "the rows are too uniform: they have {} weight shapes or head layouts; add rows with other n and k, "
-        "heads or cols, for {} in all",
-        seen.groups, kFewestLayouts);
+        "the rows are too uniform: they have {} weight shapes, head layouts or loads; add rows with other n "
+        "and k, "
+        "heads, cols or concurrency, for {} in all",
+        seen.groups, kFewestGroups);
   }
   if (partial) return;
   std::vector<Seconds> times;

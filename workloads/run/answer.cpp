@@ -7,6 +7,21 @@
 #include "workloads/stack/release.hpp"
 
 namespace tilesim {
+namespace {
+
+// A file's operators each have their own format, so it is judged by the one that does the most work.
+std::optional<DType> busiest_format(const Result& result) {
+  EnumArray<DType, Flops> work{};
+  for (const OpResult& op : result.ops) {
+    for (const KernelResult& kernel : op.kernels) {
+      if (kernel.family != Family::rows) work[kernel.dtype] += kernel.metrics.flops;
+    }
+  }
+  const auto* most = std::ranges::max_element(work);
+  return *most ? std::optional(static_cast<DType>(most - work.data())) : std::nullopt;
+}
+
+}  // namespace
 
 Answer prepare(const RunSpec& spec, const Sources& sources) {
   std::vector<std::string> warnings;
@@ -52,6 +67,9 @@ void complete(Answer& answer, Workload& workload, bool hold_mappings, Progress p
   answer.run = workload.run();
   answer.outcome = workload.simulate(device, stack, hold_mappings, progress);
   answer.run.devices = workload.run().devices;
+  if (const auto format = answer.run.file ? busiest_format(answer.outcome.result) : std::nullopt;
+      format && !answer.run.file->is_module)
+    answer.run.step.dtype = format;
   const Served* served = answer.outcome.served.get();
   answer.capacity = served != nullptr ? served->capacity : workload.capacity(device.hardware, stack);
   answer.basis =

@@ -147,7 +147,7 @@ class Assessment {
     if (devices <= std::min(kMeasuredInNode, system.node.devices) && !system.platform) return;
     const double further = std::log2(std::max(1.0, as_double(devices) / kMeasuredInAll));
     note(fmt::format("collectives over {} devices{}", devices,
-                     devices > system.node.devices ? " in several nodes" : ""),
+                     devices > system.node.devices ? " in several nodes of this network" : ""),
          share * (std::max(0.0, kAcrossNodes - error_of(evidence)) + kEachDoubling * further));
   }
 

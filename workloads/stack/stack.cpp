@@ -16,15 +16,16 @@ std::vector<Document> ancestry(const Hardware& hardware) {
 }
 
 CoreRoom architecture_room(Hardware hardware, const std::vector<Document>& architectures) {
-  const Fields fields = fields_of(hardware);
+  constexpr auto kKeys =
+      names("registers.capacity", "smem.capacity", "matrix.tensor_memory", "core.threads", "core.blocks");
+  Settings room;
   for (const Document& file : architectures) {
     for (const Entry& entry : file.entries) {
-      for (const char* key :
-           {"registers.capacity", "smem.capacity", "matrix.tensor_memory", "core.threads", "core.blocks"}) {
-        if (entry.key == key) fields.set(key, entry.text);
-      }
+      if (std::ranges::count(kKeys, entry.key) > 0) room.emplace_back(entry.key, entry.text);
     }
   }
+  const Fields fields = fields_of(hardware, &room);
+  for (const auto& [key, text] : room) fields.set(key, text);
   return room_of(hardware);
 }
 
@@ -118,7 +119,7 @@ std::vector<Document> stack_layers(std::string_view preset_or_path, const Device
       layers.back().entries.insert(layers.back().entries.end(), {{"release", ""}, {"oldest_release", ""}});
     Document older = take_older_releases(document, is_versioned(documents, document) ? version : "");
     Document variants = document.take_table("on");
-    layers.push_back(document);
+    layers.push_back({document.origin, document.preset, std::move(document.entries)});
     add_fitted("");
     add_variants(std::move(variants), architectures, layers);
     for (const std::string& profile : device.profile.lineage) {
