@@ -36,7 +36,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(tilesim_warnings INTERFACE -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
 endif()
 
-# The closed forms round up and down all the time, which x86 does in one instruction only from SSE4.1 (2008).
+# The closed forms round up and down all the time, which x86 does in one instruction only from SSE4.1.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-msse4.1>)
 endif()

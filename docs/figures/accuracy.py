@@ -280,7 +280,11 @@ def main() -> None:
         r"^link\.(dispatch|combine)\.": "link.LEG.",
         r"^link\.pcie\.": "link.",
     }
-    libraries = {r"^rows\.\w+\.": "rows.KIND.", r"^(\w*gemm|experts|\w*prefill|\w*decode)\.": "LIBRARY."}
+    libraries = {
+        r"^rows\.\w+\.": "rows.KIND.",
+        r"^(\w*gemm|experts)\.": "GEMM.",
+        r"^(\w*prefill|\w*decode)\.": "ATTENTION.",
+    }
     rewrite(
         VALUES_PAGE,
         {

@@ -62,8 +62,8 @@ std::string waits_text(const Result& result, const Hardware& hardware) {
 }
 
 std::string kernels_text(const Result& result, const Hardware& hardware) {
-  std::vector<std::string> headings{"kernel",     "mapping",    ">blocks", ">waves",  ">a core",
-                                    "limited by", ">registers", ">SMEM",   ">padding"};
+  std::vector<std::string> headings{"kernel",  "mapping",    ">blocks",    ">waves",
+                                    ">a core", "limited by", ">registers", ">SMEM"};
   std::vector<std::size_t> caches;
   for (std::size_t level = 0; level < hardware.levels.size(); ++level) {
     if (hardware.levels[level].kind != LevelKind::cache) continue;
@@ -72,16 +72,14 @@ std::string kernels_text(const Result& result, const Hardware& hardware) {
   }
   TextTable table(headings);
   for_each_kernel(result, [&](const std::string& label, const KernelResult& kernel) {
-    std::vector<std::string> cells{
-        label,
-        describe(kernel.mapping),
-        fmt::format("{:.0f}", kernel.blocks),
-        fmt::format("{:.2f}", kernel.waves),
-        std::to_string(kernel.occupancy.blocks),
-        std::string(name_of(kernel.occupancy.limit)),
-        std::to_string(kernel.footprint.thread_registers),
-        kernel.footprint.smem ? rounded_text(kernel.footprint.smem) : "-",
-        kernel.metrics.issued_flops ? fmt::format("{:.0f}%", 100 * kernel.metrics.waste()) : "-"};
+    std::vector<std::string> cells{label,
+                                   describe(kernel.mapping),
+                                   fmt::format("{:.0f}", kernel.blocks),
+                                   fmt::format("{:.2f}", kernel.waves),
+                                   std::to_string(kernel.occupancy.blocks),
+                                   std::string(name_of(kernel.occupancy.limit)),
+                                   std::to_string(kernel.footprint.thread_registers),
+                                   kernel.footprint.smem ? rounded_text(kernel.footprint.smem) : "-"};
     for (const std::size_t level : caches)
       cells.push_back(fmt::format("{:.0f}%", 100 * kernel.metrics.hit_rate(level, hardware)));
     table.add(cells);

@@ -44,7 +44,10 @@ class Submitter {
       out_.launches += segment.kernels.size();
     }
     // The last pass only keeps the steady one company, so what it leaves running is not counted.
-    if (is_steady_overlap()) join({Submission::kNoLaunch, 0}, {}, kCollectiveStream);
+    if (is_steady_overlap()) {
+      join({Submission::kNoLaunch, 0}, {}, kCollectiveStream);
+      end_pass(queue.segments.size(), 0);
+    }
     join({out_.launches, 1, machine_.last(Submission::kHost)}, queue.closing, kCollectiveStream);
     end_pass(queue.segments.size(), 1);
   }

@@ -138,6 +138,17 @@ class Calibrate(MeasurementTest):
             self.call("calibrate mine.csv --out fit --overwrite --folds 0").stdout, "roofline", "--profile"
         )
 
+    def test_one_server_under_several_loads_is_enough(self):
+        rows = [
+            f"h100,sglang,serve,llama-3-8b,{seq},16,{clients},{2 * clients},tpot\n"
+            for seq in (64, 256, 1024)
+            for clients in (1, 2, 8, 16)
+        ]
+        header = "hardware,stack,op,model,seq,out_len,concurrency,request_count,metric\n"
+        self.write_times("mine.csv", header + "".join(rows), [1.05])
+        (suite,) = self.json("calibrate mine.csv --out fit --fit memory. --folds 2")["suites"]
+        self.assertLess(suite["cross_validated"]["mean_pct"], 2)
+
     def test_too_few_rows_are_refused_and_nothing_is_written(self):
         self.write_times("mine.csv", "hardware,op,m,n,k\na100,gemm,8,8,8\n", [1])
         self.assert_refused("calibrate mine.csv --out fit", "too few", "add")

@@ -1,5 +1,6 @@
 """Registers, SMEM and L2 each change a time, and --explain says why."""
 
+import itertools
 import re
 import unittest
 
@@ -12,10 +13,15 @@ class Capacities(ProgramTest):
     def explained(self, line, change):
         """The time, and the last kernel's row in the table of how each was cut up, by heading."""
         line = f"{line} --set {change}"
-        table = self.call(f"{line} --explain").stdout.split("How each was cut up")[1].split("\n\n")[1]
-        heading, rule, *rows = table.splitlines()
-        columns = [slice(*dashes.span()) for dashes in re.finditer("-+", rule)]
-        return self.json(line)["time_us"], {heading[c].strip(): rows[-1][c].strip() for c in columns}
+        text = self.call(f"{line} --explain").stdout.split("How each was cut up")[1]
+        row = {}
+        # A wide table goes on below itself, and its headings may take two lines.
+        for table in itertools.takewhile(lambda part: "---" in part, text.split("\n\n")[1:]):
+            headings, rule, rows = re.split(r"^([- ]+)$", table, maxsplit=1, flags=re.M)
+            for column in (slice(*dashes.span()) for dashes in re.finditer("-+", rule)):
+                heading = " ".join(part[column].strip() for part in headings.splitlines())
+                row[heading.strip()] = rows.splitlines()[-1][column].strip()
+        return self.json(line)["time_us"], row
 
     def test_fewer_registers_hold_fewer_blocks(self):
         for line, change, blocks in (
