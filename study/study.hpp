@@ -54,6 +54,12 @@ class Study {
   };
   using Point = std::vector<std::string>;  // a value for each axis
 
+  // Puts the name of a workload, if it has one, in front of any complaint.
+  template <class Action>
+  static decltype(auto) in_workload(const std::string& name, const Action& action) {
+    return name.empty() ? action() : at_place(name, action);
+  }
+
   void check_members();
   void count_points();
   void name_columns();

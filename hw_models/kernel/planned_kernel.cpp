@@ -15,13 +15,13 @@ PlannedKernel place(Kernel kernel, const KernelTraffic& traffic, const Device& d
   planned.slots = slots_of(planned.kernel, device.hardware);
   if (planned.kernel.grid.classes.size() > 1) {
     // Uneven blocks are dispatched by their length, which includes what a block costs beyond its iterations.
-    constexpr double kLong = 64;
+    constexpr double kManyIterations = 64;
     const BlockCost cost = cost_block(planned.kernel, planned.traffic, device, device.hardware.clock);
     const auto period = [&](double iterations) {
       return cost.pipeline(iterations, 1).period(cost.load_latency).time;
     };
-    const Seconds iteration = (period(2 * kLong) - period(kLong)) / kLong;
-    planned.overhead = std::max(0.0, period(kLong) / iteration - kLong);
+    const Seconds iteration = (period(2 * kManyIterations) - period(kManyIterations)) / kManyIterations;
+    planned.overhead = std::max(0.0, period(kManyIterations) / iteration - kManyIterations);
   }
   planned.dispatch = fold_dispatch(planned.kernel.grid, planned.slots, planned.overhead);
   return planned;
