@@ -1,7 +1,7 @@
 """Print the tables of docs/reference/performance.md: the simulator's own time and memory.
 
 Run `./dev test` first, on an idle machine. It needs GNU time, installs GenZ in build/genz the first
-time, and takes about six minutes.
+time, and takes about ten minutes.
 """
 
 import argparse
@@ -14,7 +14,8 @@ import sys
 import tempfile
 from collections.abc import Callable
 
-from timing import ROOT, Table, duration, run, tilesim
+from builds import first_build, release_program
+from timing import ROOT, Table, duration, measure, run, tilesim
 from whole_runs import cost_row, imports, servers, training
 
 CHIPS = "--vary cores=64..200 --vary l2.capacity=x0.25..x4:log --vary hbm.bandwidth=x0.5..x2"
@@ -38,12 +39,19 @@ def genz_python() -> str:
 
 def design_points() -> Table:
     points = 4000
-    yield ["Llama-3.1-8B on changes of", "CPU time a point", "GenZ", "Times faster"]
+    yield [
+        "Llama-3.1-8B on changes of",
+        "CPU time a point",
+        "The first release",
+        "GenZ",
+        "Times faster than GenZ",
+    ]
     for hardware in ("h100", "a100", "b200"):
         line = sweep(f"--model llama-3.1-8b --hw {hardware} {STEPS} {CHIPS}", points)
-        ours = tilesim(line, 3).cpu_s / points
+        released = measure([release_program(), *line.split()], 5).cpu_s / points
+        ours = tilesim(line, 5).cpu_s / points
         theirs = float(run([genz_python(), str(ROOT / "bench/genz_points.py"), "rows.csv", str(GENZ_POINTS)]))
-        yield [f"`{hardware}`", duration(ours), duration(theirs), f"{theirs / ours:.0f}"]
+        yield [f"`{hardware}`", duration(ours), duration(released), duration(theirs), f"{theirs / ours:.0f}"]
 
 
 def recent_models() -> Table:
@@ -83,11 +91,12 @@ def processes() -> Table:
         "The same on 1,024 devices": f"{experts} --dp 1024 --ep 256 --batch 32768",
     }
     yield ["Run", "Wall time", "CPU time", "Peak memory"]
+    yield cost_row("`true`, which does nothing", measure(["true"], 51, memory=True))
     lines = {"`--version`": "--version"} | {
         name: f"run --format json {flags}" for name, flags in cases.items()
     }
     for name, line in lines.items():
-        yield cost_row(name, tilesim(line, 15, memory=True))
+        yield cost_row(name, tilesim(line, 15 if "steps" in line else 51, memory=True))
 
 
 def steps() -> Table:
@@ -140,6 +149,7 @@ def sweeps() -> Table:
 
 
 TABLES: list[Callable[[], Table]] = [
+    first_build,
     design_points,
     recent_models,
     warm_steps,

@@ -45,9 +45,8 @@ def peak_bytes(command: list[str]) -> int:
         return int(report.read()) * 1024
 
 
-def tilesim(line: str, repeats: int, memory: bool = False) -> Cost:
+def measure(command: list[str], repeats: int, memory: bool = False) -> Cost:
     """The median times of a whole process. The first run, which warms the file cache, gives its memory."""
-    command = [TILESIM, *line.split()]
     peak = peak_bytes(command) if memory else 0
     walls, cpus = [], []
     for _ in range(repeats):
@@ -56,6 +55,10 @@ def tilesim(line: str, repeats: int, memory: bool = False) -> Cost:
         walls.append(clocks()[0] - wall)
         cpus.append(clocks()[1] - cpu)
     return Cost(statistics.median(walls), statistics.median(cpus), peak, output)
+
+
+def tilesim(line: str, repeats: int, memory: bool = False) -> Cost:
+    return measure([TILESIM, *line.split()], repeats, memory)
 
 
 def duration(seconds: float) -> str:

@@ -2,6 +2,7 @@
 add_executable(tilesim-embed support/embed/main.cpp)
 target_link_libraries(tilesim-embed PRIVATE tilesim_support tilesim_warnings)
 target_compile_options(tilesim-embed PRIVATE -O0)
+set_target_properties(tilesim-embed PROPERTIES RUNTIME_OUTPUT_DIRECTORY generated)
 
 macro(tilesim_embed function kind folder)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/*.toml)

@@ -1,4 +1,12 @@
-# What a wheel holds beside the package's sources.
+# What a wheel holds beside the package's sources, and the progress that its build shows.
+set(parts unit_kernels unit_support unit_steps unit_setup unit_studies unit_frontend python)
+list(LENGTH parts count)
+foreach(part IN LISTS parts)
+  string(REPLACE unit_ "" name ${part})
+  set_property(TARGET tilesim_${part} PROPERTY
+    RULE_LAUNCH_COMPILE "sh \"${PROJECT_SOURCE_DIR}/cmake/announce.sh\" '${name}, one of ${count} parts'")
+endforeach()
+
 set_target_properties(tilesim_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 # An RPATH, unlike a RUNPATH, also finds the libraries that the bundled ones load.

@@ -20,7 +20,7 @@ void add_training(TextTable& table, const Answer& answer) {
   if (answer.run.training.tokens == 0) return;
   constexpr Joules kMegawattHour{3.6e9};
   table.add(
-      {"Course",
+      {"In all",
        fmt::format("{} days and {} MWh in the devices, for {:g} tokens", rounded_text(answer.training_days()),
                    rounded_text(answer.training_energy() / kMegawattHour), answer.run.training.tokens)});
 }

@@ -29,7 +29,10 @@ std::string servers_text(const Comparison& comparison) {
 
 std::string runs_text(const Comparison& comparison) {
   if (comparison.runs.front().answer.outcome.served) return servers_text(comparison);
-  TextTable table({"", "run", ">time", ">speed-up", "bound", ">energy", ">clock", "fits"});
+  const bool several = std::ranges::any_of(
+      comparison.runs, [](const Comparison::Run& run) { return run.answer.run.devices > 1; });
+  TextTable table({"", "run", ">time", ">speed-up", "bound", several ? ">energy of all devices" : ">energy",
+                   ">clock", "fits"});
   for (std::size_t index = 0; index < comparison.runs.size(); ++index) {
     const Comparison::Run& run = comparison.runs[index];
     const Metrics& total = total_of(run);

@@ -1,7 +1,6 @@
 #include "hw_models/kernel/sharing.hpp"
 
 #include <numbers>
-#include <queue>
 
 #include "hw_models/kernel/tile_walk.hpp"
 
@@ -20,6 +19,17 @@ struct Reader {
   double iterations;
 };
 
+// In one pass down a min-heap, where the standard library takes two.
+void replace_least(std::vector<double>& heap, double value) {
+  std::size_t hole = 0;
+  for (std::size_t child = 1; child < heap.size(); child = 2 * hole + 1) {
+    child += static_cast<std::size_t>(heap[std::min(child + 1, heap.size() - 1)] < heap[child]);
+    if (value <= heap[child]) break;
+    heap[std::exchange(hole, child)] = heap[child];
+  }
+  heap[hole] = value;
+}
+
 // Those of the first whole slices, which stand for the rest.
 std::vector<Reader> first_readers(const Kernel& kernel, TileWalk& walk, double running) {
   constexpr double kWaves = 8;
@@ -28,8 +38,7 @@ std::vector<Reader> first_readers(const Kernel& kernel, TileWalk& walk, double r
   const double slice = kernel.grid.blocks() / as_double(kernel.raster.slices);
   const auto blocks = static_cast<std::size_t>(
       std::min({kernel.grid.blocks(), std::ceil(kWaves * running / slice) * slice, kMostFollowed}));
-  std::priority_queue<double, std::vector<double>, std::greater<>> free(
-      {}, std::vector<double>(std::min(blocks, static_cast<std::size_t>(running))));
+  std::vector<double> free(std::min(blocks, static_cast<std::size_t>(running)));  // when each slot is; a heap
   const GridCells cells(kernel);
   std::vector<Reader> readers;
   readers.reserve(blocks);
@@ -37,9 +46,8 @@ std::vector<Reader> first_readers(const Kernel& kernel, TileWalk& walk, double r
     for (const BlockClass& kind : kernel.grid.classes) {
       for (Count i = 0; i < kind.blocks && readers.size() < blocks; ++i) {
         const Count tile = walk.next(cells.of(std::ssize(readers)), 0);
-        readers.push_back({tile / walk.pieces(), tile % walk.pieces(), free.top(), kind.iterations});
-        free.pop();
-        free.push(readers.back().start + kind.iterations + kBlockOverhead);
+        readers.push_back({tile / walk.pieces(), tile % walk.pieces(), free.front(), kind.iterations});
+        replace_least(free, readers.back().start + kind.iterations + kBlockOverhead);
       }
     }
   }

@@ -280,7 +280,7 @@ LayoutRanking rank_deployments(RunSpec spec, Count devices, Count jobs, Progress
   LayoutRanking ranking = ranking_of(candidates);
   ranking.warnings.insert(ranking.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
   if (!candidates.front().feasible)
-    ranking.warnings.push_back(fmt::format("no deployment on {} devices fits and meets the limits: {}",
+    ranking.warnings.push_back(fmt::format("no deployment within --devices {} fits and meets the limits: {}",
                                            devices, candidates.front().note));
   return ranking;
 }

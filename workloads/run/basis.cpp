@@ -183,7 +183,9 @@ class Assessment {
     const bool in_kind = std::ranges::any_of(
         hardware_.changes, [&](const std::string& key) { return changes_kind(key, hardware_); });
     if (hardware_.changes.empty() || (!in_kind && distance_ == 0)) return;
-    note("a device with these changes", in_kind ? kUntried : 0);
+    const bool software = std::ranges::all_of(
+        hardware_.changes, [](const std::string& key) { return key.starts_with("stack."); });
+    note(software ? "a stack with these changes" : "a device with these changes", in_kind ? kUntried : 0);
     constexpr double kAnotherGeneration = 1.5;
     if (distance_ > kAnotherGeneration && !hardware_.architecture.empty() && !setup_.stack.free_of_rules) {
       note(fmt::format(
