@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import io
+import itertools
 import pickle
 import runpy
 import sys
@@ -95,6 +96,92 @@ class Llama(ProgramTest):
     def test_a_group_that_does_not_divide_its_heads_is_refused(self):
         with self.assertRaisesRegex(tilesim.InputError, "divisor of 8"):
             run(self.workload, tp=3)
+
+
+class TensorParallel(ProgramTest):
+    LAYERS, HIDDEN, HEADS, WIDTH, WORDS, TP = 2, 512, 8, 2048, 4096, 4
+
+    def imported(self, family, attention, **more):
+        sizes = {"num_hidden_layers": self.LAYERS, "hidden_size": self.HIDDEN, "vocab_size": self.WORDS}
+        sizes |= {"num_attention_heads": self.HEADS, "intermediate_size": self.WIDTH, "pad_token_id": 0}
+        sizes |= {"bos_token_id": 1, "eos_token_id": 2}
+        config = transformers.AutoConfig.for_model(family, **sizes, **more, use_cache=False)
+        model = on_meta(transformers.AutoModelForCausalLM.from_config, config, attn_implementation=attention)
+        return tilesim.from_torch(model, tokens(2, 256), attention_mask=tokens(2, 256))
+
+    def warnings_of(self, workload, **options):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            run(workload, **options)
+        return [str(each.message) for each in caught if "cannot split" in str(each.message)]
+
+    def assert_megatron(self, workload, divided, whole, units):
+        """One sum follows the embedding, and two each layer."""
+        alone, shared = run(workload), run(workload, tp=self.TP)
+        self.assertEqual(workload.data["split_units"], units)
+        self.assertEqual(shared.memory_bytes["weights"], 2 * (divided / self.TP + whole))
+        sums = sum(op["count"] for op in shared.to_dict()["ops"] if op["kind"] == "all_reduce")
+        self.assertEqual(sums, 1 + 2 * self.LAYERS)
+        self.assertEqual(shared.flops * self.TP, alone.flops)
+        self.assertEqual(self.warnings_of(workload, tp=self.TP), [])
+        self.assertGreater(run(workload, tp=self.TP, batch=4, seq=512, phase="train").time_us, 0)
+
+    def test_layers_with_biases_and_one_matrix_for_queries_keys_and_values(self):
+        h, f = self.HIDDEN, self.WIDTH
+        layers = self.LAYERS * (4 * h * h + 3 * h + 2 * h * f + f)
+        norms_and_biases = self.LAYERS * 6 * h + 2 * h
+        # GPT-2's head is its embedding, and it has a table of positions.
+        cases = [("gpt_neox", 2, 0), ("gpt2", 1, 512)]
+        for (family, tables, positions), attention in itertools.product(cases, ("sdpa", "eager")):
+            with self.subTest(family=family, attention=attention):
+                divided, whole = layers + tables * self.WORDS * h, norms_and_biases + positions * h
+                workload = self.imported(family, attention, max_position_embeddings=512)
+                self.assert_megatron(workload, divided, whole, self.HEADS)
+
+    def test_grouped_queries_and_a_gate(self):
+        h, kv_heads = self.HIDDEN, 4
+        layer = 2 * h * h + 2 * h * h * kv_heads // self.HEADS + 3 * h * self.WIDTH
+        divided, norms = self.LAYERS * layer + 2 * self.WORDS * h, (2 * self.LAYERS + 1) * h
+        for family, attention in (("llama", "eager"), ("phi3", "sdpa"), ("phi3", "eager")):
+            with self.subTest(family=family, attention=attention):
+                workload = self.imported(family, attention, num_key_value_heads=kv_heads)
+                self.assert_megatron(workload, divided, norms, kv_heads)
+
+    def test_heads_that_are_merged_into_the_batch(self):
+        workload = self.imported("bloom", "eager")
+        self.assertEqual(workload.data["split_units"], self.HEADS)
+        self.assertEqual(run(workload, tp=self.TP).flops * self.TP, run(workload).flops)
+
+    def test_a_bias_that_all_layers_add_to_their_scores(self):
+        config = transformers.T5Config(num_layers=2, attn_implementation="eager")
+        workload = tilesim.from_torch(on_meta(transformers.T5EncoderModel, config), tokens(2, 256))
+        self.assertEqual(run(workload, tp=self.TP).flops * self.TP, run(workload).flops)
+
+    def test_a_softmax_across_the_columns_is_not_split(self):
+        model = nn.Sequential(nn.Linear(64, 256), nn.Softmax(-1), nn.Linear(256, 64)).to(**BF16)
+        with self.assertRaisesRegex(tilesim.InputError, "no pair of layers"):
+            run(tilesim.from_torch(model, torch.zeros(2, 32, 64, **BF16)), tp=2)
+
+    def test_only_a_group_is_warned_of_attention_that_stays_whole(self):
+        # OLMo 2 normalises its queries across their heads.
+        for family, attention, kv_heads in (
+            ("olmo2", "sdpa", 8),
+            ("llama", "sdpa", 1),
+            ("llama", "eager", 1),
+        ):
+            with self.subTest(family=family, attention=attention):
+                workload = self.imported(family, attention, num_key_value_heads=kv_heads)
+                self.assertEqual(self.warnings_of(workload), [])
+                self.assertEqual(self.warnings_of(workload, phase="train", dp=2), [])
+                for phase in ("prefill", "train"):
+                    (warning,) = self.warnings_of(workload, tp=2, phase=phase)
+                    self.assertIn("q_proj", warning)
+
+    def test_a_warning_gives_the_shares_that_stay_whole(self):
+        pair = [nn.Linear(64, 96, bias=False), nn.GELU(), nn.Linear(96, 64, bias=False)]
+        model = nn.Sequential(*pair, nn.Linear(64, 64, bias=False)).to(**BF16)
+        (warning,) = self.warnings_of(tilesim.from_torch(model, torch.zeros(2, 32, 64, **BF16)), tp=2)
+        self.assertIn("25% of this module's weights and 25% of its FLOPs", warning)
 
 
 class Manual(ProgramTest):

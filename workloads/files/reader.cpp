@@ -81,6 +81,7 @@ class FileReader {
     top.find("sizes");
     top.may("module", file_.is_module, false);
     top.may("split_units", file_.split_units, 0, {0, kExtent.high});
+    top.may("split_note", file_.split_note, "");
     top.may("recorded_on", file_.recorded_on, "");
     if (const auto notes = top.find("notes")) {
       for (const Node& note : notes->items(0, kMostNotes)) file_.notes.push_back(note.text());

@@ -57,7 +57,8 @@ struct WorkloadFile {
   std::vector<std::string> notes;
   bool is_module = false;                           // it is neither sharded nor fused yet
   std::map<std::string, Count, std::less<>> sizes;  // that its figures may be formulas of
-  Count split_units = 0;  // that a tensor-parallel group divides among its devices; 0 if nothing is split
+  Count split_units = 0;   // that a tensor-parallel group divides among its devices; 0 if nothing is split
+  std::string split_note;  // a warning on what such a group leaves whole
   std::string recorded_on;
   std::vector<RecordedRuns> recorded;
 

@@ -106,6 +106,7 @@ void Workload::open_file(const Setup& setup) {
     return;
   }
   settle_file(run_, hardware);
+  if (run_.layout.tp > 1 && !file.split_note.empty()) warnings_.push_back(file.split_note);
   if (run_.layout.devices() > limits::kDevices)
     throw InputError("tp x dp: {} devices are more than the limit, {}", run_.layout.devices(),
                      limits::kDevices);

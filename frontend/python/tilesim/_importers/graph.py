@@ -42,10 +42,16 @@ class Operator:
     keys: dict[str, Any]
     layer: str  # the numbered module that it lies in, such as "layers.3"
     units: int = 0  # heads or columns that devices could share: 0 if it needs them whole, and -1 for any
+    head_rows: Size | None = None  # in attention that is spelled out: its queries times its KV heads
 
     @property
     def is_linear(self) -> bool:
         return self.op == "gemm" and self.reads[1].buffer.weights
+
+    @property
+    def attends(self) -> bool:
+        """In one kernel, or as a product of two activations."""
+        return self.op == "attention" or (self.op == "gemm" and self.head_rows is not None)
 
 
 def written(operators: list[Operator], dtype: str) -> Entry:

@@ -9,6 +9,7 @@ from typing import Any
 from . import BadInput
 from .exported import Node, Program, Value
 from .graph import Buffer, Operator, Part
+from .patterns import distinct_elements
 from .products import CONVOLUTIONS, PRODUCTS, Product, product_of
 from .sizes import Size, product
 from .vocabulary import (
@@ -20,10 +21,14 @@ from .vocabulary import (
     POINTWISE,
     REDUCTIONS,
     RELAYOUTS,
+    REPEATS,
     ROW_OPS,
     TRANSCENDENTAL,
     VIEWS,
 )
+
+# These work on a share of the columns or heads as they do on all of them.
+_ANY_SHARE = POINTWISE | RELAYOUTS | REPEATS | {"cat", "stack"}
 
 
 class Lowering:
@@ -58,6 +63,10 @@ class Lowering:
     def exactly(self, part: Part, elements: Size) -> Part:
         part.buffer.wraps |= not (part.first + elements).is_within(part.buffer.elements)
         return Part(part.buffer, elements, part.first)
+
+    def repeats(self, value: Value, read: Size) -> int:
+        """How many heads of queries share each head of these keys or values."""
+        return max(1, round(self.program.example(read) / distinct_elements(value, self.program)))
 
     def add(self, node: Node, op: str, reads: list[Part], write: Part, units: int = 0, **keys: Any) -> None:
         words = [word for word in node.module.split(".") if word and not word.isdecimal()]
@@ -158,6 +167,8 @@ class Lowering:
         added = self.operators[-1]
         if added.is_linear and node.op not in CONVOLUTIONS and batch == Size.of(1):
             added.units = math.gcd(*(int(self.program.example(width)) for width in widths))
+        elif node.op in PRODUCTS and not any(part.buffer.weights for part in reads[:2]):
+            added.head_rows = batch * m / self.repeats(sizes.right, batch * k * n)
         if len(family) > 1:
             added.keys["sections"] = [width.constant() for width in widths]
             added.name = "+".join(each.module.rpartition(".")[2] for each in family)
@@ -178,7 +189,15 @@ class Lowering:
         q_len, kv_len, write = query.shape[-2], key.shape[-2], self.part(node.outputs[0])
         self.attended.add(write.buffer)
         reads = [self.exactly(self.part(query), query.elements), both]
-        self.add(node, "attention", reads, write, kv_heads.constant(), causal=node.args["causal"])
+        units, left = divmod(kv_heads.constant(), self.repeats(key, key.elements))
+        self.add(
+            node,
+            "attention",
+            reads,
+            write,
+            kv_heads.constant() if left else units,
+            causal=node.args["causal"],
+        )
         self.operators[-1].keys.update(batch=product(query.shape[:-2]) / heads, q_len=q_len, kv_len=kv_len)
         self.operators[-1].keys.update(
             heads=heads, kv_heads=kv_heads, head_dim=query.shape[-1], v_dim=value.shape[-1]
@@ -228,10 +247,12 @@ class Lowering:
             sums = op in ("add", "sub") and len(reads) == 2
             kind = "copy" if not is_map else "add" if sums else "gelu" if op in TRANSCENDENTAL else "relu"
             alike = all(part.elements == result.elements and not part.buffer.weights for part in reads)
-            units = -1 if alike else 0
+            units = -1 if alike or op in _ANY_SHARE else 0
             if op not in POINTWISE | TRANSCENDENTAL | RELAYOUTS | CASTS | MOVES:
                 self.guessed.add(node.op)
         narrow = ("fp8", "int8")
         if kind != "copy" and reads[0].buffer.dtype in narrow and write.buffer.dtype not in narrow:
             keys["dtype"] = write.buffer.dtype
         self.add(node, kind, reads, write, units, rows=product(shape[:-1]), cols=product(shape[-1:]), **keys)
+        if kind == "softmax" and node.args.get("dim") in (-1, len(shape) - 1):
+            self.operators[-1].head_rows = product(shape[:-1])

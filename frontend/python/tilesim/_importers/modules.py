@@ -10,6 +10,7 @@ from .lowering import Lowering
 from .patterns import find_patterns
 from .sizes import NotPolynomial
 from .splitting import mark_splits
+from .unsplit import unsplit_note
 
 
 def _workload_of(module: Entry, dynamic: bool, devices: int) -> Entry:
@@ -32,6 +33,7 @@ def _workload_of(module: Entry, dynamic: bool, devices: int) -> Entry:
             f"each of these is taken to be one pass over its tensors: {', '.join(sorted(lowered.guessed))}"
         )
     head = {"module": True, "dtype": dtype, "sizes": program.sizes, "split_units": units, "notes": notes}
+    head["split_note"] = unsplit_note(operators, program) if units else ""
     return {**{key: value for key, value in head.items() if value}, **written(operators, dtype)}
 
 

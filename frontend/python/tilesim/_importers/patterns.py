@@ -1,10 +1,11 @@
 """Finds the formulas that models spell out, and makes each the one node that engines have a kernel for."""
 
 from .exported import Node, Program, Value
-from .vocabulary import CASTS
+from .vocabulary import CASTS, RELAYOUTS, REPEATS, VIEWS
 
 _CASTS = CASTS | {"clone", "contiguous", "detach"}
 _REPEATS = {"reshape", "view", "_unsafe_view", "expand", "unsqueeze", "slice", "clone", "contiguous"}
+_SAME_NUMBERS = VIEWS | RELAYOUTS | CASTS | REPEATS
 _GATES = {"silu", "gelu", "relu"}
 
 
@@ -68,6 +69,15 @@ def _unrepeated(value: Value) -> Value:
         if repeated and len(step.shape) == len(value.shape) and step.shape[-2:] == value.shape[-2:]:
             return step
     return value
+
+
+def distinct_elements(value: Value, program: Program) -> float:
+    """In the example, without those that are only repeats of others."""
+    fewest = program.example(value.elements)
+    while value.maker and value.maker.op in _SAME_NUMBERS:
+        value = value.maker.inputs[0]
+        fewest = min(fewest, program.example(value.elements))
+    return fewest
 
 
 def _orders_positions(mask: Value) -> bool:

@@ -4,17 +4,39 @@ import math
 from collections import defaultdict
 
 from .graph import Buffer, Operator, Part
+from .sizes import NotPolynomial, Size
 
 
-def _activations(parts: list[Part]) -> list[Buffer]:
-    return [part.buffer for part in parts if not part.buffer.weights]
+def _operands(operators: list[Operator]) -> dict[Operator, list[Buffer]]:
+    """The activations that are split if the operator is. Every device has a mask or a bias whole."""
+    projected: set[Buffer] = set()
+    scores: set[Buffer] = set()
+    operands = {}
+    for each in operators:
+        write = each.writes[0]
+        reads = [part for part in each.reads if not part.buffer.weights]
+        on_scores = not each.is_linear and any(part.buffer in scores for part in reads)
+        if on_scores or (each.attends and each.op == "gemm"):
+            scores.add(write.buffer)
+        if each.is_linear or any(part.buffer in projected for part in reads):
+            projected.add(write.buffer)
+            # An operand that no linear layer made is a mask or a bias, unless the operator cannot have one.
+            if each.op == "gemm":
+                needed = each.reads[:2]
+            elif each.op in ("add", "relu"):
+                needed = [] if on_scores else [part for part in reads if part.elements == write.elements]
+            else:
+                needed = reads
+            reads = [part for part in reads if part.buffer in projected or part in needed]
+        operands[each] = [part.buffer for part in reads + each.writes]
+    return operands
 
 
-def _branches(operators: list[Operator]) -> list[set[Buffer]]:
+def _branches(operands: dict[Operator, list[Buffer]]) -> list[set[Buffer]]:
     """The sets of buffers that operators other than linear layers connect, in the program's order."""
     branch_of: dict[Buffer, set[Buffer]] = {}
-    for each in operators:
-        buffers = _activations(each.writes if each.is_linear else each.reads + each.writes)
+    for each, own in operands.items():
+        buffers = [each.writes[0].buffer] if each.is_linear else own
         joined, *others = sorted(
             (branch_of.setdefault(buffer, {buffer}) for buffer in buffers), key=len, reverse=True
         ) or [set()]
@@ -23,6 +45,30 @@ def _branches(operators: list[Operator]) -> list[set[Buffer]]:
                 joined |= other
                 branch_of.update(dict.fromkeys(other, joined))
     return [*{id(branch): branch for branch in branch_of.values()}.values()]
+
+
+def _units_of(each: Operator, tokens: Size) -> int:
+    """Spelled out, attention may merge its heads into the batch, so they are counted by its rows."""
+    if each.head_rows is None:
+        return each.units
+    try:
+        heads = each.head_rows / tokens
+        count = heads.constant()
+    except NotPolynomial:
+        return 0
+    if heads != Size.of(count):
+        return 0
+    # A product is split by its batch, which has a group of queries as one if it stacks their rows.
+    return math.gcd(count, int(each.keys["batch"].at(1, 1))) if each.attends else count
+
+
+def _shared_units(members: set[Operator], closing: set[Operator]) -> int:
+    """The most devices that could share a branch evenly."""
+    tokens = {each.keys["m"] for each in closing}
+    units = [_units_of(each, count) for each in members - closing for count in tokens]
+    if not all(units) or not all(each.units for each in closing):
+        return 1
+    return math.gcd(*(count for count in units if count > 0))
 
 
 def _split(parts: list[Part]) -> None:
@@ -51,28 +97,27 @@ def _split_vocabulary(operators: list[Operator], outputs: set[Buffer]) -> None:
 def mark_splits(operators: list[Operator], outputs: set[Buffer]) -> int:
     """Returns the number that a group's size must divide, or 0 if nothing can be split."""
     touching: defaultdict[Buffer, list[Operator]] = defaultdict(list)
-    for each in operators:
-        for part in each.reads + each.writes:
-            touching[part.buffer].append(each)
+    operands = _operands(operators)
+    for each, buffers in operands.items():
+        for buffer in buffers:
+            touching[buffer].append(each)
     units = 0
-    for branch in _branches(operators):
+    for branch in _branches(operands):
         members = {each for buffer in branch for each in touching[buffer]}
         opening = {each for each in members if each.is_linear and each.writes[0].buffer in branch}
         closing = {each for each in members if each.is_linear and each.reads[0].buffer in branch}
-        attends = any(each.op == "attention" for each in members)
+        attends = any(each.attends for each in members)
         made = {part.buffer for each in members for part in each.writes}
         is_closed = opening and closing and not opening & closing and branch <= made and not branch & outputs
-        if (
-            not is_closed
-            or not all(each.units for each in members)
-            or any(each.reads[0].buffer.split for each in opening)
-        ):
+        if not is_closed or any(each.reads[0].buffer.split for each in opening):
             continue
+        if (own := _shared_units(members, closing)) <= 1:
+            continue
+        units = math.gcd(units, own)
         for buffer in branch:
             buffer.split = True
         for each in members:
             each.keys["component"] = "attention" if attends else "ffn"
-            units = math.gcd(units, max(each.units, 0) if each not in closing else 0)
         for each in opening:
             _split(each.reads[1:])
         for each in closing:

@@ -37,6 +37,7 @@ VIEWS = _names(
 # These copy only what is not in their order or format already.
 RELAYOUTS = {"reshape", "reshape_as", "flatten", "contiguous", "clone"}
 CASTS = {"to", "_to_copy", "type_as"}
+REPEATS = {"repeat", "repeat_interleave"}
 MOVES = {"cat", "stack", "pad", "repeat", "copy", "roll", "flip"}
 
 # The beginnings of the names of those whose products the graph does not show.
