@@ -87,6 +87,12 @@ class Llama(ProgramTest):
         self.assert_close(imported.time_us, ours.time_us, 0.05)
         self.assert_close(imported.memory_bytes["optimizer"], ours.memory_bytes["optimizer"], 0.01)
 
+    def test_a_group_trains_without_gathering_its_logits(self):
+        options = {"phase": "train", "batch": 32, "seq": 2048, "tp": 4}
+        imported, ours = run(self.workload, **options), tilesim.run(**self.OURS, **options)
+        self.assertNotIn("all_gather", [op["kind"] for op in imported.to_dict()["ops"]])
+        self.assert_close(imported.time_us, ours.time_us, 0.05)
+
     def test_its_length_can_be_swept(self):
         self.workload.save(self.folder / "llama.json")
         self.call("sweep --workload llama.json --hw h100 --vary seq=512,1024 --out rows.csv")

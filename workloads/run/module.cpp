@@ -1,6 +1,7 @@
 #include "workloads/run/module.hpp"
 
 #include "workloads/files/workload_file.hpp"
+#include "workloads/ops/collective/collective.hpp"
 #include "workloads/passes/fusion.hpp"
 #include "workloads/passes/quantise.hpp"
 #include "workloads/passes/sharding.hpp"
@@ -29,6 +30,17 @@ void check_split(const WorkloadFile& file, Count tp) {
   if (file.split_units % tp != 0)
     throw InputError("tp: {} does not divide the heads and widths of {}; a divisor of {} would work", tp,
                      file.name, file.split_units);
+}
+
+// A loss is taken over each device's own words, so training never gathers the logits. It sums a few numbers
+// for each token, and the backward pass answers that with a sum of the head's input gradients.
+void keep_logits_split(OpGraph& graph, Count tokens, const Layout& layout) {
+  std::vector<Operator>& ops = graph.segments.back().ops;
+  if (ops.empty() || ops.back().component != Component::head || ops.back().output != Output::columns) return;
+  ops.back().output = Output::whole;
+  const Use losses = graph.add_tensor("losses", Role::activations, {tokens, 3}, DType::fp32);
+  const Collective sum{CollectiveKind::all_reduce, losses.bytes, layout.tp, 1, layout.devices()};
+  ops.push_back({"head_all_reduce", Component::network, sum, {losses}, {losses}});
 }
 
 }  // namespace
@@ -66,6 +78,7 @@ OpGraph module_graph(const Run& run, Count batch, const Layout& layout, Fusion f
   OpGraph graph = graph_in(read_again(run, batch));
   if (const LinearFormat format = run.precision.format_of(Module::ffn); bits_of(format.weight_dtype) < 16)
     quantise(graph, format);
+  if (run.step.phase == Phase::train && layout.tp > 1) keep_logits_split(graph, batch * run.step.seq, layout);
   shard_graph(graph, layout, 1);
   fusion.chains = !stack.spells_out;
   if (run.step.fusion) fuse(graph, fusion);
