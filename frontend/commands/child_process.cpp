@@ -1,6 +1,6 @@
 #include "frontend/commands/child_process.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

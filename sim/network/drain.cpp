@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
@@ -60,16 +60,15 @@ Seconds drain_together(std::span<const Link> links, std::span<const FoldedFlows:
 
   // The job is its own key, so a remembered time is the very one that SimGrid would give again.
   std::string job = std::to_string(capacities.size());
-  const auto out = std::back_inserter(job);
   for (const Bandwidth capacity : capacities)
-    fmt::format_to(out, " {:.11g}", capacity / slowest * kSlowestLink);
-  fmt::format_to(out, "\n{}", flows.size());
+    job += fmt::format(" {:.11g}", capacity / slowest * kSlowestLink);
+  job += fmt::format("\n{}", flows.size());
   for (const FoldedFlows::Flow& flow : flows) {
-    fmt::format_to(out, "\n{} {}", std::max(1LL, std::llround(flow.bytes / largest * kLargestFlow)),
-                   flow.crossings.size());
+    job += fmt::format("\n{} {}", std::max(1LL, std::llround(flow.bytes / largest * kLargestFlow)),
+                       flow.crossings.size());
     for (const auto& [link, count] : flow.crossings)
-      fmt::format_to(out, " {} {}", numbers[link],
-                     std::max(1LL, std::llround(as_double(count) / units[link])));
+      job +=
+          fmt::format(" {} {}", numbers[link], std::max(1LL, std::llround(as_double(count) / units[link])));
   }
   static Memo<double> ends;
   return largest / slowest * (*ends.get(job, [&] { return run_job(job); }) * kSlowestLink / kLargestFlow);

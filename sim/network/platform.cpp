@@ -1,6 +1,6 @@
 #include "sim/network/platform.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <sstream>
@@ -73,7 +73,7 @@ Count count_hosts(const Platform& platform) {
 
 PlatformRoutes find_routes(const Platform& platform, std::span<const std::pair<Count, Count>> pairs) {
   std::string job = std::to_string(pairs.size());
-  for (const auto& [from, to] : pairs) fmt::format_to(std::back_inserter(job), " {} {}", from, to);
+  for (const auto& [from, to] : pairs) job += fmt::format(" {} {}", from, to);
   const protocol::Message answer = ask_worker(protocol::kRoutes, job + '\n' + platform.text);
   if (answer.word != protocol::kDone)
     throw InputError("{}: SimGrid refuses it: {}", platform.path, answer.body);
