@@ -55,7 +55,9 @@ class Calibrator {
 
     // Every fold starts where the whole fit does, so it knows nothing of the rows that it is scored on.
     for (Count fold = 0; fold < options_.folds; ++fold) {
-      const Selector held_out = [&](const Observation& seen) { return seen.in_fold(fold, options_.folds); };
+      const ObservationFilter held_out = [&](const Observation& seen) {
+        return seen.in_fold(fold, options_.folds);
+      };
       fit_on(fold, std::not_fn(held_out));
       seen_.record_errors(parameters_, held_out, cross_validated_);
     }
@@ -139,7 +141,7 @@ class Calibrator {
     });
   }
 
-  void fit_on(Count number, const Selector& rows) {
+  void fit_on(Count number, const ObservationFilter& rows) {
     parameters_.reset();
     const std::vector<Sample> samples = seen_.samples(options_.sample, rows);
     Fitter fitter(parameters_, samples);
@@ -217,13 +219,13 @@ class Calibrator {
     });
   }
 
-  std::string origin(const Selector& rows) const {
+  std::string origin(const ObservationFilter& rows) const {
     std::vector<std::string> names;
     for (const Observation& seen : seen_.all) {
       const std::string& name = seen_.suites[seen.sample.suite];
       if (rows(seen) && std::ranges::count(names, name) == 0) names.push_back(name);
     }
-    const Selector times = [&](const Observation& seen) { return seen.is_time() && rows(seen); };
+    const ObservationFilter times = [&](const Observation& seen) { return seen.is_time() && rows(seen); };
     const Score fitted = seen_.score_of(fitted_, times);
     return fmt::format(
         "{}fitted to {} rows of {}; mean error {:.1f}% fitted, {}",

@@ -152,7 +152,7 @@ Observations observe(std::span<Suite> suites) {
   return found;
 }
 
-std::vector<Sample> Observations::samples(Count most, const Selector& chosen) const {
+std::vector<Sample> Observations::samples(Count most, const ObservationFilter& chosen) const {
   // A suite of this many rows counts half as much as a large one.
   constexpr double kSmallSuite = 12;
   std::map<std::pair<std::size_t, Measured>, std::vector<Sample>> by_suite;
@@ -170,14 +170,15 @@ std::vector<Sample> Observations::samples(Count most, const Selector& chosen) co
   return taken;
 }
 
-void Observations::record_errors(const Parameters& parameters, const Selector& chosen, Errors& errors) const {
+void Observations::record_errors(const Parameters& parameters, const ObservationFilter& chosen,
+                                 Errors& errors) const {
   errors.resize(all.size());
   tbb::parallel_for(std::size_t{0}, all.size(), [&](std::size_t i) {
     if (chosen(all[i])) errors[i] = error_of(parameters, all[i].sample);
   });
 }
 
-Score Observations::score_of(const Errors& errors, const Selector& chosen) const {
+Score Observations::score_of(const Errors& errors, const ObservationFilter& chosen) const {
   std::vector<double> some;
   for (std::size_t i = 0; i < errors.size(); ++i) {
     if (chosen(all[i])) some.push_back(errors[i]);
@@ -189,7 +190,7 @@ std::vector<SuiteFit> Observations::suite_fits(const Errors& fitted, const Error
   std::vector<SuiteFit> fits;
   for (std::size_t suite = 0; suite < suites.size(); ++suite) {
     for (const Measured quantity : all_values<Measured>()) {
-      const Selector own = [&](const Observation& seen) {
+      const ObservationFilter own = [&](const Observation& seen) {
         return seen.sample.series() == std::pair(suite, quantity);
       };
       std::vector<RooflinePoint> points;
@@ -205,9 +206,10 @@ std::vector<SuiteFit> Observations::suite_fits(const Errors& fitted, const Error
 }
 
 std::optional<Evidence> Observations::evidence(const std::string& device, const Errors& fitted,
-                                               const Errors& cross_validated, const Selector& chosen) const {
+                                               const Errors& cross_validated,
+                                               const ObservationFilter& chosen) const {
   constexpr std::size_t kFewest = 8;
-  const Selector times = [&](const Observation& seen) { return seen.is_time() && chosen(seen); };
+  const ObservationFilter times = [&](const Observation& seen) { return seen.is_time() && chosen(seen); };
   if (score_of(fitted, times).rows < kFewest) return std::nullopt;
   const auto tenths = [&](const Errors& errors) {
     return std::round(10 * score_of(errors, times).mean) / 10;

@@ -19,7 +19,7 @@ struct Observation {
   bool in_fold(Count fold, Count folds) const { return static_cast<Count>(group) % folds == fold; }
 };
 
-using Selector = std::function<bool(const Observation&)>;
+using ObservationFilter = std::function<bool(const Observation&)>;
 inline bool any_observation(const Observation& /*seen*/) { return true; }
 
 // Rows that name the same device and software.
@@ -53,14 +53,14 @@ struct Observations {
   std::size_t groups = 0;
 
   // At most `most` rows a suite of those that `chosen` takes, weighted so that suites count alike.
-  std::vector<Sample> samples(Count most, const Selector& chosen) const;
+  std::vector<Sample> samples(Count most, const ObservationFilter& chosen) const;
   // Overwrites those of the chosen observations.
-  void record_errors(const Parameters& parameters, const Selector& chosen, Errors& errors) const;
-  Score score_of(const Errors& errors, const Selector& chosen) const;
+  void record_errors(const Parameters& parameters, const ObservationFilter& chosen, Errors& errors) const;
+  Score score_of(const Errors& errors, const ObservationFilter& chosen) const;
   std::vector<SuiteFit> suite_fits(const Errors& fitted, const Errors& cross_validated) const;
   // Of the chosen times, if they are enough to go by.
   std::optional<Evidence> evidence(const std::string& device, const Errors& fitted,
-                                   const Errors& cross_validated, const Selector& chosen) const;
+                                   const Errors& cross_validated, const ObservationFilter& chosen) const;
 };
 
 Observations observe(std::span<Suite> suites);

@@ -46,20 +46,20 @@ class JointFitter {
   const std::string& device_of(const Observation& seen) const {
     return seen_.sources[seen.sample.rig].setup->device.hardware.name;
   }
-  Selector in_fold(Count fold) const {
+  ObservationFilter in_fold(Count fold) const {
     return [=, this](const Observation& seen) { return seen.in_fold(fold, options_.folds); };
   }
-  Selector in_trials() const {
+  ObservationFilter in_trials() const {
     return [this](const Observation& seen) {
       return std::ranges::count(options_.trials, seen_.suites[seen.sample.suite]) > 0;
     };
   }
-  Selector times_of(const std::string& suite) const {
+  ObservationFilter times_of(const std::string& suite) const {
     return [=, this](const Observation& seen) {
       return seen.is_time() && seen_.suites[seen.sample.suite] == suite;
     };
   }
-  std::set<std::string> devices(const Selector& chosen) const {
+  std::set<std::string> devices(const ObservationFilter& chosen) const {
     std::set<std::string> names;
     for (const Observation& seen : seen_.all) {
       if (chosen(seen)) names.insert(device_of(seen));
@@ -68,7 +68,7 @@ class JointFitter {
   }
 
   // It starts from the figures that were set by hand, and so knows nothing of other rows.
-  void fit_on(const Selector& rows) {
+  void fit_on(const ObservationFilter& rows) {
     constexpr int kSteps = 5;
     constexpr Count kMoreRows = 4;
     parameters_.reset();
@@ -152,7 +152,7 @@ class JointFitter {
   void leave_out(const std::string& device) {
     constexpr Count kRowsOfEachSuite = 10;
     options_.say("leaving out " + device);
-    const Selector own = [&](const Observation& seen) {
+    const ObservationFilter own = [&](const Observation& seen) {
       return in_trials()(seen) && device_of(seen) == device;
     };
     fit_on([&](const Observation& seen) { return in_trials()(seen) && !own(seen); });
@@ -167,13 +167,13 @@ class JointFitter {
     for (const Sample& sample : samples) calibrated_on_.insert(sample.workload.get());
   }
 
-  Evidences evidences(const Selector& chosen) const {
+  Evidences evidences(const ObservationFilter& chosen) const {
     Evidences found;
     std::vector<std::optional<Family>> subjects{std::nullopt};
     for (const Family family : all_values<Family>()) subjects.emplace_back(family);
     for (const std::optional<Family>& subject : subjects) {
       const auto record = [&](const std::string& home, const Errors& fitted, const Errors& held_out,
-                              const Selector& own) {
+                              const ObservationFilter& own) {
         const auto evidence = seen_.evidence(home, fitted, held_out, [&](const Observation& seen) {
           return seen.family == subject && chosen(seen) && own(seen);
         });
@@ -190,7 +190,7 @@ class JointFitter {
   }
 
   // What results would have claimed for the chosen times, on that evidence.
-  void record_claims(const Evidences& evidence, const Selector& chosen, Errors& claims) const {
+  void record_claims(const Evidences& evidence, const ObservationFilter& chosen, Errors& claims) const {
     claims.resize(seen_.all.size());
     std::vector<Setup> setups;
     for (const Rig& rig : parameters_.rigs)
@@ -224,7 +224,7 @@ class JointFitter {
   Report trials_report() const {
     Errors claims;
     for (const std::string& device : devices(in_trials())) {
-      const Selector own = [&](const Observation& seen) {
+      const ObservationFilter own = [&](const Observation& seen) {
         return in_trials()(seen) && device_of(seen) == device;
       };
       Evidences others = evidences(std::not_fn(own));
@@ -233,8 +233,8 @@ class JointFitter {
     }
     Report trials = Report::array();
     for (const std::string& suite : options_.trials) {
-      const Selector own = times_of(suite);
-      const Selector unseen = [&](const Observation& seen) {
+      const ObservationFilter own = times_of(suite);
+      const ObservationFilter unseen = [&](const Observation& seen) {
         return own(seen) && !calibrated_on_.contains(seen.sample.workload.get());
       };
       trials.push_back({{"suite", suite},

@@ -50,7 +50,7 @@ class WholeFitter {
     return load.prefill_replicas == 0 || load.metric == ServingMetric::tpot;
   }
 
-  void fit_on(const Selector& rows) {
+  void fit_on(const ObservationFilter& rows) {
     constexpr int kSteps = 4;
     parameters_.reset();
     const std::vector<Sample> samples = seen_.samples(
@@ -64,7 +64,7 @@ class WholeFitter {
       parameters_.values[value].free = fitter.reached(value);
   }
 
-  void hold_out(const std::string& name, const Selector& rows, Errors& errors) {
+  void hold_out(const std::string& name, const ObservationFilter& rows, Errors& errors) {
     options_.say("holding out " + name);
     fit_on(std::not_fn(rows));
     seen_.record_errors(parameters_, rows, errors);
@@ -80,7 +80,9 @@ class WholeFitter {
     for (const Observation& seen : seen_.all) keys.insert(key_of(seen, metric_of(seen).empty()));
     nlohmann::ordered_json json{{"values", std::ranges::count(parameters_.values, true, &Value::free)}};
     for (const auto& key : keys) {
-      const Selector own = [&](const Observation& seen) { return key_of(seen, key.second.empty()) == key; };
+      const ObservationFilter own = [&](const Observation& seen) {
+        return key_of(seen, key.second.empty()) == key;
+      };
       json["suites"].push_back({{"suite", key.first},
                                 {"metric", key.second},
                                 {"rows", seen_.score_of(fitted_, own).rows},
