@@ -6,10 +6,22 @@
 #include "sim/cancellation.hpp"
 #include "sim/fair_share.hpp"
 #include "sim/task_heaps.hpp"
-#include "sim/timers.hpp"
+#include "support/arena.hpp"
+#include "support/min_heap.hpp"
 
 namespace tilesim::sim {
 namespace {
+
+// Events come in order of time, and then of task.
+struct Timer {
+  Ticks time;
+  TaskId task;
+  bool ends_task;  // otherwise it ends the task's latency
+
+  friend bool earlier(const Timer& a, const Timer& b) {
+    return a.time < b.time + static_cast<Ticks>(a.task < b.task);
+  }
+};
 
 class Engine {
  public:
@@ -19,23 +31,29 @@ class Engine {
         network_(graph.network()),
         observers_(observers),
         responder_(responder),
-        fair_share_(network_),
-        unmet_(tasks_.size(), boost::container::default_init),
-        heaps_(tasks_.size()),
-        routes_(network_.routes()) {
+        fair_share_(network_, &arena_),
+        unmet_(tasks_.size(), &arena_),
+        heaps_(tasks_.size(), &arena_),
+        routes_(network_.routes(), &arena_),
+        flows_(&arena_),
+        ended_(&arena_),
+        timers_(kSmallGraph, &arena_),
+        due_(kSmallGraph, &arena_) {
+    flows_.reserve(network_.routes());
+    ended_.reserve(kSmallGraph);
     slots_.reserve(graph.slots().size());
     for (const std::uint32_t places : graph.slots()) slots_.push_back({places, kNone});
   }
 
-  [[gnu::flatten]] Ticks run() {
+  Ticks run() {
     for (TaskId task = 0; task < tasks_.size(); ++task) {
       unmet_[task] = graph_.predecessors(task);
       if (unmet_[task] == 0) make_ready(task);
     }
-    handle_instant();
-    while (!timers_.empty() || !flows_.empty()) {
-      advance_to(next_event());
+    for (;;) {
       handle_instant();
+      if (timers_.empty() && flows_.empty()) break;
+      advance_to(next_event());
     }
     if (finished_ < tasks_.size()) report_deadlock();
     return now_;
@@ -128,7 +146,7 @@ class Engine {
 
   Ticks next_event() {
     if (std::exchange(rates_stale_, false)) {
-      fair_share_.solve({flows_.data(), flows_.size()});
+      fair_share_.solve(flows_);
       next_drain_ = kEndOfTime;
       for (const Flow& flow : flows_) {
         RouteState& route = routes_[flow.route];
@@ -182,16 +200,17 @@ class Engine {
   const Network& network_;
   std::span<Observer* const> observers_;
   Responder* responder_;
+  Arena<6144> arena_;  // which holds all the state of a small graph
   FairShare fair_share_;
 
-  SmallVector<std::uint32_t, kSmallGraph> unmet_;  // dependencies of each task that have not ended
+  std::pmr::vector<std::uint32_t> unmet_;  // dependencies of each task that have not ended
   TaskHeaps heaps_;
   std::vector<Slot> slots_;
-  SmallVector<RouteState, kSmallGraph> routes_;
-  SmallVector<Flow, kSmallGraph> flows_;
-  SmallVector<std::pair<TaskId, ResourceId>, kSmallGraph> ended_;
-  Timers timers_;
-  Timers due_;
+  std::pmr::vector<RouteState> routes_;
+  std::pmr::vector<Flow> flows_;
+  std::pmr::vector<std::pair<TaskId, ResourceId>> ended_;
+  MinHeap<Timer> timers_;
+  MinHeap<Timer> due_;
 
   Ticks now_ = 0;
   Ticks next_drain_ = kEndOfTime;

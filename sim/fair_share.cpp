@@ -3,20 +3,54 @@
 #include <algorithm>
 
 namespace tilesim::sim {
+namespace {
 
-// The rate that the flow would get if every resource were split evenly among its unsettled flows.
-void FairShare::offer(Flow& flow) {
-  flow.rate = network_.cap(flow.route);
-  flow.limit = kNone;
-  for_usages(flow, [&](const Resource& resource, const Usage& usage) {
-    if (const double share = resource.spare / resource.load; share < flow.rate) {
-      flow.rate = share;
-      flow.limit = usage.resource;
+constexpr double kRounding = 1e-12;
+
+}  // namespace
+
+// Gives each flow the rate that it would get if every resource were split evenly among its unsettled flows.
+// Returns the lowest.
+double FairShare::make_offers() {
+  for (const auto& [flow, usages] : unsettled_) {
+    for (const Usage& usage : usages) state_[usage.resource].load += usage.amount * flow->tasks;
+  }
+  double lowest = kUncapped;
+  for (const auto& [flow, usages] : unsettled_) {
+    double rate = network_.cap(flow->route);
+    ResourceId limit = kNone;
+    for (const Usage& usage : usages) {
+      const double share = state_[usage.resource].spare / state_[usage.resource].load;
+      limit = share < rate ? usage.resource : limit;
+      rate = std::min(rate, share);
     }
+    flow->rate = rate;
+    flow->limit = limit;
+    lowest = std::min(lowest, rate);
+  }
+  return lowest;
+}
+
+// Offers only rise as others settle, so one is final once it meets the cap or no flow on its limiting
+// resource is offered less.
+void FairShare::settle_bottlenecks() {
+  for (const auto& [flow, usages] : unsettled_) {
+    for (const Usage& usage : usages)
+      state_[usage.resource].slowest = std::min(state_[usage.resource].slowest, flow->rate);
+  }
+  std::erase_if(unsettled_, [&](const Unsettled& one) {
+    const Flow& flow = *one.flow;
+    if (flow.limit != kNone && state_[flow.limit].slowest < flow.rate * (1 - kRounding)) return false;
+    for (const Usage& usage : one.usages) {
+      double& spare = state_[usage.resource].spare;
+      spare = std::max(spare - usage.amount * flow.tasks * flow.rate, spare * kRounding);
+    }
+    return true;
   });
-  for_usages(flow, [&](Resource& resource, const Usage&) {
-    resource.slowest = std::min(resource.slowest, flow.rate);
-  });
+  for (const Unsettled& one : unsettled_) {
+    for (const Usage& usage : one.usages)
+      state_[usage.resource] = {state_[usage.resource].spare, 0, kUncapped};
+  }
 }
 
 void FairShare::solve_alone(Flow& flow) const {
@@ -30,37 +64,23 @@ void FairShare::solve_alone(Flow& flow) const {
   }
 }
 
-// Progressive filling, with every local bottleneck settled in the same round. Offers only rise as others
-// settle, so one is final once it meets the cap or no flow on its limiting resource is offered less.
+// Progressive filling, with every local bottleneck settled in the same round.
 void FairShare::solve(std::span<Flow> flows) {
-  constexpr double kRounding = 1e-12;
   if (flows.size() == 1) return solve_alone(flows.front());
   unsettled_.clear();
   for (Flow& flow : flows) {
-    unsettled_.push_back(&flow);
-    for_usages(flow, [&](Resource& resource, const Usage& usage) {
-      resource = {network_.capacity(usage.resource), 0, kUncapped};
-    });
+    unsettled_.push_back({&flow, network_.usages(flow.route)});
+    for (const Usage& usage : unsettled_.back().usages)
+      state_[usage.resource] = {network_.capacity(usage.resource), 0, kUncapped};
   }
   while (!unsettled_.empty()) {
-    for (const Flow* flow : unsettled_) {
-      for_usages(*flow, [&](Resource& resource, const Usage& usage) {
-        resource.load += usage.amount * flow->tasks;
-      });
-    }
-    for (Flow* flow : unsettled_) offer(*flow);
-    const auto settled = [&](const Flow* flow) {
-      if (flow->limit != kNone && state_[flow->limit].slowest < flow->rate * (1 - kRounding)) return false;
-      for_usages(*flow, [&](Resource& resource, const Usage& usage) {
-        resource.spare =
-            std::max(resource.spare - usage.amount * flow->tasks * flow->rate, resource.spare * kRounding);
-      });
-      return true;
-    };
-    unsettled_.erase(std::remove_if(unsettled_.begin(), unsettled_.end(), settled), unsettled_.end());
-    for (const Flow* flow : unsettled_) {
-      for_usages(*flow, [](Resource& resource, const Usage&) { resource = {resource.spare, 0, kUncapped}; });
-    }
+    const double lowest = make_offers();
+    // Mostly one resource holds back all the flows that their caps do not.
+    if (std::ranges::all_of(unsettled_, [&](const Unsettled& one) {
+          return one.flow->limit == kNone || one.flow->rate == lowest;
+        }))
+      return;
+    settle_bottlenecks();
   }
 }
 

@@ -1,6 +1,7 @@
 // Max-min fair rates: no task can go faster without slowing one that is no faster than it.
 #pragma once
 
+#include <memory_resource>
 #include <span>
 
 #include "sim/task_graph.hpp"
@@ -17,8 +18,11 @@ struct Flow {
 
 class FairShare {
  public:
-  explicit FairShare(const Network& network)
-      : network_(network), state_(network.resources(), boost::container::default_init) {}
+  explicit FairShare(const Network& network,
+                     std::pmr::memory_resource* memory = std::pmr::get_default_resource())
+      : network_(network), state_(network.resources(), memory), unsettled_(memory) {
+    unsettled_.reserve(network.routes());
+  }
 
   void solve(std::span<Flow> flows);
 
@@ -28,17 +32,18 @@ class FairShare {
     double load;     // amount that the unsettled flows take per unit of rate
     double slowest;  // the lowest offer among them
   };
+  struct Unsettled {
+    Flow* flow;
+    std::span<const Usage> usages;
+  };
 
-  template <class Action>
-  void for_usages(const Flow& flow, const Action& action) {
-    for (const Usage& usage : network_.usages(flow.route)) action(state_[usage.resource], usage);
-  }
-  void offer(Flow& flow);
+  double make_offers();
+  void settle_bottlenecks();
   void solve_alone(Flow& flow) const;
 
   const Network& network_;
-  SmallVector<Resource, kSmallGraph> state_;
-  SmallVector<Flow*, kSmallGraph> unsettled_;
+  std::pmr::vector<Resource> state_;
+  std::pmr::vector<Unsettled> unsettled_;
 };
 
 }  // namespace tilesim::sim

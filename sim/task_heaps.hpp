@@ -1,6 +1,7 @@
 // Any number of min-heaps of tasks, threaded through one array: a task waits in one place at a time.
 #pragma once
 
+#include <memory_resource>
 #include <utility>
 
 #include "sim/task_graph.hpp"
@@ -10,7 +11,8 @@ namespace tilesim::sim {
 // Pairing heaps, ordered by key and then by id. A heap is named by its top task, or kNone when empty.
 class TaskHeaps {
  public:
-  explicit TaskHeaps(std::size_t tasks) : nodes_(tasks, boost::container::default_init) {}
+  explicit TaskHeaps(std::size_t tasks, std::pmr::memory_resource* memory = std::pmr::get_default_resource())
+      : nodes_(tasks, memory) {}
 
   double key(TaskId task) const { return nodes_[task].key; }
 
@@ -50,7 +52,7 @@ class TaskHeaps {
     return a;
   }
 
-  SmallVector<Node, kSmallGraph> nodes_;
+  std::pmr::vector<Node> nodes_;
 };
 
 }  // namespace tilesim::sim

@@ -18,13 +18,12 @@ Settled settle_grid(const BlockCost& cost, const Grid& grid, const ClosedForm& f
 
 }  // namespace
 
-ClosedForm::ClosedForm(const BlockCost& cost, const Grid& grid, BlockSlots slots)
+ClosedForm::ClosedForm(const BlockCost& cost, double blocks, double iterations, BlockSlots slots)
     : cost_(cost),
       slots_(slots),
-      blocks_(grid.blocks()),
-      alike_(grid.classes.size() == 1),
+      blocks_(blocks),
       rounds_(blocks_, slots),
-      full_(cost.pipeline(grid.iterations() / blocks_, rounds_.cores)),
+      full_(cost.pipeline(iterations, rounds_.cores)),
       last_(rounds_.last_cores < rounds_.cores ? cost.pipeline(full_.iterations, rounds_.last_cores) : full_),
       crowded_(busiest_between(cost, rounds_.on_core, full_.iterations, blocks_ / rounds_.on_core)) {}
 
@@ -40,7 +39,7 @@ Path ClosedForm::at(Seconds load_latency) const {
 
 Seconds ClosedForm::ragged(Seconds load_latency) const {
   const double waves = rounds_.in_slot - 1;
-  if (waves < 1 || !alike_) return {};
+  if (waves < 1) return {};
   const double cores = rounds_.cores;
   const double iterations = full_.iterations;
   const double early = waves * as_double(slots_.per_core);
@@ -54,9 +53,8 @@ Seconds ClosedForm::ragged(Seconds load_latency) const {
   return cost_.kernel_latency + cost_.idle_latency + full_.first_load + full + last + last_.tail();
 }
 
-[[gnu::flatten]] BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic,
+[[gnu::flatten]] BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots,
                                       const Device& device, Hertz clock) {
-  const BlockSlots slots = slots_of(kernel, device.hardware);
   BlockCost cost = cost_unqueued(kernel, traffic, slots, device, clock);
   const ClosedForm form(cost, kernel.grid, slots);
   cost.load_latency =
@@ -72,7 +70,8 @@ Seconds ClosedForm::ragged(Seconds load_latency) const {
   const Seconds unqueued = form.at(cost.idle_latency).time;
   if (unqueued >= limit) return kNever;
   const auto [latency, even] = settle_grid(cost, kernel.grid, form, unqueued, device.hardware.caches());
-  return even >= limit ? kNever : max(even, form.ragged(latency));
+  if (even >= limit) return kNever;
+  return kernel.grid.classes.size() == 1 ? max(even, form.ragged(latency)) : even;
 }
 
 }  // namespace tilesim

@@ -26,17 +26,20 @@ struct Rounds {
 
 class ClosedForm {
  public:
-  ClosedForm(const BlockCost& cost, const Grid& grid, BlockSlots slots);
+  // `iterations` are those of one block.
+  ClosedForm(const BlockCost& cost, double blocks, double iterations, BlockSlots slots);
+  ClosedForm(const BlockCost& cost, const Grid& grid, BlockSlots slots)
+      : ClosedForm(cost, grid.blocks(), grid.iterations() / grid.blocks(), slots) {}
 
   Path at(Seconds load_latency) const;
-  // The same where a last, partial wave runs by itself after the full ones. 0 if there is only one wave.
+  // The same where a last, partial wave of equal blocks runs by itself after the full ones. 0 if there is
+  // only one wave.
   Seconds ragged(Seconds load_latency) const;
 
  private:
   const BlockCost& cost_;
   BlockSlots slots_;
   double blocks_;
-  bool alike_;
   Rounds rounds_;
   Pipeline full_;
   Pipeline last_;
@@ -81,6 +84,7 @@ Seconds estimate(const Kernel& kernel, const KernelTraffic& traffic, BlockSlots 
                  Seconds limit);
 
 // A block's cost in this grid, with the latency that the grid's own traffic causes.
-BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, const Device& device, Hertz clock);
+BlockCost cost_block(const Kernel& kernel, const KernelTraffic& traffic, BlockSlots slots,
+                     const Device& device, Hertz clock);
 
 }  // namespace tilesim

@@ -22,7 +22,7 @@ class Dispatcher {
     runs_.push_back({.slots = static_cast<std::uint32_t>(slots.cores * slots.per_core)});
   }
 
-  // Calls `take` with the first slot and the number of each run of slots that gets one of the blocks.
+  // Calls `take` with each run of slots that gets one of the blocks, as it was before that.
   template <class Take>
   void dispatch(Count blocks, double iterations, const Take& take) {
     while (blocks > 0) {
@@ -40,7 +40,7 @@ class Dispatcher {
                        taken.iterations + iterations});
       std::ranges::push_heap(runs_, kLater);
       blocks -= taken.slots;
-      take(taken.first, taken.slots);
+      take(taken);
     }
   }
 
@@ -99,7 +99,7 @@ std::vector<SlotGroup> load_lanes(const Grid& grid, BlockSlots slots, double ove
   Dispatcher dispatcher(slots, overhead);
   double early_iterations = grid.iterations();
   for_last_blocks(grid, blocks - early, [&](const BlockClass& kind) {
-    dispatcher.dispatch(kind.blocks, kind.iterations, [](std::uint32_t, std::uint32_t) {});
+    dispatcher.dispatch(kind.blocks, kind.iterations, [](const SlotRun& /*taken*/) {});
     early_iterations -= as_double(kind.blocks) * kind.iterations;
   });
   const double shared_iterations = early == 0 ? 0 : early_iterations / as_double(all_slots);
@@ -173,12 +173,27 @@ std::vector<DispatchedBlock> dispatch_blocks(const Grid& grid, BlockSlots slots,
   dispatched.reserve(static_cast<std::size_t>(grid.blocks()));
   Dispatcher dispatcher(slots, overhead);
   for_last_blocks(grid, std::llround(grid.blocks()), [&](const BlockClass& kind) {
-    dispatcher.dispatch(kind.blocks, kind.iterations, [&](std::uint32_t first, std::uint32_t count) {
-      for (std::uint32_t slot = first; slot < first + count; ++slot)
+    dispatcher.dispatch(kind.blocks, kind.iterations, [&](const SlotRun& taken) {
+      for (std::uint32_t slot = taken.first; slot < taken.first + taken.slots; ++slot)
         dispatched.push_back({slot, kind.iterations});
     });
   });
   return dispatched;
+}
+
+std::vector<StartedBlock> start_blocks(const Grid& grid, Count slots, double overhead, Count count) {
+  std::vector<StartedBlock> started;
+  started.reserve(static_cast<std::size_t>(count));
+  Dispatcher dispatcher({slots, 1}, overhead);
+  while (std::ssize(started) < count) {
+    for (const BlockClass& kind : grid.classes) {
+      dispatcher.dispatch(std::min(kind.blocks, count - std::ssize(started)), kind.iterations,
+                          [&](const SlotRun& taken) {
+                            started.insert(started.end(), taken.slots, {taken.free, kind.iterations});
+                          });
+    }
+  }
+  return started;
 }
 
 FoldedDispatch fold_dispatch(const Grid& grid, BlockSlots slots, double overhead) {

@@ -18,6 +18,15 @@ struct DispatchedBlock {
 // iterations, in iterations.
 std::vector<DispatchedBlock> dispatch_blocks(const Grid& grid, BlockSlots slots, double overhead);
 
+// In iterations.
+struct StartedBlock {
+  double start;
+  double iterations;
+};
+
+// The same for the first `count` blocks, where only their times matter.
+std::vector<StartedBlock> start_blocks(const Grid& grid, Count slots, double overhead, Count count);
+
 // Lanes of one core that have the same work.
 struct SlotGroup {
   double slots = 0;

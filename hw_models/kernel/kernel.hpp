@@ -128,7 +128,13 @@ struct Kernel {
 
   // Adds an operand that the grid moves exactly once, in equal tiles.
   Operand& stream(TensorId tensor, Part part, bool write, Bytes bytes) {
-    return operands.emplace_back(Operand{tensor, part, write, bytes / runs(part), bytes, bytes});
+    Operand& operand = operands.emplace_back();
+    operand.tensor = tensor;
+    operand.part = part;
+    operand.write = write;
+    operand.tile = bytes / runs(part);
+    operand.requested = operand.footprint = bytes;
+    return operand;
   }
 
   Bytes touched() const {

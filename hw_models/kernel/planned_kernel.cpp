@@ -5,26 +5,23 @@
 
 namespace tilesim {
 
-PlannedKernel place(Kernel kernel, const Residency& residency, const Device& device) {
-  const KernelTraffic traffic = trace_traffic(kernel, residency, slots_of(kernel, device.hardware).all());
-  return place(std::move(kernel), traffic, device);
+double block_overhead(const BlockCost& cost) {
+  constexpr double kManyIterations = 64;
+  const auto period = [&](double iterations) {
+    return cost.pipeline(iterations, 1).period(cost.load_latency).time;
+  };
+  const Seconds iteration = (period(2 * kManyIterations) - period(kManyIterations)) / kManyIterations;
+  return std::max(0.0, period(kManyIterations) / iteration - kManyIterations);
 }
 
-PlannedKernel place(Kernel kernel, const KernelTraffic& traffic, const Device& device) {
-  PlannedKernel planned{std::move(kernel), traffic};
-  planned.slots = slots_of(planned.kernel, device.hardware);
-  if (planned.kernel.grid.classes.size() > 1) {
-    // Uneven blocks are dispatched by their length, which includes what a block costs beyond its iterations.
-    constexpr double kManyIterations = 64;
-    const BlockCost cost = cost_block(planned.kernel, planned.traffic, device, device.hardware.clock);
-    const auto period = [&](double iterations) {
-      return cost.pipeline(iterations, 1).period(cost.load_latency).time;
-    };
-    const Seconds iteration = (period(2 * kManyIterations) - period(kManyIterations)) / kManyIterations;
-    planned.overhead = std::max(0.0, period(kManyIterations) / iteration - kManyIterations);
-  }
-  planned.dispatch = fold_dispatch(planned.kernel.grid, planned.slots, planned.overhead);
-  return planned;
+PlannedKernel place(Kernel&& kernel, const KernelTraffic& traffic, const Device& device) {
+  const BlockSlots slots = slots_of(kernel, device.hardware);
+  const double overhead =
+      kernel.grid.classes.size() > 1
+          ? block_overhead(cost_block(kernel, traffic, slots, device, device.hardware.clock))
+          : 0;
+  FoldedDispatch dispatch = fold_dispatch(kernel.grid, slots, overhead);
+  return {std::move(kernel), traffic, slots, overhead, std::move(dispatch)};
 }
 
 LoweredKernel lower_kernel(const PlannedKernel& planned, const BlockCost& cost, Detail detail) {
@@ -39,8 +36,8 @@ LoweredKernel lower_kernel(const PlannedKernel& planned, const BlockCost& cost, 
   return {lower_steps(cost, blocks, planned.slots, memory.get()), std::move(memory)};
 }
 
-Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost) {
-  return sim::to_seconds(sim::run(lower_folded(cost, planned.dispatch)));
+Seconds run_kernel(const FoldedDispatch& dispatch, const BlockCost& cost) {
+  return sim::to_seconds(sim::run(lower_folded(cost, dispatch)));
 }
 
 // Dispatch and the final flush are the chip's own work, so they follow its clock. A profile gives them at its

@@ -25,12 +25,14 @@ struct PlannedKernel {
   std::shared_ptr<const MemoryState> start;  // which only `steps` needs
 };
 
-PlannedKernel place(Kernel kernel, const Residency& residency, const Device& device);
+// Uneven blocks are dispatched by their length, which includes this: what a block costs beyond its
+// iterations.
+double block_overhead(const BlockCost& cost);
 
-PlannedKernel place(Kernel kernel, const KernelTraffic& traffic, const Device& device);
+PlannedKernel place(Kernel&& kernel, const KernelTraffic& traffic, const Device& device);
 
 // From the start of its first block to the end of its last, by the engine at `folded`.
-Seconds run_kernel(const PlannedKernel& planned, const BlockCost& cost);
+Seconds run_kernel(const FoldedDispatch& dispatch, const BlockCost& cost);
 
 // The device's time around each kernel.
 Seconds launch_cost(const Device& device, LaunchMode launch);

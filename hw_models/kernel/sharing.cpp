@@ -1,7 +1,9 @@
 #include "hw_models/kernel/sharing.hpp"
 
+#include <map>
 #include <numbers>
 
+#include "hw_models/kernel/dispatch.hpp"
 #include "hw_models/kernel/tile_walk.hpp"
 
 namespace tilesim {
@@ -11,67 +13,24 @@ namespace {
 // against `steps`.
 constexpr double kSkew = 0.2;
 
-// One block's walk along a panel, with time counted in iterations.
-struct Reader {
-  Count panel;
-  Count first_piece;
-  double start;
-  double iterations;
-};
-
-// In one pass down a min-heap, where the standard library takes two.
-void replace_least(std::vector<double>& heap, double value) {
-  std::size_t hole = 0;
-  for (std::size_t child = 1; child < heap.size(); child = 2 * hole + 1) {
-    child += static_cast<std::size_t>(heap[std::min(child + 1, heap.size() - 1)] < heap[child]);
-    if (value <= heap[child]) break;
-    heap[std::exchange(hole, child)] = heap[child];
-  }
-  heap[hole] = value;
-}
-
-// Those of the first whole slices, which stand for the rest.
-std::vector<Reader> first_readers(const Kernel& kernel, TileWalk& walk, double running) {
-  constexpr double kWaves = 8;
-  constexpr double kMostFollowed = 1 << 16;
-  constexpr double kBlockOverhead = 3;  // in iterations
-  const double slice = kernel.grid.blocks() / as_double(kernel.raster.slices);
-  const auto blocks = static_cast<std::size_t>(
-      std::min({kernel.grid.blocks(), std::ceil(kWaves * running / slice) * slice, kMostFollowed}));
-  std::vector<double> free(std::min(blocks, static_cast<std::size_t>(running)));  // when each slot is; a heap
-  const GridCells cells(kernel);
-  std::vector<Reader> readers;
-  readers.reserve(blocks);
-  while (readers.size() < blocks) {
-    for (const BlockClass& kind : kernel.grid.classes) {
-      for (Count i = 0; i < kind.blocks && readers.size() < blocks; ++i) {
-        const Count tile = walk.next(cells.of(std::ssize(readers)), 0);
-        readers.push_back({tile / walk.pieces(), tile % walk.pieces(), free.front(), kind.iterations});
-        replace_least(free, readers.back().start + kind.iterations + kBlockOverhead);
-      }
-    }
-  }
-  return readers;
-}
-
 // The times between visits to a few tiles that are spread over the panels and along them.
-struct Gaps {
-  std::vector<double> apart;  // the shortest first
-  double in_step = 0;
-  double tiles = 0;
-
-  Gaps(const std::vector<Reader>& readers, Count pieces) {
+class Gaps {
+ public:
+  Gaps(const Kernel& kernel, const Operand& operand, double running)
+      : cells_(kernel), walk_(kernel, operand), blocks_(first_blocks(kernel, running)) {
     constexpr int kTiles = 8;
+    const Count pieces = walk_.pieces();
     std::vector<double> visits;
     for (int sample = 0; sample < kTiles; ++sample) {
       const double lot = std::fmod(0.5 + sample * std::numbers::phi, 1);
-      const Count panel = readers[static_cast<std::size_t>(lot * as_double(readers.size()))].panel;
-      const Count piece = pieces * (2 * sample + 1) / (2 * Count{kTiles});
+      const GridCell cell = cells_.of(static_cast<Count>(lot * as_double(blocks_.size())));
+      const Count panel_start = walk_.next(cell, 0) / pieces * pieces;
+      const Count tile = panel_start + pieces * (2 * sample + 1) / (2 * Count{kTiles});
       visits.clear();
-      for (const Reader& reader : readers) {
-        if (reader.panel != panel) continue;
-        const double iteration = as_double((piece - reader.first_piece + pieces) % pieces);
-        if (iteration < reader.iterations) visits.push_back(reader.start + iteration);
+      for (const auto& [first_tile, block] : readers_near(cell)) {
+        if (first_tile < panel_start || first_tile >= panel_start + pieces) continue;
+        const double iteration = as_double(tile - first_tile + (tile < first_tile ? pieces : 0));
+        if (iteration < block.iterations) visits.push_back(block.start + iteration);
       }
       std::ranges::sort(visits);
       tiles += visits.empty() ? 0 : 1;
@@ -80,6 +39,48 @@ struct Gaps {
     }
     std::ranges::sort(apart);
   }
+
+  std::vector<double> apart;  // the shortest first
+  double in_step = 0;
+  double tiles = 0;
+
+ private:
+  // One block's walk along a panel.
+  struct Reader {
+    Count first_tile;
+    StartedBlock block;
+  };
+
+  // Those of the first whole slices, which stand for the rest.
+  static std::vector<StartedBlock> first_blocks(const Kernel& kernel, double running) {
+    constexpr double kWaves = 8;
+    constexpr double kMostFollowed = 1 << 16;
+    constexpr double kBlockOverhead = 3;  // in iterations
+    const double slice = kernel.grid.blocks() / as_double(kernel.raster.slices);
+    const double blocks =
+        std::min({kernel.grid.blocks(), std::ceil(kWaves * running / slice) * slice, kMostFollowed});
+    return start_blocks(kernel.grid, static_cast<Count>(running), kBlockOverhead, static_cast<Count>(blocks));
+  }
+
+  // Only the blocks of one slice share a panel, and they are neighbours in the launch order.
+  const std::vector<Reader>& readers_near(const GridCell& own) {
+    std::vector<Reader>& readers = by_slice_[own.slice];
+    if (!readers.empty()) return readers;
+    const auto add = [&](Count block) {
+      const GridCell cell = cells_.of(block);
+      if (cell.slice != own.slice) return false;
+      readers.push_back({walk_.next(cell, 0), blocks_[static_cast<std::size_t>(block)]});
+      return true;
+    };
+    for (Count block = own.block; block >= 0 && add(block);) --block;
+    for (Count block = own.block + 1; block < std::ssize(blocks_) && add(block);) ++block;
+    return readers;
+  }
+
+  GridCells cells_;
+  TileWalk walk_;
+  std::vector<StartedBlock> blocks_;
+  std::map<Count, std::vector<Reader>> by_slice_;
 };
 
 }  // namespace
@@ -120,8 +121,7 @@ bool Wave::drifts_apart(const Operand& operand) const {
 // The bytes touched in a span of time follow from the times between reuses: a request adds to them unless its
 // tile was used within the span (Denning's working set).
 [[gnu::noinline]] Reach Wave::out_of_step(const Operand& operand) const {
-  TileWalk walk(kernel, operand);
-  const Gaps gaps(first_readers(kernel, walk, running), walk.pieces());
+  const Gaps gaps(kernel, operand, running);
   const double leaders = gaps.tiles + as_double(gaps.apart.size());
   const double repeats = gaps.in_step + as_double(gaps.apart.size());
   if (repeats == 0) return {1};

@@ -35,7 +35,9 @@ PerSharedLevel<Bytes> divert(PerSharedLevel<Bytes> bytes, const Shares& shares, 
     group_copies += (operand.groups - 1) * (operand.footprint / touched);
   }
   const Wave wave{kernel, residency, running, shared, group_copies};
-  const Reach in_step = wave.in_step();
+  const bool shares_fetches = std::ranges::any_of(
+      kernel.operands, [](const Operand& operand) { return operand.requested > operand.fetched(); });
+  const Reach in_step = shares_fetches ? wave.in_step() : Reach{};
   PerSharedLevel<Bytes> slowest{};
   Bytes fetched;
   const std::size_t memory = residency.caches();

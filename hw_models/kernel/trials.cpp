@@ -1,23 +1,6 @@
 #include "hw_models/kernel/trials.hpp"
 
 namespace tilesim {
-namespace {
-
-template <class TimeOf>
-Seconds time_launches(const Kernels& kernels, const Residency& residency, const Device& device, Seconds limit,
-                      const TimeOf& time_of) {
-  Seconds total = launch_cost(device, LaunchMode::graph) * as_double(kernels.size());
-  total += time_of(kernels.front(), residency, limit - total);
-  if (kernels.size() == 1 || total == kNever) return total;
-  Residency later = residency;
-  for (std::size_t i = 1; i < kernels.size() && total < kNever; ++i) {
-    record_kernel(kernels[i - 1], later);
-    total += time_of(kernels[i], later, limit - total);
-  }
-  return total;
-}
-
-}  // namespace
 
 Seconds price_of(const KernelTraffic& traffic, const Hardware& hardware) {
   const auto levels = hardware.shared_levels();
@@ -29,33 +12,42 @@ Seconds price_of(const KernelTraffic& traffic, const Hardware& hardware) {
   return price_of(energy, hardware);
 }
 
-Seconds estimate_kernel(const Kernel& kernel, const Residency& residency, const Device& device,
-                        Seconds limit) {
-  const BlockSlots slots = slots_of(kernel, device.hardware);
-  const KernelTraffic traffic = trace_traffic(kernel, residency, slots.all());
-  const Seconds price = price_of(traffic, device.hardware);
-  return estimate(kernel, traffic, slots, device, limit - price) + price;
+KernelTrial::KernelTrial(const Kernel& kernel, const Residency& residency, const Device& device)
+    : kernel_(kernel),
+      device_(device),
+      slots_(slots_of(kernel, device.hardware)),
+      traffic_(trace_traffic(kernel, residency, slots_.all())),
+      price_(price_of(traffic_, device.hardware)) {}
+
+Seconds KernelTrial::estimate_with(Count resident, Seconds limit) const {
+  return tilesim::estimate(kernel_, traffic_, {slots_.cores, resident}, device_, limit - price_) + price_;
 }
 
-Seconds estimate_launches(const Kernels& kernels, const Residency& residency, const Device& device,
-                          Seconds limit) {
-  return time_launches(kernels, residency, device, limit,
-                       [&](const Kernel& kernel, const Residency& caches, Seconds left) {
-                         return estimate_kernel(kernel, caches, device, left);
-                       });
+Seconds KernelTrial::run() const {
+  const BlockCost cost = cost_block(kernel_, traffic_, slots_, device_, device_.hardware.clock);
+  const double overhead = kernel_.grid.classes.size() > 1 ? block_overhead(cost) : 0;
+  return run_kernel(fold_dispatch(kernel_.grid, slots_, overhead), cost);
 }
 
-Seconds simulate_kernel(const Kernel& kernel, const Residency& residency, const Device& device) {
-  const PlannedKernel planned = place(kernel, residency, device);
-  const BlockCost cost = cost_block(kernel, planned.traffic, device, device.hardware.clock);
-  return run_kernel(planned, cost) + price_of(planned.traffic, device.hardware);
+template <class TimeOf>
+Seconds Trial::add_up(Seconds limit, const TimeOf& time_of) const {
+  Seconds total = launch_cost(device_, LaunchMode::graph) * as_double(kernels_.size());
+  total += time_of(first_, limit - total);
+  if (kernels_.size() == 1 || total == kNever) return total;
+  Residency later = residency_;
+  for (std::size_t i = 1; i < kernels_.size() && total < kNever; ++i) {
+    record_kernel(kernels_[i - 1], later);
+    total += time_of(KernelTrial(kernels_[i], later, device_), limit - total);
+  }
+  return total;
 }
 
-Seconds simulate_launches(const Kernels& kernels, const Residency& residency, const Device& device) {
-  return time_launches(kernels, residency, device, kNever,
-                       [&](const Kernel& kernel, const Residency& caches, Seconds) {
-                         return simulate_kernel(kernel, caches, device);
-                       });
+Seconds Trial::estimate(Seconds limit) const {
+  return add_up(limit, [](const KernelTrial& kernel, Seconds left) { return kernel.estimate(left); });
+}
+
+Seconds Trial::simulate() const {
+  return add_up(kNever, [](const KernelTrial& kernel, Seconds /*left*/) { return kernel.simulate(); });
 }
 
 }  // namespace tilesim

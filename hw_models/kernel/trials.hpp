@@ -23,23 +23,60 @@ struct Alternative {
 inline Seconds price_of(Joules energy, const Hardware& hardware) { return energy / hardware.power_limit / 3; }
 Seconds price_of(const KernelTraffic& traffic, const Hardware& hardware);
 
-// By the closed form; kNever if that rules it out against `limit`.
-Seconds estimate_kernel(const Kernel& kernel, const Residency& residency, const Device& device,
-                        Seconds limit = kNever);
-Seconds estimate_launches(const Kernels& kernels, const Residency& residency, const Device& device,
-                          Seconds limit = kNever);
+// One kernel with its traffic traced, to be timed in either way.
+class KernelTrial {
+ public:
+  KernelTrial(const Kernel& kernel, const Residency& residency, const Device& device);
 
-// By the engine.
-Seconds simulate_kernel(const Kernel& kernel, const Residency& residency, const Device& device);
-Seconds simulate_launches(const Kernels& kernels, const Residency& residency, const Device& device);
+  // By the closed form; kNever if that rules it out against `limit`.
+  Seconds estimate(Seconds limit = kNever) const { return estimate_with(slots_.per_core, limit); }
+  // The same with fewer blocks on a core, where that leaves the traffic as it is.
+  Seconds estimate_with(Count resident, Seconds limit) const;
+  // By the engine.
+  Seconds simulate() const { return run() + price_; }
+  // Without the price of its traffic.
+  Seconds run() const;
+
+  BlockSlots slots() const { return slots_; }
+  const KernelTraffic& traffic() const { return traffic_; }
+
+ private:
+  const Kernel& kernel_;
+  const Device& device_;
+  BlockSlots slots_;
+  KernelTraffic traffic_;
+  Seconds price_;
+};
+
+// An operator's kernels, with what it costs to launch them. It refers to its arguments.
+class Trial {
+ public:
+  Trial(const Kernels& kernels, const Residency& residency, const Device& device)
+      : kernels_(kernels),
+        residency_(residency),
+        device_(device),
+        first_(kernels.front(), residency, device) {}
+
+  Seconds estimate(Seconds limit = kNever) const;
+  Seconds simulate() const;
+  const KernelTrial& first() const { return first_; }
+
+ private:
+  template <class TimeOf>
+  Seconds add_up(Seconds limit, const TimeOf& time_of) const;
+
+  const Kernels& kernels_;
+  const Residency& residency_;
+  const Device& device_;
+  KernelTrial first_;
+};
 
 // More blocks on a core hide latency, but they also widen a wave: it needs more of the caches, and the last
 // one may be nearly empty. A launch can always ask for fewer. Returns how many gain most, or 0 if none does.
 template <class TimeWith>
-std::pair<Seconds, Count> fewer_resident(const Kernel& kernel, Seconds time, const Hardware& hardware,
+std::pair<Seconds, Count> fewer_resident(const Kernel& kernel, BlockSlots slots, Seconds time,
                                          const TimeWith& time_with) {
   constexpr double kGain = 0.995;
-  const BlockSlots slots = slots_of(kernel, hardware);
   const Count used = std::min(slots.per_core, to_count(kernel.grid.blocks() / as_double(slots.cores)));
   std::pair<Seconds, Count> best{time * kGain, 0};
   for (Count resident = used - 1; resident > 0; --resident) {

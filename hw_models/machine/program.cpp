@@ -11,7 +11,7 @@ namespace tilesim {
 namespace {
 
 KernelTiming time_kernel(const PlannedKernel& planned, const Device& device, Hertz clock, Detail detail) {
-  KernelTiming timing{cost_block(planned.kernel, planned.traffic, device, clock)};
+  KernelTiming timing{cost_block(planned.kernel, planned.traffic, planned.slots, device, clock)};
   const auto [graph, memory] = lower_kernel(planned, timing.cost, detail);
   timing.running = sim::to_seconds(sim::run(graph, {}, memory.get()));
   timing.tasks = graph.tasks().size();
@@ -197,10 +197,11 @@ class Execution {
       one.waits[host_bound_ ? Wait::launch : Wait::power] = running;
     } else if (kernel) {
       const auto& observed = timed.timing.observed;
-      add_waits(
-          one, kernel->planned,
-          observed ? cost_block(kernel->planned.kernel, *observed, device_, timed_.clock) : timed.timing.cost,
-          running);
+      add_waits(one, kernel->planned,
+                observed ? cost_block(kernel->planned.kernel, *observed, kernel->planned.slots, device_,
+                                      timed_.clock)
+                         : timed.timing.cost,
+                running);
     }
     Metrics& all = timed.metrics;
     all.add(one, timed.count);
@@ -237,7 +238,7 @@ class Execution {
 
 }  // namespace
 
-CompiledKernel::CompiledKernel(PlannedKernel placed, const Device& device, double activity)
+CompiledKernel::CompiledKernel(PlannedKernel&& placed, const Device& device, double activity)
     : planned(std::move(placed)),
       work(count_work(planned.kernel, planned.traffic, device, activity)),
       at_full_clock(time_kernel(planned, device, device.hardware.clock, Detail::folded)) {}

@@ -24,7 +24,7 @@ struct KernelTiming {
 // A kernel with all that depends on neither its neighbours nor the power limit.
 struct CompiledKernel {
   // `activity` is how much its data switches, against random data.
-  CompiledKernel(PlannedKernel placed, const Device& device, double activity);
+  CompiledKernel(PlannedKernel&& placed, const Device& device, double activity);
 
   PlannedKernel planned;
   std::shared_ptr<const Device>

@@ -24,17 +24,17 @@ class LayoutSearch {
 
   // Time and memory grow with the batch. So the search starts from the largest that fits, and then narrows
   // the gap between one that works and one that does not.
-  Trial best_of(const Layout& layout) const {
+  LayoutTrial best_of(const Layout& layout) const {
     constexpr Count kMostSequences = 1 << 16;
     constexpr Count kPrecision = 16;
     if (batch_is_given_) return best_feed(layout, count_of(sequences_of(prepared_.run.step)));
-    Trial best = best_feed(layout, layout.dp);
+    LayoutTrial best = best_feed(layout, layout.dp);
     if (!best.feasible) return best;
     Count low = 1;
     Count high = kMostSequences + 1;
     Count parts = layout.pp;
     const auto try_batch = [&](Count per_replica) {
-      const Trial trial = working_feed(layout, per_replica * layout.dp, parts);
+      const LayoutTrial trial = working_feed(layout, per_replica * layout.dp, parts);
       if (trial.merit() > best.merit()) best = trial;
       (trial.feasible ? low : high) = per_replica;
       if (trial.feasible) parts = trial.layout.micro_batches;
@@ -47,7 +47,7 @@ class LayoutSearch {
       try_batch(just_above(low));
     while (just_above(low) < high) try_batch(std::max(low + 1, to_count(std::sqrt(product(low, high)))));
     if (layout.pp == 1 || low == 1) return best;
-    const Trial fed = best_feed(layout, low * layout.dp);
+    const LayoutTrial fed = best_feed(layout, low * layout.dp);
     return fed.merit() > best.merit() ? fed : best;
   }
 
@@ -67,31 +67,31 @@ class LayoutSearch {
     return feeds;
   }
 
-  Trial fed_with(Layout layout, Count batch, Count parts) const {
+  LayoutTrial fed_with(Layout layout, Count batch, Count parts) const {
     layout.micro_batches = parts;
     return run(layout, batch, batch_is_given_ || batch == layout.dp);
   }
 
-  Trial best_feed(const Layout& layout, Count batch) const {
+  LayoutTrial best_feed(const Layout& layout, Count batch) const {
     if (!batch_is_given_) return climb(layout, batch, layout.pp, false);
-    std::vector<Trial> trials;
+    std::vector<LayoutTrial> trials;
     for (const Count parts : feeds_of(layout, batch)) trials.push_back(fed_with(layout, batch, parts));
-    return *std::ranges::max_element(trials, {}, &Trial::merit);
+    return *std::ranges::max_element(trials, {}, &LayoutTrial::merit);
   }
 
-  Trial working_feed(const Layout& layout, Count batch, Count parts) const {
+  LayoutTrial working_feed(const Layout& layout, Count batch, Count parts) const {
     return climb(layout, batch, parts, true);
   }
 
   // From about `parts` micro-batches, to more and then to fewer for as long as that is better.
-  Trial climb(const Layout& layout, Count batch, Count parts, bool until_feasible) const {
+  LayoutTrial climb(const Layout& layout, Count batch, Count parts, bool until_feasible) const {
     const std::vector<Count> feeds = feeds_of(layout, batch);
     const auto start = std::ranges::lower_bound(feeds, std::min(parts, feeds.back())) - feeds.begin();
-    Trial best = fed_with(layout, batch, *(feeds.begin() + start));
+    LayoutTrial best = fed_with(layout, batch, *(feeds.begin() + start));
     for (const Count step : {1, -1}) {
       for (auto next = start + step; next >= 0 && next < std::ssize(feeds); next += step) {
         if (until_feasible && best.feasible) return best;
-        Trial trial = fed_with(layout, batch, *(feeds.begin() + next));
+        LayoutTrial trial = fed_with(layout, batch, *(feeds.begin() + next));
         if (trial.merit() <= best.merit()) break;
         best = std::move(trial);
       }
@@ -99,11 +99,11 @@ class LayoutSearch {
     return best;
   }
 
-  Trial run(const Layout& layout, Count batch, bool timed_in_any_case) const {
+  LayoutTrial run(const Layout& layout, Count batch, bool timed_in_any_case) const {
     Answer answer = prepared_;
     answer.run.layout = layout;
     if (!batch_is_given_) answer.run.step.batch = batch;
-    Trial trial = try_layout(answer, max_time_, timed_in_any_case);
+    LayoutTrial trial = try_layout(answer, max_time_, timed_in_any_case);
     if (!trial.cells.empty() && batch == layout.dp && !batch_is_given_)
       trial.most_sequences = answer.max_batch();
     return trial;
@@ -166,7 +166,7 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   }
 
   const LayoutSearch search(prepared, max_time, gives("batch") || !spec.requests.empty());
-  std::vector<Trial> trials(layouts.size());
+  std::vector<LayoutTrial> trials(layouts.size());
   std::mutex mutex;
   Count done = 0;
   const auto search_one = [&, token = sim::CancellationScope::current()](std::size_t index) {
@@ -179,7 +179,7 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   tbb::task_arena(jobs > 0 ? static_cast<int>(jobs) : tbb::task_arena::automatic).execute([&] {
     tbb::parallel_for(std::size_t{0}, layouts.size(), search_one);
   });
-  std::ranges::stable_sort(trials, std::greater{}, &Trial::merit);
+  std::ranges::stable_sort(trials, std::greater{}, &LayoutTrial::merit);
 
   for (const char* name : {"tp", "pp", "dp", "ep", "micro_batches", "batch"})
     ranking.columns.push_back({name, CellType::integer});
@@ -193,7 +193,7 @@ LayoutRanking rank_layouts(const RunSpec& spec, Count devices, Seconds max_time,
   ranking.columns.insert(ranking.columns.end(), results.begin(), results.end());
   if (search.decodes()) ranking.columns.push_back({"tpot_us"});
   ranking.columns.insert(ranking.columns.end(), {{"feasible", CellType::flag}, {"note", CellType::text}});
-  for (Trial& trial : trials) {
+  for (LayoutTrial& trial : trials) {
     const Layout& layout = trial.layout;
     Row row{layout.tp, layout.pp, layout.dp, layout.ep, layout.micro_batches, trial.batch};
     if (prepared.trains()) {

@@ -2,8 +2,8 @@
 
 namespace tilesim {
 
-Trial try_layout(Answer& answer, Seconds max_time, bool in_any_case) {
-  Trial trial{answer.run.layout, count_of(sequences_of(answer.run.step)), answer.run.training};
+LayoutTrial try_layout(Answer& answer, Seconds max_time, bool in_any_case) {
+  LayoutTrial trial{answer.run.layout, count_of(sequences_of(answer.run.step)), answer.run.training};
   try {
     Workload workload(answer.run, answer.setup);
     if (!in_any_case && !workload.capacity(answer.setup.device.hardware, answer.setup.stack).fits)

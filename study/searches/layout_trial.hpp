@@ -5,7 +5,7 @@
 
 namespace tilesim {
 
-struct Trial {
+struct LayoutTrial {
   Layout layout;
   Count batch = 0;
   Training training = {};
@@ -24,6 +24,6 @@ struct Trial {
 };
 
 // Of a prepared answer. One that does not fit is timed only `in_any_case`. A `max_time` of 0 sets no limit.
-Trial try_layout(Answer& answer, Seconds max_time, bool in_any_case);
+LayoutTrial try_layout(Answer& answer, Seconds max_time, bool in_any_case);
 
 }  // namespace tilesim

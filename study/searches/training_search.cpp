@@ -8,7 +8,7 @@ class TrainingSearch {
   TrainingSearch(const Answer& prepared, Seconds max_time) : prepared_(prepared), max_time_(max_time) {}
 
   // Sharding and recomputing buy memory with time, so no more of either is tried once a layout fits without.
-  Trial best_of(Layout layout) const {
+  LayoutTrial best_of(Layout layout) const {
     const Training& given = prepared_.run.training;
     if (!gives("sequence_parallel")) layout.sequence_parallel = layout.tp > 1;
     layout.micro_batches = std::max<Count>(1, prepared_.run.step.batch / layout.dp);
@@ -21,7 +21,7 @@ class TrainingSearch {
         recomputes.insert(recomputes.begin() + 1, Recompute::selective);
     }
     Training training = given;
-    std::vector<Trial> trials;
+    std::vector<LayoutTrial> trials;
     for (const Count zero : zeros) {
       for (const Recompute recompute : recomputes) {
         std::tie(training.zero, training.recompute) = std::pair(zero, recompute);
@@ -32,7 +32,7 @@ class TrainingSearch {
       }
       if (trials.back().fits && training.recompute == recomputes.front()) break;
     }
-    const Trial& best = *std::ranges::max_element(trials, {}, &Trial::merit);
+    const LayoutTrial& best = *std::ranges::max_element(trials, {}, &LayoutTrial::merit);
     return best.fits ? best : run(layout, training, true);
   }
 
@@ -41,7 +41,7 @@ class TrainingSearch {
     return std::ranges::count(prepared_.run.spec.options, key, &Setting::first) > 0;
   }
 
-  Trial run(const Layout& layout, const Training& training, bool in_any_case) const {
+  LayoutTrial run(const Layout& layout, const Training& training, bool in_any_case) const {
     Answer answer = prepared_;
     answer.run.layout = layout;
     answer.run.training = training;
@@ -50,9 +50,9 @@ class TrainingSearch {
 
   // From micro-batches of one sequence, to larger ones and then to more chunks, for as long as that is
   // better.
-  Trial climb(Trial best) const {
+  LayoutTrial climb(LayoutTrial best) const {
     const auto improves = [&](const Layout& layout, const Training& training) {
-      Trial trial = run(layout, training, false);
+      LayoutTrial trial = run(layout, training, false);
       if (trial.merit() <= best.merit()) return false;
       best = std::move(trial);
       return true;
@@ -78,7 +78,7 @@ class TrainingSearch {
 
 }  // namespace
 
-Trial best_training(const Answer& prepared, const Layout& layout, Seconds max_time) {
+LayoutTrial best_training(const Answer& prepared, const Layout& layout, Seconds max_time) {
   return TrainingSearch(prepared, max_time).best_of(layout);
 }
 

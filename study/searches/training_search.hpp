@@ -7,6 +7,6 @@ namespace tilesim {
 
 // Chooses the micro-batches, and whichever of zero, recompute, interleave and sequence_parallel the run's
 // spec does not give.
-Trial best_training(const Answer& prepared, const Layout& layout, Seconds max_time);
+LayoutTrial best_training(const Answer& prepared, const Layout& layout, Seconds max_time);
 
 }  // namespace tilesim

@@ -33,7 +33,7 @@ TEST_CASE("no mapping beats its own floors, or its tile's") {
     const GemmMenu menu(gemm, {});
     const TimeFloor floor(gemm, caches, device);
     for (std::size_t tile = 0; tile < menu.tiles(); ++tile) {
-      std::vector<GemmMenu::Offer> offers;
+      GemmMenu::Offers offers;
       menu.offer(tile, offers);
       for (const GemmMenu::Offer& offer : offers) {
         const TimeFloor::Roofline roofline = floor.roofline(offer.outline);
@@ -45,7 +45,7 @@ TEST_CASE("no mapping beats its own floors, or its tile's") {
               std::max({floor.of(menu.tile(tile)),
                         cut ? roofline.even + floor.of(gemm.reduction(mapping.split)) : roofline.whole,
                         floor.pipelined(menu.outline(offer, schedule))});
-          const double ratio = highest / estimate_launches(gemm.declare(mapping), caches, device);
+          const double ratio = highest / Trial(gemm.declare(mapping), caches, device).estimate();
           if (ratio > 1.002) FAIL_CHECK(describe(mapping) << " is under a floor, by a factor of " << ratio);
         });
       }
@@ -58,11 +58,11 @@ TEST_CASE("the ranking starts with the fastest of all mappings, and goes on in o
   for_random_gemms(40, [](const GemmKernel& gemm, const Residency& caches, const Device& device) {
     Seconds fastest = kNever;
     for (const auto& [mapping, outline] : GemmMenu(gemm, {}).all())
-      fastest = std::min(fastest, estimate_launches(gemm.declare(mapping), caches, device));
+      fastest = std::min(fastest, Trial(gemm.declare(mapping), caches, device).estimate());
     Ranking ranking(gemm, {}, caches, device);
     Seconds last;
     while (const std::optional<Timed> next = ranking.next()) {
-      CHECK(next->time.value == estimate_launches(gemm.declare(next->mapping), caches, device).value);
+      CHECK(next->time.value == Trial(gemm.declare(next->mapping), caches, device).estimate().value);
       if (!last) CHECK(next->time / fastest <= 1.002);
       CHECK(last / next->time <= 1.002);
       last = next->time;

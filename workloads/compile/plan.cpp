@@ -70,12 +70,15 @@ class Planner {
 
   // A kernel of the segment in hand. It is compiled once the write-backs that fall to it are known.
   struct Pending {
+    Pending(std::size_t at, KernelCache::Entry* entry, std::size_t in_entry)
+        : launch(at), cached(entry), index(in_entry) {}
+
     std::size_t launch;
     std::optional<Kernel> declared;  // or else it is in the cache
     KernelCache::Entry* cached;
     std::size_t index;  // in that entry
-    KernelTraffic traffic = {};
-    std::shared_ptr<const MemoryState> start = nullptr;
+    KernelTraffic traffic;
+    std::shared_ptr<const MemoryState> start;
 
     const Kernel& kernel() const { return declared ? *declared : (*cached)[index]->planned.kernel; }
   };
@@ -100,10 +103,8 @@ class Planner {
     return all;
   }
 
-  // A graph that spells out all its layers has the same products again and again, and each is tuned once.
+  // Layers of different kinds have many of the same products. A library runs those with the same kernel.
   std::optional<Mapping>* tuned_before(const Operator& op, const Operator& stage) {
-    constexpr std::size_t kLongGraph = 200;
-    if (stages_ < kLongGraph) return nullptr;
     return &tuned_by_shape_[{op.name, stage.reads[0].bytes.value, stage.reads[1].bytes.value,
                              stage.writes[0].bytes.value}];
   }
@@ -131,7 +132,7 @@ class Planner {
     }
     if (expanded.stages.empty()) {
       for (std::size_t index = 0; index < expanded.cached->size(); ++index)
-        add_kernel(std::nullopt, expanded.cached, index, {});
+        add_kernel(nullptr, expanded.cached, index, {});
     }
     std::size_t made = 0;
     for (const Operator& stage : expanded.stages) {
@@ -146,15 +147,16 @@ class Planner {
       const Target target{device_, stack_, residency_,
                           pins,    tuned,  conditions_.inspect ? &alternatives : nullptr};
       for (Kernel& kernel : stage.type().kernels(stage, target))
-        add_kernel(std::move(kernel), expanded.cached, made++, std::exchange(alternatives, {}));
+        add_kernel(&kernel, expanded.cached, made++, std::exchange(alternatives, {}));
       if (earlier != nullptr) *earlier = tuned;
     }
   }
 
-  void add_kernel(std::optional<Kernel> declared, KernelCache::Entry* cached, std::size_t index,
+  // With no `declared` kernel, it takes the cached one.
+  void add_kernel(Kernel* declared, KernelCache::Entry* cached, std::size_t index,
                   std::vector<Alternative> alternatives) {
-    Pending& added =
-        pending_.emplace_back(Pending{plan_.program.launches.size(), std::move(declared), cached, index});
+    Pending& added = pending_.emplace_back(plan_.program.launches.size(), cached, index);
+    if (declared != nullptr) added.declared = std::move(*declared);
     const Kernel& kernel = added.kernel();
     const BlockSlots slots =
         added.declared ? slots_of(kernel, device_.hardware) : (*cached)[index]->planned.slots;
@@ -188,8 +190,8 @@ class Planner {
         compiled = (*one.cached)[one.index];
         continue;
       }
-      PlannedKernel planned =
-          place(one.declared ? std::move(*one.declared) : Kernel(one.kernel()), one.traffic, device_);
+      if (!one.declared) one.declared = one.kernel();
+      PlannedKernel planned = place(std::move(*one.declared), one.traffic, device_);
       planned.start = one.start;
       compiled =
           std::make_shared<CompiledKernel>(std::move(planned), device_, plan_.program.host_context.activity);

@@ -8,24 +8,28 @@ namespace tilesim {
 
 namespace {
 
-Mapping choose_mapping(const FlashKernel& flash, const Mapping& pins, const Residency& residency,
-                       const Device& device) {
+Kernels fastest_of(const FlashKernel& flash, const Target& target) {
   // The closed form takes uneven blocks as alike, so the engine times all that it cannot rule out.
   constexpr double kDoubt = 1.25;
-  const std::vector<Mapping> candidates = flash.candidates(pins);
-  if (candidates.size() == 1) return candidates.front();
-  std::vector<Timed> ranked;
-  ranked.reserve(candidates.size());
-  for (const Mapping& mapping : candidates)
-    ranked.push_back({estimate_launches(flash.declare(mapping), residency, device), mapping});
-  std::ranges::stable_sort(ranked, {}, &Timed::time);
-  Timed best{kNever, ranked.front().mapping};
-  for (const auto& [guess, mapping] : ranked) {
-    if (guess > best.time * kDoubt) break;
-    const Seconds time = simulate_launches(flash.declare(mapping), residency, device);
-    if (time < best.time) best = {time, mapping};
+  const std::vector<Mapping> candidates = flash.candidates(target.pins);
+  if (candidates.size() == 1) return flash.declare(candidates.front());
+  std::vector<Kernels> declared;
+  std::vector<Trial> trials;
+  std::vector<std::pair<Seconds, std::size_t>> guesses;
+  declared.reserve(candidates.size());  // the trials refer to them
+  trials.reserve(candidates.size());
+  for (const Mapping& mapping : candidates) {
+    const Trial& trial =
+        trials.emplace_back(declared.emplace_back(flash.declare(mapping)), target.residency, target.device);
+    guesses.emplace_back(trial.estimate(), guesses.size());
   }
-  return best.mapping;
+  std::ranges::sort(guesses);
+  std::pair best(kNever, guesses.front().second);
+  for (const auto& [guess, index] : guesses) {
+    if (guess > best.first * kDoubt) break;
+    if (const Seconds time = trials[index].simulate(); time < best.first) best = {time, index};
+  }
+  return std::move(declared[best.second]);
 }
 
 }  // namespace
@@ -38,13 +42,13 @@ Kernels choose_flash(const Operator& op, const Target& target) {
         target.stack.flash[kind].warp_level ? std::optional(at_warp_level(hardware)) : std::nullopt;
     const FlashKernel flash(op, older ? *older : hardware, target.stack, kind);
     few_queries = flash.has_few_queries();
-    return flash.declare(choose_mapping(flash, target.pins, target.residency, target.device));
+    return fastest_of(flash, target);
   };
   Kernels usual = declared(flash_kind(op.attributes.as<Attention>()));
   if (!few_queries) return usual;
   Kernels decoding = declared(FlashKind::decode);
   const auto time = [&](const Kernels& kernels) {
-    return simulate_launches(kernels, target.residency, target.device);
+    return Trial(kernels, target.residency, target.device).simulate();
   };
   return time(decoding) < time(usual) ? decoding : usual;
 }

@@ -1,6 +1,6 @@
 #include "workloads/ops/gemm/alternatives.hpp"
 
-#include "hw_models/kernel/planned_kernel.hpp"
+#include "hw_models/kernel/trials.hpp"
 #include "workloads/ops/gemm/gemm_menu.hpp"
 #include "workloads/ops/gemm/time_floor.hpp"
 
@@ -11,14 +11,13 @@ Alternative try_out(const Mapping& mapping, const GemmKernel& gemm, Residency re
                     const Device& device) {
   Alternative tried{mapping};
   for (const Kernel& kernel : gemm.declare(mapping)) {
-    const PlannedKernel planned = place(kernel, residency, device);
+    const KernelTrial trial(kernel, residency, device);
     if (!tried.time) {
-      tried.waves = kernel.grid.blocks() / product(planned.slots.cores, planned.slots.per_core);
+      tried.waves = kernel.grid.blocks() / trial.slots().all();
       tried.occupancy = occupancy_of(kernel, device.hardware);
     }
-    const BlockCost cost = cost_block(kernel, planned.traffic, device, device.hardware.clock);
-    tried.time += run_kernel(planned, cost) + launch_cost(device, LaunchMode::graph);
-    for (const Traffic& part : planned.traffic.parts)
+    tried.time += trial.run() + launch_cost(device, LaunchMode::graph);
+    for (const Traffic& part : trial.traffic().parts)
       tried.requested += part.reads.front() + part.writes.front();
     record_kernel(kernel, residency);
   }

@@ -173,7 +173,7 @@ void GemmKernel::join_tiles(Kernel& kernel) const {
 Kernel GemmKernel::ideal() const {
   Kernel kernel;
   describe_program(kernel);
-  kernel.grid.classes = {{1, 1}};
+  kernel.grid.classes.push_back({1, 1});
   kernel.overlaps_epilogue = true;
   kernel.stream(op_.reads[0].tensor, Part::loop, false, input_);
   kernel.stream(op_.reads[1].tensor, Part::loop, false, op_.reads[1].bytes);

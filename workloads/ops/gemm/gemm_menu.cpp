@@ -83,7 +83,7 @@ bool GemmMenu::list(std::span<const Count> heights, std::span<const Count> width
   if (pins_.cluster > 0 || !gemm_.specialised() || !hardware_.core.multicast)
     clusters_ = {std::max<Count>(pins_.cluster, 1)};
   largest_cluster_ = std::ranges::max(clusters_);
-  std::vector<Offer> found;
+  Offers found;
   found.reserve(clusters_.size() * tile_k_.size());
   for (std::size_t tile = 0; tile < tiles() && found.empty(); ++tile) offer(tile, found);
   return !found.empty();
@@ -154,7 +154,7 @@ bool GemmMenu::streams(double tiles, Count iterations) const {
          iterations > kShortLoop;
 }
 
-[[gnu::flatten]] GemmMenu::Tile GemmMenu::tile(std::size_t index) const {
+GemmMenu::Tile GemmMenu::tile(std::size_t index) const {
   const Mapping mapping = tile_at(index);
   const double all_rows = gemm_.row_tiles(mapping.tile_m);
   const double cols = as_double(ceil_div(shape_.n, mapping.tile_n));
@@ -190,7 +190,7 @@ bool GemmMenu::streams(double tiles, Count iterations) const {
 }
 
 std::vector<std::pair<Mapping, Outline>> GemmMenu::all() const {
-  std::vector<Offer> offers;
+  Offers offers;
   for (std::size_t tile = 0; tile < tiles(); ++tile) offer(tile, offers);
   std::vector<std::pair<Mapping, Outline>> found;
   for (const Offer& one : offers)
@@ -199,7 +199,7 @@ std::vector<std::pair<Mapping, Outline>> GemmMenu::all() const {
   return found;
 }
 
-[[gnu::flatten]] void GemmMenu::offer(std::size_t tile, std::vector<Offer>& found) const {
+[[gnu::flatten]] void GemmMenu::offer(std::size_t tile, Offers& found) const {
   Mapping mapping = tile_at(tile);
   // A library that looks its kernel up by the size of one product spreads each over the cores, even in a
   // batch.
@@ -212,26 +212,46 @@ std::vector<std::pair<Mapping, Outline>> GemmMenu::all() const {
     mapping.block_m = std::max(block_m_, mapping.tile_m);
     mapping.block_n = std::max(block_n_, mapping.tile_n);
   }
-  std::optional<GemmKernel::WarpLayout> block;
-  Count fitting = 0;
+  Pipelines pipelines;
+  GemmKernel::WarpLayout block{};
+  std::optional<bool> laid_out_in_pairs;
   for (const Count cluster : clusters_) {
     mapping.cluster = cluster;
     // Only cores that share an instruction organise a cluster's blocks differently.
-    if (!block || hardware_.matrix.paired) {
+    const bool pairs = hardware_.matrix.paired && cluster > 1;
+    if (std::exchange(laid_out_in_pairs, pairs) != pairs) {
       block = gemm_.lay_out_warps(mapping);
-      fitting = occupancy(hardware_, block->footprint).blocks;
+      pipelines.clear();
+      if (const Count fitting = occupancy(hardware_, block.footprint).blocks) {
+        offer_depths(mapping, {block, fitting}, pipelines);
+        if (lost_smem_ > Bytes{}) offer_shallower(mapping, {block, fitting}, pipelines);
+      }
     }
-    if (fitting == 0) continue;
-    const GemmKernel::TileGrid tile_grid = gemm_.cover_with(mapping, *block);
-    const double along_cluster =
-        tile_grid.along_n ? tile_grid.tile_cols : tile_grid.tile_rows / gemm_.products_;
-    if (pins_.cluster == 0 && along_cluster < as_double(cluster)) continue;
-    offer_depths(mapping, {*block, tile_grid, fitting}, found);
-    if (lost_smem_ > Bytes{}) offer_shallower(mapping, {*block, tile_grid, fitting}, found);
+    if (!pipelines.empty()) offer_cluster(mapping, block, pipelines, found);
   }
 }
 
-void GemmMenu::offer_depths(Mapping& mapping, const Tiling& tiling, std::vector<Offer>& found) const {
+void GemmMenu::offer_cluster(const Mapping& mapping, const GemmKernel::WarpLayout& block,
+                             const Pipelines& pipelines, Offers& found) const {
+  const GemmKernel::TileGrid tile_grid = gemm_.cover_with(mapping, block);
+  const double along_cluster =
+      tile_grid.along_n ? tile_grid.tile_cols : tile_grid.tile_rows / gemm_.products_;
+  if (pins_.cluster == 0 && along_cluster < as_double(mapping.cluster)) return;
+  const bool sequential = hardware_.core.sequential;
+  for (const Offer& pipeline : pipelines) {
+    Offer& offer = found.emplace_back(pipeline);
+    Outline& outline = offer.outline;
+    offer.mapping.cluster = outline.cluster = mapping.cluster;
+    outline.blocks = as_double(tile_grid.tiles);
+    if (!sequential)
+      outline.iteration_tile =
+          (tile_grid.input_tile + tile_grid.weight_tile) * as_double(offer.mapping.tile_k);
+    if (!sequential || outline.iterations > 1)
+      outline.reloaded = reloaded(tile_grid.input_loads, tile_grid.weight_loads);
+  }
+}
+
+void GemmMenu::offer_depths(Mapping mapping, const Tiling& tiling, Pipelines& found) const {
   // Without asynchronous copies, a load waits in registers, where there is room for one iteration.
   const Count deepest = hardware_.core.async_copy ? library_.stages : std::min<Count>(library_.stages, 2);
   const GemmKernel::WarpLayout& block = tiling.block;
@@ -251,7 +271,7 @@ void GemmMenu::offer_depths(Mapping& mapping, const Tiling& tiling, std::vector<
 
 // A tile that has lost the SMEM for its pipeline is rebuilt with fewer stages or shorter iterations.
 [[gnu::noinline]] void GemmMenu::offer_shallower(Mapping mapping, const Tiling& tiling,
-                                                 std::vector<Offer>& found) const {
+                                                 Pipelines& found) const {
   if (pins_.stages > 0 || pins_.tile_k > 0) return;
   const Bytes room = smem_budget(hardware_, 1) - tiling.block.footprint.smem;
   mapping.tile_k = tile_k_.front();
@@ -295,26 +315,22 @@ Count GemmMenu::choose_raster(const Offer& offer) const {
 }
 
 void GemmMenu::offer_pipeline(const Mapping& mapping, const Tiling& tiling, Count resident, Count offered_for,
-                              std::vector<Offer>& found) const {
+                              Pipelines& found) const {
   const GemmKernel::WarpLayout& block = tiling.block;
-  const GemmKernel::TileGrid& tile_grid = tiling.tile_grid;
   const Count iterations = ceil_div(shape_.k, mapping.tile_k);
-  Offer& offer = found.emplace_back(
-      Offer{.outline = {.iterations = as_double(iterations)},
-            .mapping = mapping,
-            .tile_rows = tile_grid.tile_rows,
-            .tile_cols = tile_grid.tile_cols,
-            .resident = resident,
-            .offered_for = offered_for,
-            .streams = offered_for == 0 && streams(tile_grid.tile_rows * tile_grid.tile_cols, iterations)});
+  Offer& offer = found.emplace_back();
+  Outline& outline = offer.outline;
+  outline.iterations = as_double(iterations);
+  offer.mapping = mapping;
+  offer.tile_rows = gemm_.row_tiles(mapping.tile_m);
+  offer.tile_cols = as_double(ceil_div(shape_.n, mapping.tile_n));
+  offer.resident = resident;
+  offer.offered_for = offered_for;
+  offer.streams = offered_for == 0 && streams(offer.tile_rows * offer.tile_cols, iterations);
   if (!offer.streams && std::ranges::none_of(splits_, [&](Count split) { return has_split(offer, split); }))
     return found.pop_back();
 
-  const bool sequential = hardware_.core.sequential;
-  Outline& outline = offer.outline;
   outline.iteration = gemm_.iteration_work(mapping, block, as_double(shape_.k));
-  if (!sequential)
-    outline.iteration_tile = (tile_grid.input_tile + tile_grid.weight_tile) * as_double(mapping.tile_k);
   outline.epilogue = {product(2, mapping.tile_m, mapping.tile_n)};
   outline.buffers = mapping.stages;
   outline.persistent = gemm_.specialised();
@@ -325,10 +341,6 @@ void GemmMenu::offer_pipeline(const Mapping& mapping, const Tiling& tiling, Coun
   }
   outline.overlaps_epilogue = outline.persistent && block.overlaps_epilogue;
   outline.regrouped = merges() || mapping.block_m > 0;
-  outline.blocks = as_double(tile_grid.tiles);
-  outline.cluster = mapping.cluster;
-  if (!sequential || iterations > 1)
-    outline.reloaded = reloaded(tile_grid.input_loads, tile_grid.weight_loads);
 }
 
 Mapping GemmMenu::mapping(const Offer& offer, Schedule schedule) const {

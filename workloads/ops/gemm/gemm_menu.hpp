@@ -1,6 +1,8 @@
 // The mappings that a GEMM library could run on given hardware.
 #pragma once
 
+#include <memory_resource>
+
 #include "workloads/ops/gemm/gemm_kernel.hpp"
 #include "workloads/ops/gemm/outline.hpp"
 
@@ -27,6 +29,8 @@ class GemmMenu {
     bool streams = false;
   };
 
+  using Offers = std::pmr::vector<Offer>;
+
   // How an offer's loop is divided among blocks: a degree of split-K, or else stream-K.
   using Schedule = std::uint16_t;
   static constexpr Schedule kStreamK = 0xffff;
@@ -39,7 +43,7 @@ class GemmMenu {
   std::size_t tiles() const { return tile_m_.size() * tile_n_.size(); }
   Tile tile(std::size_t index) const;
   // Appends the tile's clusters and pipelines, if it has any.
-  void offer(std::size_t tile, std::vector<Offer>& found) const;
+  void offer(std::size_t tile, Offers& found) const;
   template <class Action>
   void for_schedules(const Offer& offer, const Action& action) const {
     for (const Count split : splits_) {
@@ -59,10 +63,11 @@ class GemmMenu {
  private:
   using Sizes = SmallVector<Count, 24>;
 
-  // A tile, a cluster and a depth, with what follows from them.
+  // A tile's offers, but for what depends on their cluster.
+  using Pipelines = SmallVector<Offer, 4>;
+
   struct Tiling {
     const GemmKernel::WarpLayout& block;
-    const GemmKernel::TileGrid& tile_grid;
     Count fitting;  // blocks on a core, but for their buffers
   };
 
@@ -75,10 +80,12 @@ class GemmMenu {
   bool streams(double tiles, Count iterations) const;
   Bytes reloaded(double input_loads, double weight_loads) const;
   Count choose_raster(const Offer& offer) const;
-  void offer_depths(Mapping& mapping, const Tiling& tiling, std::vector<Offer>& found) const;
-  void offer_shallower(Mapping mapping, const Tiling& tiling, std::vector<Offer>& found) const;
+  void offer_depths(Mapping mapping, const Tiling& tiling, Pipelines& found) const;
+  void offer_shallower(Mapping mapping, const Tiling& tiling, Pipelines& found) const;
   void offer_pipeline(const Mapping& mapping, const Tiling& tiling, Count resident, Count offered_for,
-                      std::vector<Offer>& found) const;
+                      Pipelines& found) const;
+  void offer_cluster(const Mapping& mapping, const GemmKernel::WarpLayout& block, const Pipelines& pipelines,
+                     Offers& found) const;
 
   const GemmKernel& gemm_;
   const Gemm& shape_;

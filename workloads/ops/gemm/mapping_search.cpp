@@ -12,13 +12,13 @@ Mapping with_best_raster(Mapping mapping, const GemmKernel& gemm, const Residenc
                          const Device& device) {
   constexpr double kGain = 0.999;
   const Kernels kernels = gemm.declare(mapping);
-  const Kernel& kernel = kernels.front();
-  const KernelTraffic traffic = trace_traffic(kernel, residency, slots_of(kernel, device.hardware).all());
-  if (traffic.parts[Part::loop].reads[device.hardware.caches()] < kernel.touched() * 1.1) return mapping;
-  Seconds least = estimate_launches(kernels, residency, device) * kGain;
+  const Trial square(kernels, residency, device);
+  const Bytes fetched = square.first().traffic().parts[Part::loop].reads[device.hardware.caches()];
+  if (fetched < kernels.front().touched() * 1.1) return mapping;
+  Seconds least = square.estimate() * kGain;
   Mapping other = mapping;
   for (other.raster = gemm.tallest_band(); other.raster > 0; other.raster /= 2) {
-    const Seconds time = estimate_launches(gemm.declare(other), residency, device, least);
+    const Seconds time = Trial(gemm.declare(other), residency, device).estimate(least);
     if (time < least) std::tie(least, mapping) = std::pair(time, other);
   }
   return mapping;
@@ -36,7 +36,7 @@ Mapping choose_mapping(const GemmKernel& gemm, const Mapping& pins, const Reside
   constexpr double kWorthTiming = 0.99;
   Ranking ranking(gemm, pins, residency, device);
   const auto timed = [&](const Mapping& mapping) {
-    return Timed{simulate_launches(gemm.declare(mapping), residency, device), mapping};
+    return Timed{Trial(gemm.declare(mapping), residency, device).simulate(), mapping};
   };
   const std::optional<Timed> leader = ranking.next();
   if (!leader) return GemmMenu(gemm, pins).all().front().first;

@@ -5,10 +5,7 @@
 namespace tilesim {
 namespace {
 
-// Ties go to the entry that was made first.
-constexpr auto kLater = [](const auto& a, const auto& b) {
-  return a.time != b.time ? a.time > b.time : std::pair(a.index, a.schedule) > std::pair(b.index, b.schedule);
-};
+constexpr std::size_t kUsualOffers = 96;
 
 }  // namespace
 
@@ -18,20 +15,21 @@ Ranking::Ranking(const GemmKernel& gemm, const Mapping& pins, const Residency& r
       residency_(residency),
       device_(device),
       menu_(gemm, pins),
-      floor_(gemm, residency, device) {
-  constexpr std::size_t kUsualOffers = 64;
+      floor_(gemm, residency, device),
+      offers_(&arena_),
+      heap_(4 * kUsualOffers, &arena_) {
   offers_.reserve(kUsualOffers);
-  heap_.reserve(menu_.tiles() + 4 * kUsualOffers);
+  enter_tiles();
+}
+
+[[gnu::flatten]] void Ranking::enter_tiles() {
   for (std::uint32_t index = 0; index < menu_.tiles(); ++index)
-    heap_.push_back({floor_.of(menu_.tile(index)), index});
-  std::ranges::make_heap(heap_, kLater);
+    heap_.push({floor_.of(menu_.tile(index)), index});
 }
 
 std::optional<Timed> Ranking::next(Seconds limit) {
-  while (!heap_.empty() && heap_.front().time <= std::min(limit, horizon())) {
-    std::ranges::pop_heap(heap_, kLater);
-    const Entry entry = heap_.back();
-    heap_.pop_back();
+  while (!heap_.empty() && heap_.top().time <= std::min(limit, horizon())) {
+    const Entry entry = heap_.pop();
     switch (entry.known) {
       case Known::tile:
         open_tile(entry.index);
@@ -68,8 +66,7 @@ void Ranking::enter(Entry entry, Known known, Seconds time) {
   if (known == Known::estimate) best_ = std::min(best_, time);
   entry.known = known;
   entry.time = time;
-  heap_.push_back(entry);
-  std::ranges::push_heap(heap_, kLater);
+  heap_.push(entry);
 }
 
 void Ranking::open_tile(std::size_t tile) {
@@ -98,7 +95,8 @@ void Ranking::open_splits(const Entry& entry) {
 
 void Ranking::estimate(Entry entry) {
   const Kernels kernels = gemm_.declare(mapping_of(entry));
-  const Seconds time = estimate_launches(kernels, residency_, device_, horizon());
+  const Trial trial(kernels, residency_, device_);
+  const Seconds time = trial.estimate(horizon());
   enter(entry, Known::estimate, time);
   if (offers_[entry.index].outline.resident == 1) return;
   Outline outline = outline_of(entry);
@@ -106,10 +104,10 @@ void Ranking::estimate(Entry entry) {
     outline.resident = resident;
     if (floor_.pipelined(outline, limit) >= limit) return kNever;
     entry.resident = static_cast<std::uint8_t>(resident);
-    return estimate_launches(gemm_.declare(mapping_of(entry)), residency_, device_, limit);
+    return Trial(gemm_.declare(mapping_of(entry)), residency_, device_).estimate(limit);
   };
   const auto [fewer, resident] =
-      fewer_resident(kernels.front(), std::min(time, horizon()), device_.hardware, time_with);
+      fewer_resident(kernels.front(), trial.first().slots(), std::min(time, horizon()), time_with);
   entry.resident = static_cast<std::uint8_t>(resident);
   if (resident > 0) enter(entry, Known::estimate, fewer);
 }

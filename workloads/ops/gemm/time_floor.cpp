@@ -117,7 +117,7 @@ Seconds TimeFloor::of(const GemmMenu::Tile& tile) const {
   cost.buffers = as_double(outline.buffers);
   cost.persistent = outline.persistent;
   cost.overlaps_epilogue = outline.overlaps_epilogue;
-  const ClosedForm form(cost, {{{static_cast<Count>(outline.blocks), outline.iterations}}}, slots);
+  const ClosedForm form(cost, outline.blocks, outline.iterations, slots);
   const auto path_at = [&](Seconds latency) { return form.at(latency); };
   const Seconds unqueued = path_at(cost.idle_latency).time;
   const Seconds rest = loads.around + of({reduction.partials});

@@ -125,7 +125,7 @@ Kernel declare_rows(const RowOp& op, const Uses& reads, const Uses& writes, cons
   }
   if (op.kind == RowKind::combine && !sequential)
     layout.iterations *= std::max(1.0, reads.front().bytes / writes.front().bytes);
-  kernel.grid.classes = {{layout.blocks, layout.iterations}};
+  kernel.grid.classes.push_back({layout.blocks, layout.iterations});
   if (!library.flat && !sequential) kernel.stride = stride_of(op.cols, op.dtype);
   // A warp's request fills a cache line once each of its lanes asks for a word.
   constexpr double kWord = 4;

@@ -14,23 +14,22 @@ Kernel choose_rows(const Operator& op, const Stack& stack, const Residency& resi
   // cache.
   const bool rereads = !best.operands.empty() && best.operands.front().rereads[0].bytes > Bytes{};
   if (rereads || shape.kind == RowKind::read) return best;
-  Seconds least = estimate_kernel(best, residency, device);
+  const KernelTrial full(best, residency, device);
+  Seconds least = full.estimate();
   if (!device.hardware.core.sequential) {
-    const auto time_with = [&](Count resident, Seconds limit) {
-      return estimate_kernel(declare(resident, 1), residency, device, limit);
-    };
-    const Count resident = fewer_resident(best, least, device.hardware, time_with).second;
+    const auto time_with = [&](Count resident, Seconds limit) { return full.estimate_with(resident, limit); };
+    const Count resident = fewer_resident(best, full.slots(), least, time_with).second;
     if (resident == 0) return best;
     Kernel fewer = declare(resident, 1);
-    return simulate_kernel(fewer, residency, device) < simulate_kernel(best, residency, device) ? fewer
-                                                                                                : best;
+    if (KernelTrial(fewer, residency, device).simulate() < full.simulate()) return fewer;
+    return best;
   }
   // A large window spreads the fixed cost of an iteration, but nothing hides its first load and its last
   // store.
   constexpr Count kThinnest = 64;
   for (Count thinning = 2; thinning <= kThinnest; thinning *= 2) {
     Kernel kernel = declare(0, thinning);
-    const Seconds time = estimate_kernel(kernel, residency, device, least);
+    const Seconds time = KernelTrial(kernel, residency, device).estimate(least);
     if (time >= least) continue;
     least = time;
     best = std::move(kernel);
