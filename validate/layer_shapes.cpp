@@ -220,6 +220,7 @@ LayerShapes layer_shapes(const Run& run, const std::optional<Hardware>& hardware
                          std::optional<ProbeStack> only) {
   if (run.layout.devices() * run.layout.ep > 1)
     throw InputError("tp, pp, dp, ep: the probe runs a layer on one device");
+  if (run.step.phase == Phase::train) throw InputError("phase: the probe has no kernels for training");
   if (run.step.pattern) throw InputError("pattern: the probe has no kernel for attention patterns");
   return ShapeWriter(run, hardware, only).write();
 }

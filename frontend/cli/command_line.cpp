@@ -14,7 +14,7 @@ bool asks_for_help(Words words) {
 
 // CLI11 indents a description's later lines, but does not break them.
 std::string wrapped(std::string text) {
-  constexpr std::size_t kWidth = 78;
+  constexpr std::size_t kWidth = 70;  // beside 30 columns of names
   for (std::size_t start = 0; text.size() - start > kWidth;) {
     const std::size_t space = text.rfind(' ', start + kWidth);
     if (space == std::string::npos || space < start) break;

@@ -325,7 +325,11 @@ Options measure_options() {
                          &Arguments::stack)),
       model_options(), set_option(), map_option());
   // These still parse, so that `measure` can say why it refuses them.
-  for (const char* flag : {"--clock-mhz", "--detail", "--fusion"}) option_in(options, flag).heading = "";
+  for (const char* flag : {"--clock-mhz", "--detail", "--fusion", "--memory-reserve", "--sustained-s"})
+    option_in(options, flag).heading = "";
+  for (Option& option : options) {
+    if (option.heading == "Training") option.heading = "";
+  }
   option_in(options, "--launch").help = "with torch: graph or eager (default: graph; with --model, both)";
   option_in(options, "--logits").help.insert(0, "with torch: ");
   return options;
@@ -368,7 +372,7 @@ constexpr Command kCommands[] = {
   tilesim serve --model llama-3-8b --hw h100 --arrivals trace.csv --stack vllm
 Without --concurrency, --rate or --arrivals, the load is 32 clients.)",
      serve_options, serve},
-    {"", "plan", "Rank the ways to deploy a model by the throughput that meets latency limits", R"(
+    {"", "plan", "Rank deployments by the throughput that meets latency limits", R"(
   tilesim plan --model llama-3-70b --hw h100 --devices 16 --max-ttft 2s --max-tpot 40ms
 The limits are on the means over a closed loop. --tp, --pp, --dp or --ep holds that degree.)",
      plan_options, plan},
@@ -377,13 +381,13 @@ The limits are on the means over a closed loop. --tp, --pp, --dp or --ep holds t
   tilesim compare --model llama-3-8b --hw h100 --variant l2.capacity=x2 --variant dtype=fp8,kv_dtype=fp8)",
      compare_options, compare},
     {"", "sweep", "Simulate every combination of some values, a row each", R"(
-  tilesim sweep --model llama-3-8b --hw h100 --vary batch=1..256:x2 --vary hbm.bandwidth=x1,x2 --out a.csv
+  tilesim sweep --model llama-3-8b --hw h100 --vary batch=1..256:x2 --vary cores=66,132 --out a.csv
   tilesim sweep gemm n=4096 k=4096 --vary hw=a100,h100 --vary m=64..1024:+64 --out b.csv
   tilesim sweep study.toml --out c.csv --report c.html --resume
 A range is FROM..TO with :+STEP, :xFACTOR, or a number of points as :lin5 or :log5. With --samples,
 FROM..TO and FROM..TO:log are continuous.)",
      sweep_options, sweep},
-    {"", "sensitivity", "Rank hardware resources by the gain from 10% more, and from twice as much", R"(
+    {"", "sensitivity", "Rank hardware resources by the gain from 10% more, and from double", R"(
   tilesim sensitivity --model llama-3-8b --hw h100 --phase decode --batch 32
   tilesim sensitivity gemm m=512 n=4096 k=4096 --hw a100
   tilesim sensitivity study.toml)",
@@ -421,7 +425,7 @@ The batch is searched too, unless --batch gives it. --tp, --pp, --dp or --ep hol
     {"system", "show", "Print an interconnect as a file that --system reads",
      "\n  tilesim system show dgx-h100", system_show_options, system_show},
 
-    {"", "predict", "Add predicted_us, note and expected_error_pct to each row of a CSV file",
+    {"", "predict", "Add predicted_us, note and expected_error_pct to a CSV file's rows",
      "\n  tilesim predict shapes.csv --hw h200-sxm --quantity energy_j", predict_options, predict},
     {"", "validate", "Compare simulated with measured time, energy, traffic and memory", R"(
   tilesim validate mine.csv

@@ -33,7 +33,7 @@ void check_measure_flags(const Arguments& arguments) {
   for (const auto& [key, text] : arguments.options) {
     refuse(key == "launch" || key == "clock_mhz" || key == "detail" || key == "logits", key,
            "does not go with measure, which times one layer in a CUDA graph at the GPU's own clock");
-    refuse(key == "memory_reserve" || key == "sustained_s", key,
+    refuse(key == "memory_reserve" || key == "sustained_s" || is_training_key(key), key,
            "is an input of simulations, not of measure");
     refuse(key == "cache" && arguments.describe, key, "does not go with --describe");
     refuse(key != "cache" && !model, key, "needs --model");
