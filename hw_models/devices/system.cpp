@@ -42,6 +42,7 @@ System read_system(std::string_view preset_or_path) {
   bool sized = false;
   for (const Document& document : system_catalog().open_with_bases(preset_or_path)) {
     system.name = document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
+    system.changed = !document.preset;
     fields.set(document);
     const auto gives = [&](const char* key) {
       return std::ranges::count(document.entries, key, &Entry::key) > 0;
@@ -116,6 +117,7 @@ void change_system(System& system, const Settings& settings) {
                      system.name);
   const Fields fields = fields_of(system);
   for (const auto& [key, text] : settings) fields.set(key, text);
+  system.changed = true;
   const Count asked = system.node.devices;
   settle(system);
   if (asked != system.node.devices && std::ranges::count(settings, "node.devices", &Setting::first) > 0)

@@ -42,6 +42,7 @@ struct System {
   Node node;
   FatTree network;
   std::shared_ptr<const sim::Platform> platform;  // if set, it takes the place of the nodes and the network
+  bool changed = false;                           // it is no longer a preset
 };
 
 Catalog system_catalog();

@@ -25,6 +25,18 @@ class Basis(ProgramTest):
             self.assertEqual((basis["footing"], basis["unmeasured"]), ("fitted", []))
             self.assertNotIn("Untried", self.call(line).stdout)
 
+    def test_a_measured_cluster_is_untried_only_once_it_is_changed_or_outgrown(self):
+        for flags, untried in (
+            ("--hw h100 --tp 16", False),
+            ("--hw gb200 --tp 16", False),
+            ("--hw h100 --tp 16 --set network.bandwidth=x2", True),
+            ("--hw h100 --tp 16 --dp 8 --batch 8", True),
+            ("--hw b200 --tp 16", True),
+        ):
+            with self.subTest(flags):
+                basis = self.json(f"run --model llama-3-70b {flags}")["basis"]
+                self.assertEqual("collectives" in "; ".join(basis["unmeasured"]), untried)
+
     def test_what_is_unmeasured_is_named_and_widens_the_error(self):
         large = "run --model llama-3.1-405b --hw h100 --tp 8 --batch 8"
         exchange = "kernel all_to_all bytes=67108864 --hw h100"

@@ -24,6 +24,10 @@ constexpr double kSpeculation = 8;
 // No collective was measured on more devices than these, in one node and in all.
 constexpr Count kMeasuredInNode = 8;
 constexpr Count kMeasuredInAll = 128;
+// The presets whose own networks were measured: the device, the system, and the most devices.
+constexpr std::array<std::tuple<std::string_view, std::string_view, Count>, 2> kMeasuredClusters{
+    {{"h100-sxm", "dgx-h100", 80}, {"gb200", "nvl72", 64}}};
+constexpr Count kMeasuredInTraining = 512;
 // A smaller part of the time is not worth a reader's attention.
 constexpr double kWorthNaming = 0.01;
 
@@ -140,15 +144,26 @@ class Assessment {
     const Evidence& evidence = profile_.link_evidence;
     basis_.expected_error_pct += share * error_of(evidence);
     if (share == 0) return;
-    if (evidence.device != hardware_.name) basis_.unmeasured.emplace_back("collectives on this device");
     const System& system = setup_.device.system;
     // The stages of a pipeline each have collectives of their own.
     const Count devices = run_.model ? run_.layout.stage_devices() : run_.devices;
+    const bool measured = !system.changed && std::ranges::any_of(kMeasuredClusters, [&](const auto& cluster) {
+      const auto& [device, name, most] = cluster;
+      return hardware_.name == device && system.name == name && devices <= most;
+    });
+    if (evidence.device != hardware_.name && !measured)
+      basis_.unmeasured.emplace_back("collectives on this device");
     if (devices <= std::min(kMeasuredInNode, system.node.devices) && !system.platform) return;
     const double further = std::log2(std::max(1.0, as_double(devices) / kMeasuredInAll));
+    const double points =
+        share * (std::max(0.0, kAcrossNodes - error_of(evidence)) + kEachDoubling * further);
+    if (measured) {
+      basis_.expected_error_pct += points;
+      return;
+    }
     note(fmt::format("collectives over {} devices{}", devices,
                      devices > system.node.devices ? " in several nodes of this network" : ""),
-         share * (std::max(0.0, kAcrossNodes - error_of(evidence)) + kEachDoubling * further));
+         points);
   }
 
   // No measurement backs a declared kernel or a new operator, only the family that it named.
@@ -227,7 +242,9 @@ class Assessment {
 
   void weigh_training() {
     if (setup_.stack.name == kTrainingStack)
-      note("the default stack for training, whose costs are those of its kernels in others", 0);
+      note("the default training stack, which borrows its costs from other stacks", 0);
+    if (run_.layout.stage_devices() > kMeasuredInTraining)
+      note(fmt::format("stragglers among {} devices", run_.layout.stage_devices()), 0);
     if (times_[Family::experts] || run_.layout.ep > 1) note("the backward pass of experts", kUntried);
     if (run_.model && !run_.model->mixers.empty()) note("the backward pass of recurrent layers", kUntried);
     if (run_.training.interleave > 1) note("an interleaved pipeline", 0);
