@@ -1,4 +1,4 @@
-"""Print the tables of docs/reference/performance.md: the simulator's own time and memory.
+"""Print the tables of docs/performance.md: the simulator's own time and memory.
 
 Run `./dev test` first, on an idle machine. It needs GNU time, installs GenZ in build/genz the first
 time, and takes about ten minutes.
@@ -174,7 +174,7 @@ def main() -> None:
     parser.add_argument("--only", choices=[table.__name__ for table in TABLES])
     parser.add_argument("--write", action="store_true", help="also put the tables into the page")
     options = parser.parse_args()
-    page = ROOT / "docs/reference/performance.md"
+    page = ROOT / "docs/performance.md"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for table in TABLES:
