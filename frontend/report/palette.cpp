@@ -23,6 +23,7 @@ std::string Palette::paint(const std::string& resource) {
                                     {"in_memory", "url(#green)"},
                                     {"latency", kGrey},
                                     {"requests", "#eceef1"},
+                                    {"stragglers", "url(#slate)"},
                                     {"unknown", "#6b6b6b"},
                                     {"launch", "url(#stripes)"},
                                     {"pipeline", "url(#dots)"}}) {
@@ -43,6 +44,7 @@ Markup pattern_definitions() {
                                                {"pink", "#f6d5e7", "#b8457f", "rotate(-45)"},
                                                {"violet", "#d9ccf2", "#5e3c99", "rotate(90)"},
                                                {"brown", "#f0d9b5", "#8c510a", "rotate(0)"},
+                                               {"slate", "#fff", "#8a97a8", "rotate(90)"},
                                                {"green", "#00d0b0", "#06463c", "rotate(45)"}}) {
     const auto band = [](double width, const char* paint) {
       return element("rect", {{"width", width}, {"height", 5}, {"fill", paint}}, {});

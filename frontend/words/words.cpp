@@ -122,6 +122,7 @@ std::string wait_in_words(std::string_view wait) {
                                     {"in_memory", "the units in memory"},
                                     {"pipeline", "the pipeline's other stages"},
                                     {"requests", "requests, and the other ranks or stages"},
+                                    {"stragglers", "the slowest device"},
                                     {"unknown", "kernels that are not simulated"},
                                     {"registers", "register bandwidth"},
                                     {"smem", "SMEM bandwidth"},

@@ -29,11 +29,12 @@ enum class Wait {
   dies,
   in_memory,
   requests,
+  stragglers,
   unknown
 };
 constexpr auto names_of(Wait /*unused*/) {
   return names("launch", "latency", "matrix", "vector", "sfu", "link", "pipeline", "port", "in_flight",
-               "power", "mesh", "dies", "in_memory", "requests", "unknown");
+               "power", "mesh", "dies", "in_memory", "requests", "stragglers", "unknown");
 }
 
 // Everything here adds up over kernels, operators and steps.

@@ -65,6 +65,10 @@ class Execution {
     const Hertz clock = power_.governed_clock(
         switching_energy(work, hardware_), {program_.host_context.repeats, program_.sustained},
         [&](Hertz tried) { return time_at(tried, Detail::folded); }, program_.clock_step);
+    if (program_.slowest_clock < 1) {
+      const Seconds slowest = time_at(clock * program_.slowest_clock, Detail::folded);
+      timed_.straggling = max(slowest - time_at(clock, Detail::folded), {});
+    }
     if (clock != timed_.clock || detail != Detail::folded) time_at(clock, detail);
     std::size_t index = 0;
     for (const QueuedSegment& segment : timed_.queue.segments) {

@@ -64,8 +64,9 @@ struct Program {
   LaunchMode mode = LaunchMode::graph;
   Count copies = 1;
   Bytes prefetch_buffer;
-  Seconds sustained;  // for which it is repeated without a pause, where that is known
-  Hertz clock_step;   // 0 for any clock. With steps, a kernel that runs again is timed once at each
+  Seconds sustained;         // for which it is repeated without a pause, where that is known
+  Hertz clock_step;          // 0 for any clock. With steps, a kernel that runs again is timed once at each
+  double slowest_clock = 1;  // of the devices that run it in step, as a share of this one's
   HostContext host_context;
 };
 
@@ -79,6 +80,7 @@ struct TimedProgram {
   Hertz clock;
   std::vector<TimedLaunch> launches;
   LaunchQueue queue;
+  Seconds straggling;  // by which the slowest device takes longer
 };
 
 TimedProgram run_program(const Program& program, const Device& device, Detail detail, Progress progress = {});

@@ -2,6 +2,7 @@
 
 import json
 import random
+import statistics
 import unittest
 
 from program import ProgramTest, rows_of
@@ -55,6 +56,36 @@ class Work(ProgramTest):
         self.assert_close(
             update["traffic_bytes"]["hbm"], 30 * self.json("model show llama-3-8b")["parameters"], 0.02
         )
+
+
+class Stragglers(ProgramTest):
+    # A slow matrix unit, with power to spare, makes the whole step's time follow the clock.
+    CLOCKED = f"{LLAMA} --seq 2048 --set matrix.rate=x0.01 --set power.limit=5000W"
+
+    def test_a_step_takes_as_long_as_the_expected_slowest_of_its_devices(self):
+        draws = random.Random(3)
+        for devices in (2, 8, 128):
+            with self.subTest(devices):
+                even, uneven = (
+                    self.json(
+                        f"{self.CLOCKED} --dp {devices} --batch {devices} "
+                        f"--set stack.training.clock_spread={spread}"
+                    )
+                    for spread in (0, 0.1)
+                )
+                slowest = statistics.mean(
+                    max(draws.gauss(1, 0.1) for _ in range(devices)) for _ in range(4000)
+                )
+                self.assert_close(uneven["time_us"] / even["time_us"], slowest, 0.01)
+                self.assert_close(uneven["spent_us"]["stragglers"], uneven["time_us"] - even["time_us"], 1e-4)
+
+    def test_a_lone_device_or_a_locked_clock_has_none(self):
+        for flags in ("", "--dp 8 --batch 8 --clock-mhz 1400"):
+            self.assertEqual(self.json(f"{self.CLOCKED} {flags}")["spent_us"]["stragglers"], 0)
+
+    def test_a_slow_clock_costs_nothing_while_the_host_sets_the_pace(self):
+        step = self.json(f"{LLAMA} --seq 16 --dp 8 --batch 8 --set stack.launch.host=1ms")
+        self.assertLess(step["spent_us"]["stragglers"], 0.002 * step["time_us"])
 
 
 class Memory(ProgramTest):
@@ -143,7 +174,10 @@ class Pipelines(ProgramTest):
                 )
 
     def test_overlap_hides_most_of_the_replicas_traffic_but_not_all(self):
-        line = f"{LLAMA} --seq 8192 --batch 16 --dp 16 --set stack.training.overlaps_replicas="
+        line = (
+            f"{LLAMA} --seq 8192 --batch 16 --dp 16 --set stack.training.clock_spread=0 "
+            "--set stack.training.overlaps_replicas="
+        )
         hidden, exposed = (self.json(line + flag)["time_us"] for flag in ("true", "false"))
         alone = self.json(f"{LLAMA} --seq 8192")["time_us"]
         self.assertTrue(alone < hidden < (alone + exposed) / 2)

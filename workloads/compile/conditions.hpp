@@ -21,9 +21,9 @@ struct Conditions {
   Detail detail = Detail::folded;
   std::optional<LaunchMode> launch;  // the stack's, unless given
   CacheState cache = CacheState::cold;
-  Hertz clock;          // where it was pinned
-  Seconds sustained;    // for which the work was repeated without a pause; 0 for the stack's habit
-  double activity = 1;  // of its data, against random data
+  Hertz clock;               // where it was pinned
+  Seconds sustained;         // for which the work was repeated without a pause; 0 for the stack's habit
+  double slowest_clock = 1;  // of the devices that it keeps step with, as a share of its own
   Placement placement;
   std::optional<Bytes> memory_reserve;  // the stack's, unless given
   Caller caller = Caller::model;

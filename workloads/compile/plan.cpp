@@ -40,7 +40,7 @@ class Planner {
     program.sustained = conditions_.sustained;
     if (conditions_.kernels != nullptr) program.clock_step = kClockStep;
     program.host_context = harness.host_context(graph_, stack_, program.mode);
-    program.host_context.activity *= conditions_.activity;
+    program.slowest_clock = conditions_.slowest_clock;
     const std::vector<Expanded> expanded = expand_all();
     program.launches.reserve(2 * expanded.size());
     plan_.ops.reserve(expanded.size());

@@ -71,6 +71,10 @@ Result run_graph(const OpGraph& graph, const Device& device, const Stack& stack,
     result.add(account(plan, index, timed, device, stack));
   if (const HostContext& around = plan.program.host_context; around.closing_is_apart && around.closing)
     result.add(idling("scheduler", Component::head, Wait::launch, around.closing, power.idle(timed.clock)));
+  if (timed.straggling) {
+    result.add(
+        idling("stragglers", Component::bubble, Wait::stragglers, timed.straggling, power.idle(timed.clock)));
+  }
   if (conditions.inspect)
     result.inspected = std::make_shared<InspectedGraph>(inspect(graph, plan, timed, result.total.time));
   return result;

@@ -1,10 +1,23 @@
 // A training step's graphs, timed one by one, and then as the tasks of its pipeline.
+#include <numbers>
+
 #include "hw_models/devices/power.hpp"
+#include "support/roots.hpp"
 #include "workloads/compile/kernel_cache.hpp"
 #include "workloads/run/training_step.hpp"
 
 namespace tilesim {
 namespace {
+
+// Chips of one kind sustain different clocks, by their silicon and their cooling, and a synchronous step ends
+// with the slowest. Their periods are taken to be normal, and the expected longest is by Blom's formula.
+double slowest_clock(double spread, Count devices) {
+  constexpr double kMostDeviations = 8;
+  const double beyond = 0.625 / (as_double(devices) + 0.25);
+  const double deviations = find_root(
+      [&](double z) { return beyond - std::erfc(z / std::numbers::sqrt2) / 2; }, 0, kMostDeviations);
+  return 1 / (1 + spread * deviations);
+}
 
 struct TimedPart {
   Result first_forward;
@@ -52,6 +65,7 @@ Result stage_result(const TrainingStep& step, const std::vector<TimedPart>& kind
 }
 
 Spent spent_on(const OpResult& op) {
+  if (op.metrics.waits[Wait::stragglers]) return Spent::stragglers;
   if (op.component == Component::bubble) return Spent::bubble;
   if (op.component == Component::network) return Spent::communication;
   if (op.component == Component::optimizer) return Spent::optimizer;
@@ -64,7 +78,8 @@ EnumArray<Spent, Seconds> time_spent(const Result& result, double mfu) {
   for (const OpResult& op : result.ops) {
     const Spent kind = spent_on(op);
     // A kernel's own launch belongs to it. A longer gap is the host's.
-    const Seconds gaps = kind == Spent::bubble ? Seconds{} : max(op.metrics.time - op.metrics.busy, {});
+    const Seconds gaps =
+        op.component == Component::bubble ? Seconds{} : max(op.metrics.time - op.metrics.busy, {});
     spent[Spent::host] += gaps;
     spent[kind] += op.metrics.time - gaps;
   }
@@ -78,7 +93,9 @@ EnumArray<Spent, Seconds> time_spent(const Result& result, double mfu) {
 Outcome simulate_training(const TrainingStep& step, const Device& device, const Stack& stack,
                           Conditions conditions, Progress progress) {
   const Pipelining& pipelining = step.pipelining;
-  conditions.activity = stack.training.activity;
+  // The busiest stage sets a pipeline's pace, and the others have slack for their own slow devices.
+  if (!conditions.clock)
+    conditions.slowest_clock = slowest_clock(stack.training.clock_spread, step.layout.stage_devices());
   std::vector<TimedPart> kinds;
   for (const TrainedPart& part : step.kinds) {
     kinds.push_back(time_part(part, pipelining.micro_batches, device, stack, conditions));
@@ -101,6 +118,7 @@ Outcome simulate_training(const TrainingStep& step, const Device& device, const 
     trained->saved.push_back(step.kinds[kind].saved);
   }
   conditions.inspect = false;
+  conditions.slowest_clock = 1;
   const Result send = pipelining.stages > 1 ? simulate(step.handover, device, stack, conditions) : Result{};
   trained->schedule = run_training_schedule(pipelining, times, send.total.time);
 

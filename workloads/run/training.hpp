@@ -20,10 +20,20 @@ void add_fields(Fields& fields, Training& training, Layout& layout);
 bool is_training_key(std::string_view key);
 
 // Where a step's time went on its busiest device. The first is the model's products at the device's peak.
-enum class Spent { useful, below_peak, recomputing, row_kernels, communication, optimizer, host, bubble };
+enum class Spent {
+  useful,
+  below_peak,
+  recomputing,
+  row_kernels,
+  communication,
+  optimizer,
+  host,
+  bubble,
+  stragglers
+};
 constexpr auto names_of(Spent /*unused*/) {
   return names("useful", "below_peak", "recomputing", "row_kernels", "communication", "optimizer", "host",
-               "bubble");
+               "bubble", "stragglers");
 }
 
 struct Trained {

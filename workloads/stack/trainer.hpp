@@ -36,7 +36,7 @@ struct Trainer {
   bool cuts_by_work = false;
   bool recomputes_all = true;
   double allocator_slack = 0;
-  double activity = 1;
+  double clock_spread = 0;
   Seconds collective_host;
   BackwardLibrary backward;
 };
@@ -63,8 +63,8 @@ inline void add_fields(Fields& fields, Trainer& trainer) {
              "recomputation reruns everything; if false, it stops at the last value that backward needs");
   fields.add("training.allocator_slack", trainer.allocator_slack, {0, 1},
              "memory that the allocator holds beyond the activations, as a share of them");
-  fields.add("training.activity", trainer.activity, {0.3, 1.5},
-             "switching activity in training, relative to a short benchmark on random data");
+  fields.add("training.clock_spread", trainer.clock_spread, {0, 0.3},
+             "relative standard deviation of the devices' clocks; a step waits for the slowest device");
   fields.add("launch.collective_host", trainer.collective_host, {0, 1e-3},
              "extra host time to launch an eager collective");
   BackwardLibrary& backward = trainer.backward;
