@@ -8,7 +8,7 @@
 namespace tilesim {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 class Checker final : public Json::json_sax_t {
  public:
@@ -65,6 +65,10 @@ class Checker final : public Json::json_sax_t {
 void check_json(std::string_view text, std::size_t most_keys) {
   Checker checker(most_keys);
   Json::sax_parse(text, &checker, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
+}
+
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace tilesim

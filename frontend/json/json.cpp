@@ -10,11 +10,11 @@ namespace {
 
 void flatten(const Json& json, const std::string& key, Json& cells) {
   if (json.is_number_float()) {
-    cells[key] = dump(tidy_number(json.get<double>()), -1);
+    cells[key] = dump(tidy_number(json.get<double>()));
     return;
   }
   if (!json.is_object()) {
-    cells[key] = json.is_string() ? text_cell(json.get<std::string>()) : json.is_null() ? "" : dump(json, -1);
+    cells[key] = json.is_string() ? text_cell(json.get<std::string>()) : json.is_null() ? "" : dump(json);
     return;
   }
   for (const auto& item : json.items())
@@ -52,10 +52,6 @@ Json exact_number(double value) {
   const double whole = std::round(value);
   const bool exact = std::abs(value - whole) <= 1e-13 * std::abs(value) && std::abs(value) < 0x1p63;
   return exact ? Json(static_cast<Count>(whole)) : Json(value);
-}
-
-std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string json_text(const Json& json) { return dump(json, 2) + '\n'; }

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/fields.hpp"
+#include "support/json.hpp"
 
 namespace tilesim {
 
@@ -21,8 +22,6 @@ Json json_of(const Fields& fields);
 // A whole number where it is one, so that counts of bytes and FLOPs read exactly.
 Json exact_number(double value);
 
-// Bytes that are not UTF-8 become replacement characters. An indent of -1 gives one line.
-std::string dump(const Json& json, int indent);
 // Indented, with a line end.
 std::string json_text(const Json& json);
 

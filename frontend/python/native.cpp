@@ -146,9 +146,9 @@ Strings simulate(const Settings& options, const std::string& output) {
   if (explained && answer.outcome.served) {
     Json json = answer_json(answer, true);
     json["pictures"] = serving_pictures_json(answer, {});
-    return {dump(json, -1), printable(answer_text(answer))};
+    return {dump(json), printable(answer_text(answer))};
   }
-  return {dump(answer_json(answer, explained), -1),
+  return {dump(answer_json(answer, explained)),
           printable(explained ? explanation_text(answer) : answer_text(answer))};
 }
 
@@ -156,12 +156,12 @@ Strings compare_runs(const Settings& options, const Strings& devices, const Stri
                      const Strings& labels, bool explained) {
   Comparison comparison = compare(spec_of(options), devices, variants, explained);
   for (std::size_t run = 0; run < labels.size(); ++run) comparison.runs.at(run).label = labels[run];
-  return {dump(comparison_json(comparison, explained), -1), printable(comparison_text(comparison))};
+  return {dump(comparison_json(comparison, explained)), printable(comparison_text(comparison))};
 }
 
 std::string resources_text(const StudySpec& study) {
   const Sensitivity found = sensitivity_of(study);
-  return dump({{"rows", sensitivity_rows(found)}, {"warnings", found.warnings}}, -1);
+  return dump({{"rows", sensitivity_rows(found)}, {"warnings", found.warnings}});
 }
 
 std::string rank_resources(const Settings& options) { return resources_text({spec_of(options)}); }
@@ -175,9 +175,7 @@ Json cells_json(const Row& row) {
 Row row_of(const Json& cells, const Columns& columns) {
   Row row;
   for (const Json& cell : cells) {
-    const std::string text = cell.is_string() ? cell.get<std::string>()
-                             : cell.is_null() ? ""
-                                              : dump(cell, -1);
+    const std::string text = cell.is_string() ? cell.get<std::string>() : cell.is_null() ? "" : dump(cell);
     row.push_back(parse_cell(text, columns.at(row.size()).type));
   }
   return row;
@@ -186,7 +184,7 @@ Row row_of(const Json& cells, const Columns& columns) {
 std::string ranking_text(const LayoutRanking& ranking) {
   Json json{{"columns", columns_json(ranking.columns)}, {"warnings", ranking.warnings}};
   for (const Row& row : ranking.rows) json["rows"].push_back(cells_json(row));
-  return dump(json, -1);
+  return dump(json);
 }
 
 std::string search_deployments(const Settings& options, const std::string& devices, Count jobs) {
@@ -232,7 +230,7 @@ std::string study_optimum(const std::string& file, const Entries& entries, Count
   Json rows = Json::array();
   for (const Row& row : search_optimum(study, budget > 0 ? budget : usual_budget(study)))
     rows.push_back(cells_json(row));
-  return dump({{"columns", columns_json(study.columns())}, {"rows", rows}}, -1);
+  return dump({{"columns", columns_json(study.columns())}, {"rows", rows}});
 }
 
 std::string check_study(const std::string& file, const Entries& entries) {
@@ -259,7 +257,7 @@ std::string study_rows(const std::string& file, const Entries& entries, Count fi
                        bool progress) {
   Strings rows;
   sweep_points(study_of(file, entries), {first, end}, jobs, progress,
-               [&](const Row& row) { rows.push_back(dump(cells_json(row), -1)); });
+               [&](const Row& row) { rows.push_back(dump(cells_json(row))); });
   return '[' + join(rows, ",") + ']';
 }
 
@@ -272,8 +270,8 @@ std::string study_file(const std::string& file, const Entries& entries, const st
   ResultsFile results(out, study, {0, study.size()}, resume, outputs);
   sweep_points(study, results.missing(), jobs, progress, [&](const Row& row) { results.append(row); });
   Strings rows;
-  results.for_each_row([&](const Row& row) { rows.push_back(dump(cells_json(row), -1)); });
-  return fmt::format(R"({{"rows":[{}],"warnings":{}}})", join(rows, ","), dump(results.warnings(), -1));
+  results.for_each_row([&](const Row& row) { rows.push_back(dump(cells_json(row))); });
+  return fmt::format(R"({{"rows":[{}],"warnings":{}}})", join(rows, ","), dump(results.warnings()));
 }
 
 std::string study_page(const std::string& file, const Entries& entries, const std::string& rows) {
@@ -283,7 +281,7 @@ std::string study_page(const std::string& file, const Entries& entries, const st
     // With the digits of a file, from which the command draws the same page.
     for (const Json& cells : all) use(parse_row(row_line(row_of(cells, study.columns())), study.columns()));
   };
-  return dump(sweep_page_json(study, source), -1);
+  return dump(sweep_page_json(study, source));
 }
 
 std::vector<Count> front_of(const Strings& names, const Strings& objectives,
@@ -363,7 +361,7 @@ void define(nb::module_& module) {
       .def_ro("read_files", &HeldAnswer::read_files)
       .def("warnings", [](const HeldAnswer& held) { return held.answer.warnings; })
       .def("headline", headline_of, arg("key"))
-      .def("json", [](const HeldAnswer& held) { return dump(answer_json(held.answer), -1); })
+      .def("json", [](const HeldAnswer& held) { return dump(answer_json(held.answer)); })
       .def("text", [](const HeldAnswer& held) { return printable(answer_text(held.answer)); });
   // A result may outlive the interpreter's last collection, which is no leak.
   nb::set_leak_warnings(false);

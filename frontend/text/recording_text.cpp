@@ -16,7 +16,7 @@ std::string traced_ops_text(const char* heading, const Json& ops, std::size_t mo
   TextTable table({heading, ">count", ">measured", ">simulated", ">error", ">host wait"});
   for (std::size_t row = 0; row < std::min(most, ops.size()); ++row) {
     const Json& op = ops[row];
-    table.add({elided(op["name"], kLongestName), op["count"].dump(), time_in(op["measured_us"]),
+    table.add({elided(op["name"], kLongestName), dump(op["count"]), time_in(op["measured_us"]),
                time_in(op["predicted_us"]),
                op["error_pct"].is_null() ? "-" : fmt::format("{:+.0f}%", op["error_pct"].get<double>()),
                time_in(op["host_wait_us"])});
@@ -55,7 +55,7 @@ std::string recording_text(const Json& json) {
   const auto time = [&](const char* key) { return microseconds(trace[key].get<double>()); };
   const std::string hw = json["hw"];
   std::string out = wrapped(
-      fmt::format("{}: {} kernels{}", json["name"].get<std::string>(), trace["kernels"].dump(),
+      fmt::format("{}: {} kernels{}", json["name"].get<std::string>(), dump(trace["kernels"]),
                   hw.empty() ? "" : fmt::format(" on {}, {} stack", hw, json["stack"].get<std::string>())));
   out += wrapped(trace_verdict(time("measured_us"), time("matched_us"), time("predicted_us")));
   out += wrapped(fmt::format("The trace spans {}, and the GPU waited {} for the host.",

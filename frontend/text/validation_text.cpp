@@ -17,7 +17,7 @@ std::string worst_text(const std::string& title, const std::string& quantity, co
   const bool time = quantity == "latency_us";
   TextTable rows({">line", ">measured", ">simulated", ">error", title});
   for (const Json& row : worst) {
-    rows.add({row["line"].dump(), figure_text(quantity, row[time ? "latency_us" : "measured"]),
+    rows.add({dump(row["line"]), figure_text(quantity, row[time ? "latency_us" : "measured"]),
               figure_text(quantity, row[time ? "predicted_us" : "predicted"]),
               fmt::format("{:+.1f}%", row["error_pct"].get<double>()), row["row"]});
   }
@@ -32,7 +32,7 @@ std::string validation_text(const Json& suites) {
   TextTable summary({"suite", ">rows", ">mean", ">median", ">p90", ">bias"});
   const auto add = [&](const std::string& title, const std::string& quantity, const Json& score) {
     if (score["rows"] == 0) return;
-    summary.add({title, score["rows"].dump(), percent(score["mean_pct"]), percent(score["median_pct"]),
+    summary.add({title, dump(score["rows"]), percent(score["mean_pct"]), percent(score["median_pct"]),
                  percent(score["p90_pct"]), fmt::format("{:+.1f}", score["bias_pct"].get<double>())});
     worst += worst_text(title, quantity, score["worst"]);
     if (const std::size_t rows = score["skipped_rows"]; rows > 0)
@@ -54,7 +54,7 @@ std::string validation_text(const Json& suites) {
 std::string traffic_text(const Json& rows) {
   TextTable table({">line", "level", ">measured", ">simulated", ">error", "traffic"});
   for (const Json& row : rows) {
-    table.add({row["line"].dump(), row["level"], rounded_text(Bytes{row["measured_bytes"]}),
+    table.add({dump(row["line"]), row["level"], rounded_text(Bytes{row["measured_bytes"]}),
                rounded_text(Bytes{row["simulated_bytes"]}),
                row["error_pct"].is_null() ? "-" : fmt::format("{:+.1f}%", row["error_pct"].get<double>()),
                row["row"]});

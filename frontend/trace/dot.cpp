@@ -12,7 +12,7 @@ std::string dot_label(const Dot::Lines& lines) {
   for (const std::string& line : lines) {
     if (!label.empty()) label += "\\n";
     const Json cut = line.size() > kLongestLine ? line.substr(0, kLongestLine) + "..." : line;
-    for (const char letter : Json::parse(dump(cut, -1)).get<std::string>()) {  // now valid UTF-8
+    for (const char letter : Json::parse(dump(cut)).get<std::string>()) {  // now valid UTF-8
       if (letter == '"' || letter == '\\') label += '\\';
       label += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
       if (letter == '&') label += "amp;";

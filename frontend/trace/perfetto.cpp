@@ -14,7 +14,7 @@ namespace {
 // Perfetto counts whole nanoseconds. Rounding both ends, and never a length, keeps slices nested.
 std::int64_t nanoseconds(sim::Ticks time) { return (time + 500) / 1000; }
 
-std::string json_string(std::string_view text) { return dump(Json(text), -1); }
+std::string json_string(std::string_view text) { return dump(Json(text)); }
 
 class TraceWriter {
  public:
@@ -36,7 +36,7 @@ class TraceWriter {
 
   std::string write(const Json& about) {
     text_ = fmt::format(R"({{"format_version":{},"displayTimeUnit":"ns","otherData":{},"traceEvents":[)",
-                        dump(versioned().front(), -1), dump(about, -1));
+                        dump(versioned().front()), dump(about));
     for (std::size_t group = 0; group < timeline_.groups.size(); ++group) write_group(group);
     write_notes(about);
     for (std::size_t id = 0; id < timeline_.arrows.size(); ++id) {
@@ -122,7 +122,7 @@ class TraceWriter {
     text_ += fmt::format(
         "\n"
         R"({{"ph":"i","s":"p","pid":1,"tid":{},"ts":0,"name":"about this trace","args":{}}},)",
-        threads_.at({0, {}}), dump(about, -1));
+        threads_.at({0, {}}), dump(about));
   }
 
   void write_arrow_end(std::string_view phase, std::size_t id, const Timeline::Anchor& at) {

@@ -37,10 +37,9 @@ std::string request_trace(const Answer& answer) {
   if (served.requests.size() > kMostRequests)
     throw InputError("--trace: {} requests are too many to open; give --request-count {} or less",
                      served.requests.size(), kMostRequests);
-  std::string text =
-      fmt::format(R"({{"format_version":{},"displayTimeUnit":"ms","otherData":{},"traceEvents":[)",
-                  dump(versioned().front(), -1),
-                  dump({{"title", title_of(answer)}, {"verdict", verdict_of(answer)}}, -1));
+  std::string text = fmt::format(
+      R"({{"format_version":{},"displayTimeUnit":"ms","otherData":{},"traceEvents":[)",
+      dump(versioned().front()), dump({{"title", title_of(answer)}, {"verdict", verdict_of(answer)}}));
   const auto name_process = [&](Count process, const std::string& name) {
     text += fmt::format(
         "\n"

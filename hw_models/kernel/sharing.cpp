@@ -30,18 +30,23 @@ class Gaps {
       for (const auto& [first_tile, block] : readers_near(cell)) {
         if (first_tile < panel_start || first_tile >= panel_start + pieces) continue;
         const double iteration = as_double(tile - first_tile + (tile < first_tile ? pieces : 0));
-        if (iteration < block.iterations) visits.push_back(block.start + iteration);
+        if (iteration >= block.iterations) continue;
+        const double visit = block.start + iteration;
+        !visits.empty() && visits.back() == visit ? void(++in_step) : visits.push_back(visit);
       }
       std::ranges::sort(visits);
       tiles += visits.empty() ? 0 : 1;
-      for (std::size_t i = 1; i < visits.size(); ++i)
-        visits[i] == visits[i - 1] ? void(++in_step) : apart.push_back(visits[i] - visits[i - 1]);
+      for (std::size_t i = 1; i < visits.size(); ++i) {
+        const double gap = visits[i] - visits[i - 1];
+        ++(gap == 0 ? in_step : out_of_step);
+        if (gap > 0) ++apart[gap];
+      }
     }
-    std::ranges::sort(apart);
   }
 
-  std::vector<double> apart;  // the shortest first
+  std::map<double, double> apart;  // how often each gap comes
   double in_step = 0;
+  double out_of_step = 0;
   double tiles = 0;
 
  private:
@@ -122,8 +127,8 @@ bool Wave::drifts_apart(const Operand& operand) const {
 // tile was used within the span (Denning's working set).
 [[gnu::noinline]] Reach Wave::out_of_step(const Operand& operand) const {
   const Gaps gaps(kernel, operand, running);
-  const double leaders = gaps.tiles + as_double(gaps.apart.size());
-  const double repeats = gaps.in_step + as_double(gaps.apart.size());
+  const double leaders = gaps.tiles + gaps.out_of_step;
+  const double repeats = gaps.in_step + gaps.out_of_step;
   if (repeats == 0) return {1};
   // Each is for one iteration of the whole wave.
   const Bytes requested =
@@ -135,13 +140,14 @@ bool Wave::drifts_apart(const Operand& operand) const {
   for (double& share : misses) share *= gaps.in_step / repeats;
   double shorter = 0;  // the sum of the gaps so far
   double longer = leaders;
-  for (const double gap : gaps.apart) {
+  for (const auto& [gap, times] : gaps.apart) {
     const Bytes distance = each * (shorter + gap * longer) + streamed * gap;
     // Blocks do not keep exactly this pace, and one that follows another's fetches gains on it.
     const Reach reach = caches.reach(distance / 2, distance * 1.1, shared, group_copies);
-    for (std::size_t level = 0; level < misses.size(); ++level) misses[level] += reach[level] / repeats;
-    shorter += gap;
-    longer -= 1;
+    for (std::size_t level = 0; level < misses.size(); ++level)
+      misses[level] += reach[level] * times / repeats;
+    shorter += gap * times;
+    longer -= times;
   }
   return misses;
 }

@@ -1,6 +1,7 @@
 #include "workloads/ops/interface/file_entry.hpp"
 
 #include <cmath>
+#include "support/json.hpp"
 
 namespace tilesim::files {
 namespace {
@@ -17,9 +18,6 @@ bool spans_lines(const Json& json, std::string_view key) {
 }
 
 void lay_out(const Json& json, std::string_view key, std::size_t depth, std::string& text) {
-  const auto dump = [](const Json& value) {
-    return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-  };
   if (!json.is_structured()) {
     text += dump(json);
     return;
