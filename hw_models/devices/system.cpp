@@ -40,9 +40,11 @@ System read_system(std::string_view preset_or_path) {
   }
   const Fields fields = fields_of(system);
   bool sized = false;
-  for (const Document& document : system_catalog().open_with_bases(preset_or_path)) {
+  for (Document& document : system_catalog().open_with_bases(preset_or_path)) {
     system.name = document.preset ? document.origin : std::filesystem::path(document.origin).stem().string();
-    system.changed = !document.preset;
+    system.measured = {};
+    if (const auto device = document.preset ? document.take("measured.device") : std::nullopt)
+      system.measured = {*device, parse_count(document.take("measured.devices").value())};
     fields.set(document);
     const auto gives = [&](const char* key) {
       return std::ranges::count(document.entries, key, &Entry::key) > 0;
@@ -117,7 +119,7 @@ void change_system(System& system, const Settings& settings) {
                      system.name);
   const Fields fields = fields_of(system);
   for (const auto& [key, text] : settings) fields.set(key, text);
-  system.changed = true;
+  system.measured = {};
   const Count asked = system.node.devices;
   settle(system);
   if (asked != system.node.devices && std::ranges::count(settings, "node.devices", &Setting::first) > 0)

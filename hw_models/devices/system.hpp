@@ -35,6 +35,12 @@ struct FatTree {
   double oversubscription = 1;
 };
 
+// The cluster on which a preset's collectives were measured. It says nothing of a system that differs.
+struct MeasuredCluster {
+  std::string device;
+  Count devices = 0;  // at most
+};
+
 struct System {
   std::string name;
   std::string source;
@@ -42,7 +48,7 @@ struct System {
   Node node;
   FatTree network;
   std::shared_ptr<const sim::Platform> platform;  // if set, it takes the place of the nodes and the network
-  bool changed = false;                           // it is no longer a preset
+  MeasuredCluster measured;
 };
 
 Catalog system_catalog();

@@ -24,9 +24,7 @@ constexpr double kSpeculation = 8;
 // No collective was measured on more devices than these, in one node and in all.
 constexpr Count kMeasuredInNode = 8;
 constexpr Count kMeasuredInAll = 128;
-// The presets whose own networks were measured: the device, the system, and the most devices.
-constexpr std::array<std::tuple<std::string_view, std::string_view, Count>, 2> kMeasuredClusters{
-    {{"h100-sxm", "dgx-h100", 80}, {"gb200", "nvl72", 64}}};
+// Nor a training step on more than these.
 constexpr Count kMeasuredInTraining = 512;
 // A smaller part of the time is not worth a reader's attention.
 constexpr double kWorthNaming = 0.01;
@@ -147,10 +145,7 @@ class Assessment {
     const System& system = setup_.device.system;
     // The stages of a pipeline each have collectives of their own.
     const Count devices = run_.model ? run_.layout.stage_devices() : run_.devices;
-    const bool measured = !system.changed && std::ranges::any_of(kMeasuredClusters, [&](const auto& cluster) {
-      const auto& [device, name, most] = cluster;
-      return hardware_.name == device && system.name == name && devices <= most;
-    });
+    const bool measured = hardware_.name == system.measured.device && devices <= system.measured.devices;
     if (evidence.device != hardware_.name && !measured)
       basis_.unmeasured.emplace_back("collectives on this device");
     if (devices <= std::min(kMeasuredInNode, system.node.devices) && !system.platform) return;
