@@ -15,6 +15,7 @@ constexpr double kTera = 1e12;
 // Of more operators than the first, only as many as the second get a label wherever they lie.
 constexpr std::size_t kCrowd = 14;
 constexpr std::size_t kAlwaysNamed = 6;
+constexpr std::size_t kMostNamed = 24;
 
 struct RoofPoint {
   std::string name;
@@ -131,10 +132,10 @@ Markup roofline(const Node& run, Palette& palette) {
       plot.mark(op.at, op.matrix ? Shape::disc : Shape::diamond, op.matrix ? kInk : kAmber,
                 tip(op.name, op.at));
       std::string label = wide ? op.name : std::to_string(index + 1);
-      if (ops.size() > kCrowd && index >= kAlwaysNamed) {
-        plot.minor_label(op.at, std::move(label));
-      } else {
+      if (ops.size() <= kCrowd || index < kAlwaysNamed) {
         plot.label(op.at, std::move(label));
+      } else if (index < kMostNamed) {
+        plot.minor_label(op.at, std::move(label));
       }
       key += element("span", element("b", std::to_string(index + 1)) + " " + op.name);
     }
@@ -142,7 +143,7 @@ Markup roofline(const Node& run, Palette& palette) {
   };
   Markup drawn = roof_legend(device, palette) + at_both_widths(draw);
   if (ops.size() > kCrowd)
-    drawn += note("Where marks crowd, only the longest operators are named. Point at a mark for its name.");
+    drawn += note("Only the longest operators are named. Point at a mark for its name.");
   if (!cached.empty())
     drawn += note(fmt::format("At the right edge, with no {} traffic: {}.", main_memory, cached));
   if (!idle.empty()) drawn += note(fmt::format("Not drawn, having no arithmetic: {}.", idle));

@@ -156,7 +156,7 @@ class Pages(ProgramTest):
         answer = self.open_run("run --model llama-3.2-1b --hw h100 --phase train --train-tokens 1e9")
         self.assertIn("Time, ms", self.all(".wide [aria-label^='The passes'] text"))
         labels = self.all(".wide [aria-label=Roofline] .label")
-        self.assertLess(sum(op["name"] in labels for op in answer["ops"]), len(answer["ops"]) * 2 / 3)
+        self.assertLess(sum(op["name"] in labels for op in answer["ops"]), 25)
         self.page.set_viewport_size({"width": WIDTHS[0], "height": 800})
         self.assertEqual(len(set(self.all(".cards > div", "e.offsetTop"))), 1)
 
