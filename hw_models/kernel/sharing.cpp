@@ -32,7 +32,12 @@ class Gaps {
         const double iteration = as_double(tile - first_tile + (tile < first_tile ? pieces : 0));
         if (iteration >= block.iterations) continue;
         const double visit = block.start + iteration;
-        !visits.empty() && visits.back() == visit ? void(++in_step) : visits.push_back(visit);
+        // Neighbours mostly come together, and counting them here shortens the sort.
+        if (!visits.empty() && visits.back() == visit) {
+          ++in_step;
+        } else {
+          visits.push_back(visit);
+        }
       }
       std::ranges::sort(visits);
       tiles += visits.empty() ? 0 : 1;
