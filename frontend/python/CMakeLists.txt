@@ -17,7 +17,8 @@ if(NOT nanobind_FOUND)
   return()
 endif()
 
-nanobind_add_module(tilesim_python NB_SUPPRESS_WARNINGS native.cpp)
+nanobind_add_module(tilesim_python NB_SUPPRESS_WARNINGS native.cpp native_studies.cpp)
+set_target_properties(tilesim_python PROPERTIES UNITY_BUILD ON)
 target_link_libraries(tilesim_python PRIVATE tilesim_frontend tilesim_warnings TBB::tbb)
 target_compile_definitions(tilesim_python PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
 
